@@ -1,0 +1,1 @@
+"""The kernels built for AVX2. They are imported by their plain names in `fastboost._core`."""

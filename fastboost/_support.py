@@ -1,0 +1,60 @@
+"""Small things that every layer needs: optional imports, registries and scikit-learn's exception types."""
+
+import importlib
+import sys
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+class NotFittedError(ValueError, AttributeError):
+    """An estimator was used before `fit`."""
+
+
+def sklearn_type(name: str, otherwise: type) -> Any:
+    """scikit-learn's exception or warning class if the program uses scikit-learn, which is slow to import."""
+    return getattr(importlib.import_module("sklearn.exceptions"), name) if "sklearn" in sys.modules else otherwise
+
+
+def require(module: str, purpose: str, package: str | None = None) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise ImportError(f"{purpose} needs {module}: pip install {package or module.partition('.')[0]}") from error
+
+
+class Registry(Generic[T]):
+    """The named implementations of one base class."""
+
+    def __init__(self, kind: str, base: type) -> None:
+        self._kind, self._base = kind, base
+        self._factories: dict[str, Callable[[], T]] = {}
+
+    def register(self, name: str, factory: Any = None, *, replace: bool = False) -> Any:
+        """Give a name to a class, or to an instance. With a name alone, this is a class decorator."""
+        if not isinstance(name, str):
+            raise TypeError(f"register takes a name first, as in @register('my_{self._kind}'); got {name!r}")
+        if factory is None:
+            return lambda decorated: self.register(name, decorated, replace=replace)
+        if not issubclass(factory if isinstance(factory, type) else type(factory), self._base):
+            raise TypeError(f"a {self._kind} must derive from {self._base.__name__}; got {factory!r}")
+        if name in self._factories and not replace:
+            raise ValueError(f"the {self._kind} name {name!r} is taken; choose another, or pass replace=True")
+        self._factories[name] = factory if isinstance(factory, type) else lambda: factory
+        return factory
+
+    def get(self, name: str | T) -> T:
+        """The implementation with this name. An instance is returned as it is."""
+        if isinstance(name, str) and name in self._factories:
+            return self._factories[name]()
+        if isinstance(name, self._base):
+            return name  # type: ignore[return-value]
+        raise ValueError(
+            f"unknown {self._kind} {name!r}; use one of {self.names()}, or an instance of {self._base.__name__}"
+        )
+
+    def names(self) -> list[str]:
+        """The registered names, in the order of registration."""
+        return list(self._factories)

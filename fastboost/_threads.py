@@ -1,0 +1,34 @@
+"""How many threads a job may use."""
+
+import functools
+import math
+import os
+
+MAX_THREADS = 256
+
+
+@functools.cache
+def _container_quota() -> int:
+    """The CPUs that a Linux control group (version 2 or 1) grants this process."""
+    for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):
+        try:
+            words = []
+            for name in names:
+                with open(f"/sys/fs/cgroup/{name}") as file:
+                    words += file.read().split()
+            quota, period = map(int, words)
+        except (OSError, ValueError):  # no such file, or "max"
+            continue
+        if quota > 0:
+            return math.ceil(quota / period)
+    return MAX_THREADS
+
+
+def thread_count(n_jobs: int | None = None) -> int:
+    """The threads for `n_jobs`: None or -1 is every core that the process may use, -2 all but one, and so on."""
+    if n_jobs is not None and n_jobs > 0:
+        return min(int(n_jobs), MAX_THREADS)
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    cores = min(cores, _container_quota(), (asked.isdecimal() and int(asked)) or MAX_THREADS)
+    return max(1, cores + 1 + int(n_jobs or -1))

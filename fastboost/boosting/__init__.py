@@ -1,0 +1,1 @@
+"""The boosting loop, and the classifiers built on it."""

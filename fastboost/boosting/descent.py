@@ -1,0 +1,136 @@
+"""AnyBoost: descent on a margin cost, one weak learner a round."""
+
+import copy
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost import costs
+from fastboost.boosting.loop import Booster, Evaluate
+from fastboost.learners import Criterion, Goal, LeafRule
+from fastboost.model import Term
+from fastboost.optimizers import MAX_MOVE, Optimizer
+from fastboost.rows import Rows
+
+MIN_EDGE = 1e-10
+MIN_GRADIENT = 1e-140  # squares of less would underflow
+
+
+class Recipe(NamedTuple):
+    cost: costs.MarginCost
+    optimizer: Optimizer
+    discrete: bool
+    learning_rate: float = 1.0
+    criterion: str = "auto"
+    smoothing: float = 1e-4
+    l2: float = 0.0
+    equal_weight_start: bool = False
+
+
+class Descent(Booster):
+    """`make_learner` is None for rows that only follow a fit."""
+
+    def __init__(
+        self, recipe: Recipe, labels: NDArray, weights: NDArray | None, make_learner: Callable[[Goal], Any] | None, n_threads: int
+    ) -> None:
+        self._recipe, self._make_learner, self._round = recipe, make_learner, 0
+        self._optimizer = optimizer = copy.deepcopy(recipe.optimizer)
+        memory = type(optimizer).momentum is not Optimizer.momentum
+        options: dict[str, Any] = {"curvature": optimizer.uses_curvature, "memory": memory, "n_threads": n_threads}
+        self.rows = Rows(labels, weights, recipe.cost, **options)
+        # During a warm-up, rows on the logistic cost lead and the true ones follow.
+        self._warm_up = recipe.cost.warm_up if recipe.discrete else 0
+        self._lead = Rows(labels, weights, costs.Logistic(), **options) if self._warm_up else self.rows
+        if make_learner:
+            self._learner = make_learner(self._goal(incremental=self.rows.is_exponential and not memory))
+
+    def _goal(self, incremental: bool) -> Goal:
+        recipe = self._recipe
+        if recipe.discrete:
+            criterion, rule = Criterion.GINI, LeafRule.SIGN
+        elif not self._optimizer.uses_curvature:
+            criterion, rule = Criterion.REAL, LeafRule.LOG_RATIO
+        else:  # where q = |r|, Newton's criterion is Gini's
+            criterion, rule = Criterion.NEWTON if self.rows.has_curvature or recipe.l2 else Criterion.GINI, LeafRule.MEAN
+        if recipe.criterion != "auto":
+            criterion = Criterion[recipe.criterion.upper()]
+        kappa = min(self.rows.kappa, self._lead.kappa) if self.rows.has_curvature else 1.0
+        return Goal(criterion, rule, kappa, recipe.smoothing, recipe.l2, incremental)
+
+    def standing(self) -> tuple[float, float]:
+        return self.rows.cost, self.rows.error
+
+    def begin(self) -> list[Term]:
+        """The equal-weight start: the mean of each feature's best ±1 stump."""
+        if not self._recipe.equal_weight_start or not self._make_learner:
+            return []
+        trees, total = [], np.zeros(len(self.rows.labels))
+        for tree, output, _ in self._make_learner(Goal(Criterion.GINI, LeafRule.SIGN)).fit_each_feature(
+            self.rows.statistics()
+        ):
+            trees.append(tree)
+            total += np.where(output.sides, output.right, output.left)
+        self._move_all(total, 0.0, 1 / len(trees))
+        return [Term(tree, 1 / len(trees)) for tree in trees]
+
+    def advance(self) -> list[Term]:
+        rows, optimizer = self._lead, self._optimizer
+        if rows.total < MIN_GRADIENT:
+            self.stop_reason = "zero_gradient"
+            return []
+        tree, output, gains = self._learner.fit(rows.statistics())
+        rows.propose(output, self._recipe.discrete)
+        if rows.agreeing - rows.differing <= MIN_EDGE * rows.peak * rows.total:
+            self.stop_reason = "no_edge"
+            return []
+        momentum = float(optimizer.momentum(rows))
+        rows.aim(momentum)
+        if not rows.descent > 0:
+            momentum = 0.0
+            rows.aim(momentum)
+        step = self._recipe.learning_rate * float(optimizer.step_size(rows))
+        if not abs(step) * rows.reach < 1e100:
+            raise ValueError(f"{optimizer!r} at learning_rate={self._recipe.learning_rate} took a step of {step}")
+        before, unerring = rows.cost, rows.differing == 0
+        rows.step(step)
+        for _ in range(30 if optimizer.backtracks else 0):
+            if rows.cost <= before * (1 + 1e-13):
+                break
+            step /= 2
+            rows.step(-step)
+        if rows is not self.rows:
+            _move(self.rows, output, momentum, step)
+        if rows.is_discrete and unerring and step >= self._recipe.learning_rate * MAX_MOVE:
+            self.stop_reason = "perfect_fit"
+        self._end_round()
+        return [Term(tree, step, momentum, 0, gains)]
+
+    def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
+        if is_start:
+            if terms:
+                self._move_all(sum(term.step * evaluate(term.tree).ravel() for term in terms), 0.0, 1.0)
+            return
+        for term in terms:
+            values = evaluate(term.tree).ravel()
+            if self._make_learner:  # the optimizer must come to the state that it had
+                self._lead.propose(values, False)
+                self._optimizer.momentum(self._lead)
+            self._move_all(values, term.momentum, term.step)
+            self._end_round()
+
+    def _move_all(self, values: Any, momentum: float, step: float) -> None:
+        for rows in {self.rows, self._lead}:
+            _move(rows, values, momentum, step)
+
+    def _end_round(self) -> None:
+        self._round += 1
+        if self._round == self._warm_up:
+            self._lead, self.rows.has_previous = self.rows, False
+
+
+def _move(rows: Rows, values: Any, momentum: float, step: float) -> None:
+    rows.propose(values, False)
+    rows.aim(momentum)
+    rows.step(step)

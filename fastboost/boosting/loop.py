@@ -1,0 +1,106 @@
+"""The one boosting loop."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from numpy.typing import NDArray
+
+from fastboost._support import require
+from fastboost.model import Term, Tree
+
+#: A tree's values on a booster's rows
+Evaluate = Callable[[Tree], NDArray]
+
+
+class Booster:
+    """A boosting algorithm at work on some rows."""
+
+    #: Why the booster can go no further, once it cannot.
+    stop_reason: str | None = None
+
+    def begin(self) -> list[Term]:
+        """Add what comes before the first round, if anything."""
+        return []
+
+    def advance(self) -> list[Term]:
+        """Fit one round and add it. A round with no terms is void."""
+        raise NotImplementedError
+
+    def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
+        """Add a round that was fitted before, or on other rows."""
+        raise NotImplementedError
+
+    def standing(self) -> tuple[float, float]:
+        """The mean cost and the error now."""
+        raise NotImplementedError
+
+
+class Validation(NamedTuple):
+    """Rows that follow the fit, and when they end it."""
+
+    booster: Booster
+    evaluate: Evaluate
+    patience: float  # rounds without progress
+    tolerance: float
+    by_error: bool
+
+
+class History:
+    """The rounds so far, with the cost and error after each."""
+
+    def __init__(self, booster: Booster, validation: Validation | None = None) -> None:
+        self.booster, self.validation = booster, validation
+        self.first_cost = booster.standing()[0]
+        self.start: Sequence[Term] = ()
+        self.rounds: list[Sequence[Term]] = []
+        self.training: list[tuple[float, float]] = []
+        self.validated: list[tuple[float, float]] = []
+        self._best, self._best_round = float("inf"), 0
+
+    def begin(self, terms: Sequence[Term]) -> None:
+        self.start = terms
+        if self.validation:
+            self.validation.booster.follow(terms, self.validation.evaluate, is_start=True)
+
+    def record(self, terms: Sequence[Term]) -> None:
+        self.rounds.append(terms)
+        self.training.append(self.booster.standing())
+        if self.validation:
+            self.validation.booster.follow(terms, self.validation.evaluate)
+            self.validated.append(self.validation.booster.standing())
+            watched = self.validated[-1][self.validation.by_error]
+            if watched < self._best - self.validation.tolerance:
+                self._best, self._best_round = watched, len(self.rounds)
+
+    def run(self, n_rounds: int, verbose: bool = False, enough: Callable[[], bool] = bool) -> str:
+        """Boost until there are `n_rounds` rounds or `enough()`, and return why it stopped."""
+        n_given = len(self.rounds)
+        with _progress(n_given, n_rounds, verbose) as report:
+            for _ in range(n_given, n_rounds):
+                if terms := self.booster.advance():
+                    self.record(terms)
+                    report(*self.training[-1])
+                if self.booster.stop_reason:
+                    return self.booster.stop_reason
+                if self.validation and len(self.rounds) - self._best_round >= self.validation.patience:
+                    for series in (self.rounds, self.training, self.validated):
+                        del series[max(self._best_round, n_given) :]
+                    return "early_stopping"
+                if enough():
+                    return "goal_met"
+        return "n_estimators"
+
+
+@contextlib.contextmanager
+def _progress(done: int, total: int, verbose: bool) -> Iterator[Callable[[float, float], None]]:
+    if not verbose:
+        yield lambda cost, error: None
+        return
+    with require("tqdm.auto", "verbose").tqdm(initial=done, total=total, unit="round") as bar:
+
+        def report(cost: float, error: float) -> None:
+            bar.set_postfix_str(f"cost {cost:.4g}, error {error:.2%}", refresh=False)
+            bar.update()
+
+        yield report

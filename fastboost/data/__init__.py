@@ -1,0 +1,1 @@
+"""Checking and encoding what users pass in."""

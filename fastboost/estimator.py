@@ -1,0 +1,176 @@
+"""scikit-learn's estimator protocol, without importing scikit-learn."""
+
+import dataclasses
+import functools
+import inspect
+from typing import Any, Self, dataclass_transform
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._support import NotFittedError, sklearn_type
+from fastboost.data.dataset import Dataset
+from fastboost.data.schema import Schema
+from fastboost.data.targets import check_labels, check_weights
+from fastboost.model import Model
+
+
+@dataclass_transform(eq_default=False)
+def estimator(cls: type) -> Any:
+    """Gives a class the constructor that its `parameter` fields describe."""
+    return dataclasses.dataclass(cls, eq=False, repr=False, match_args=False)
+
+
+@functools.cache
+def _defaults(cls: type) -> dict[str, Any]:
+    parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]  # type: ignore[misc]
+    return {parameter.name: parameter.default for parameter in parameters}
+
+
+class Estimator:
+    """Parameters, cloning and metadata routing."""
+
+    def __new__(cls, *args: Any, **params: Any) -> Self:
+        known = _defaults(cls)
+        if "__dataclass_fields__" in vars(cls) and (unknown := params.keys() - known):
+            raise TypeError(f"{cls.__name__} has no parameter {min(unknown)!r}. Valid ones are {sorted(known)}")
+        return super().__new__(cls)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        params = {name: getattr(self, name) for name in sorted(_defaults(type(self)))}
+        for name, value in list(params.items()):
+            if deep and hasattr(value, "get_params") and not isinstance(value, type):
+                params.update({f"{name}__{key}": inner for key, inner in value.get_params().items()})
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        known = _defaults(type(self))
+        for key in params:
+            if key.partition("__")[0] not in known:
+                raise ValueError(f"Invalid parameter {key!r} for {type(self).__name__}. Valid ones are {sorted(known)}")
+        for key in sorted(params, key=lambda key: "__" in key):
+            name, nested, inner = key.partition("__")
+            if not nested:
+                setattr(self, name, params[key])
+            elif hasattr(getattr(self, name), "set_params"):
+                getattr(self, name).set_params(**{inner: params[key]})
+            else:
+                raise ValueError(f"Invalid parameter {key!r}: {name} is {getattr(self, name)!r}, which has no parameters")
+        return self
+
+    def __repr__(self) -> str:
+        shown = {name: repr(value) for name, value in self.get_params(deep=False).items()}
+        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(_defaults(type(self))[name]))
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def get_metadata_routing(self) -> Any:
+        from sklearn.utils.metadata_routing import MetadataRequest
+
+        if "_metadata_request" in vars(self):
+            return self._metadata_request.__sklearn_clone__()
+        request = MetadataRequest(owner=type(self).__name__)
+        for method in ("fit", "score"):
+            names = inspect.signature(getattr(self, method)).parameters if hasattr(self, method) else ()
+            for name in set(names) - {"X", "y"}:
+                getattr(request, method).add_request(param=name, alias=None)
+        return request
+
+    def _request(self, method: str, aliases: dict[str, Any]) -> Self:
+        request = self.get_metadata_routing()
+        for name, alias in aliases.items():
+            if name not in getattr(request, method).requests:
+                raise TypeError(f"{method} takes no {name!r}; it takes {sorted(getattr(request, method).requests)}")
+            getattr(request, method).add_request(param=name, alias=alias)
+        self._metadata_request = request
+        return self
+
+    def set_fit_request(self, **aliases: Any) -> Self:
+        """Ask scikit-learn's metadata routing to pass these arguments to `fit`."""
+        return self._request("fit", aliases)
+
+    def set_score_request(self, **aliases: Any) -> Self:
+        """Ask scikit-learn's metadata routing to pass these arguments to `score`."""
+        return self._request("score", aliases)
+
+
+class Classifier(Estimator):
+    """A classifier whose fitted state is a `Model`."""
+
+    n_jobs: int | None
+    classes_: NDArray
+    n_classes_: int
+    n_features_in_: int
+    feature_names_in_: NDArray
+    model_: Model
+    schema_: Schema
+    _seed: int  # behind every draw of the fit, kept for a warm start
+    _gains: NDArray  # the importances before they are normalised
+    _takes_arrays = False  # fitted, and a plain float array needs no encoding and no warning
+
+    def _store(self, data: Dataset, **fitted: Any) -> Self:
+        """Replace the fitted state in one go, so that a failed fit changes nothing."""
+        schema = data.schema
+        fitted.update(schema_=schema, classes_=data.classes, n_classes_=len(data.classes), n_features_in_=schema.n_features)
+        if schema.names is not None:
+            fitted["feature_names_in_"] = np.array(schema.names, object)
+        fitted["_takes_arrays"] = not (schema.names or schema.categories or schema.times)
+        self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "schema_" in vars(self)
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            error = sklearn_type("NotFittedError", NotFittedError)
+            raise error(f"This {type(self).__name__} is not fitted yet; call fit first")
+
+    def _matrix(self, X: Any) -> Any:
+        self._check_fitted()
+        return self.schema_.encode(X, type(self).__name__)
+
+    def _scores(self, X: Any) -> NDArray:
+        scores = self.model_.predictor.scores(X, self.n_jobs) if self._takes_arrays else None
+        if scores is None:
+            matrix = self._matrix(X)
+            scores = self.model_.scores(matrix, self.n_jobs)
+        return scores
+
+    def _labels(self, scores: NDArray) -> NDArray:
+        lone = scores.shape[1] < len(self.classes_)
+        return self.classes_.take(scores[:, 0] > 0 if lone else scores.argmax(axis=1))
+
+    def predict(self, X: Any) -> NDArray:
+        """The most likely class of each row."""
+        winners = self.model_.predictor.winners(X, self.n_jobs) if self._takes_arrays else None
+        return self._labels(self._scores(X)) if winners is None else self.classes_[winners]
+
+    def predict_proba(self, X: Any) -> NDArray:
+        """Each row's class probabilities, in the order of `classes_`."""
+        scores = self._scores(X)
+        return self.model_.link.probabilities(scores)
+
+    def predict_log_proba(self, X: Any) -> NDArray:
+        with np.errstate(divide="ignore"):
+            return np.log(self.predict_proba(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The weighted share of rows that are classified rightly."""
+        return accuracy(self.predict(X), y, sample_weight)
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
+
+        return Tags(
+            estimator_type="classifier",
+            target_tags=TargetTags(required=True),
+            classifier_tags=ClassifierTags(multi_class=False),
+            input_tags=InputTags(allow_nan=True, sparse=True),
+        )
+
+
+def accuracy(predicted: NDArray, y: Any, sample_weight: Any) -> float:
+    labels = check_labels(y, len(predicted))
+    if isinstance(labels[0], str) != isinstance(predicted[0], str) and object not in (predicted.dtype, labels.dtype):
+        raise ValueError(f"y holds labels such as {labels[0]!r}, but the model's classes are such as {predicted[0]!r}")
+    return float(np.average(predicted == labels, weights=check_weights(sample_weight, len(predicted))))

@@ -1,0 +1,168 @@
+"""The one fitted model: weighted trees in plain arrays. Prediction, saving and export read nothing else."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._core.predict_stumps import STUMP, StumpPredictor
+from fastboost._core.predictor import Predictor
+from fastboost.data.schema import row_blocks
+from fastboost.links import Link
+
+#: A value goes left if it is at most the threshold. A child is a later split of its tree, or leaf number ~child.
+#: Where `category_set` is not -1, it is an offset into `sets`, and that set's members go opposite to NaN.
+SPLIT = np.dtype(
+    [("threshold", "f8"), ("feature", "i4"), ("left", "i4"), ("right", "i4"), ("category_set", "i4"), ("missing_left", "u1")]
+)
+#: A row of `values`, and the leaf's share of the training weight.
+LEAF = np.dtype([("value", "i4"), ("weight", "f4")])
+#: A tree's place in the ensemble. Its round moves the scores from column `output` on by `step` times the direction
+#: tree + momentum * previous direction. Trees of round -1 are the start.
+TERM = np.dtype([("round", "i4"), ("output", "i4"), ("step", "f8"), ("momentum", "f8")])
+NO_SETS = np.empty(0, np.uint32)
+NO_SPLITS = np.empty(0, SPLIT)
+
+
+class Tree(NamedTuple):
+    """One tree. Its root is split 0, or leaf 0 if it has no splits."""
+
+    splits: NDArray
+    leaves: NDArray
+    values: NDArray  # (distinct leaf values, width)
+    sets: NDArray = NO_SETS  # each set is its number of 32-bit words, then the words
+
+
+class Term(NamedTuple):
+    """A tree as a booster adds it. See `TERM`."""
+
+    tree: Tree
+    step: float = 1.0
+    momentum: float = 0.0
+    output: int = 0
+    gains: Sequence[float] = ()  # of each split; for the importances, and not kept in the model
+
+
+def category_set(members: Sequence[int]) -> NDArray:
+    flags = np.zeros((max(members, default=0) // 32 + 1) * 32, bool)
+    flags[members] = True
+    return np.insert(np.packbits(flags, bitorder="little").view("<u4"), 0, len(flags) // 32)
+
+
+def _joined(arrays: Iterable[NDArray], dtype: Any) -> NDArray:
+    return np.frombuffer(b"".join([array.tobytes() for array in arrays]), dtype)  # far quicker than concatenate
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Model:
+    """Trees laid end to end. Tree t has rows `offsets[t]` to `offsets[t + 1]` of the four arrays of a `Tree`."""
+
+    n_features: int
+    n_outputs: int
+    link: Link
+    terms: NDArray
+    offsets: NDArray
+    splits: NDArray
+    leaves: NDArray
+    values: NDArray
+    sets: NDArray
+
+    @classmethod
+    def from_rounds(
+        cls, rounds: Sequence[Sequence[Term]], n_features: int, n_outputs: int, link: Link, start: Sequence[Term] = ()
+    ) -> "Model":
+        numbered = [(number, term) for number, terms in enumerate([start, *rounds], -1) for term in terms]
+        trees = [term.tree for _, term in numbered]
+        sizes = [(0, 0, 0, 0), *([len(part) for part in tree] for tree in trees)]
+        width = trees[0].values.shape[1] if trees else 1
+        return cls(
+            n_features,
+            n_outputs,
+            link,
+            terms=np.array([(number, term.output, term.step, term.momentum) for number, term in numbered], TERM),
+            offsets=np.cumsum(sizes, axis=0, dtype=np.int64),
+            splits=_joined((tree.splits for tree in trees), SPLIT),
+            leaves=_joined((tree.leaves for tree in trees), LEAF),
+            values=_joined((tree.values for tree in trees), float).reshape(-1, width),
+            sets=_joined((tree.sets for tree in trees), np.uint32),
+        )
+
+    @property
+    def n_rounds(self) -> int:
+        return int(self.terms["round"][-1]) + 1 if len(self.terms) else 0
+
+    def tree(self, index: int) -> Tree:
+        parts = (self.splits, self.leaves, self.values, self.sets)
+        return Tree(*(part[a:b] for part, a, b in zip(parts, self.offsets[index], self.offsets[index + 1])))
+
+    def rounds(self) -> Iterator[list[Term]]:
+        """The start's terms, then each round's."""
+        edges = np.searchsorted(self.terms["round"], np.arange(-1, self.n_rounds + 1))
+        terms = self.terms.tolist()
+        for first, last in zip(edges, edges[1:]):
+            yield [Term(self.tree(t), terms[t][2], terms[t][3], terms[t][1]) for t in range(first, last)]
+
+    @functools.cached_property
+    def tree_weights(self) -> NDArray:
+        """Each tree's coefficient in the whole model: its own step, and what later directions carry of it."""
+        if not self.terms["momentum"].any():
+            return self.terms["step"]
+        weights, carried = [], [0.0] * self.n_outputs
+        for _, output, step, momentum in self.terms[::-1].tolist():
+            weights.append(step + carried[output])
+            carried[output] = momentum * weights[-1]
+        return np.array(weights[::-1])
+
+    @functools.cached_property
+    def predictor(self) -> Predictor:
+        return self._stump_predictor()
+
+    def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
+        """The scores of a checked matrix, a row for each of its rows."""
+        blocks = [self.predictor.scores(block, n_jobs) for block in row_blocks(matrix)]
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+    def staged_scores(self, matrix: Any, n_jobs: int | None) -> Iterator[NDArray]:
+        """The scores after each round."""
+        scores, directions = np.zeros((2, matrix.shape[0], self.n_outputs))
+        for number, terms in enumerate(self.rounds(), -1):
+            for term in terms:
+                values = tree_values(term.tree, matrix, n_jobs)
+                columns = slice(term.output, term.output + values.shape[1])
+                directions[:, columns] = values + term.momentum * directions[:, columns] if term.momentum else values
+                scores[:, columns] += term.step * directions[:, columns]
+            if number >= 0:
+                yield scores.copy()
+
+    def _stump_predictor(self) -> Predictor:
+        first_split, first_leaf, first_value, first_set = self.offsets[:-1].T
+        has_split = np.diff(self.offsets[:, 0]) > 0
+        split = np.full(len(self.terms), np.array((0.0, 0, ~0, ~0, -1, 0), SPLIT))
+        split[has_split] = self.splits
+        left, right = (
+            self.values[first_value + self.leaves["value"][first_leaf + ~split[side]]] * self.tree_weights[:, None]
+            for side in ("left", "right")
+        )
+        # One stump for each tree and output that it moves
+        tree, column = np.nonzero((left != 0) | (right != 0))
+        left, right, split = left[tree, column], right[tree, column], split[tree]
+        stumps = np.empty(len(tree), STUMP)
+        features, stumps["slot"] = np.unique(split["feature"], return_inverse=True)
+        stumps["threshold"], stumps["missing_left"] = split["threshold"], split["missing_left"]
+        stumps["usual"], stumps["other"] = np.where(split["missing_left"], [left, right], [right, left])
+        stumps["category_set"] = np.where(split["category_set"] < 0, -1, split["category_set"] + first_set[tree])
+        stumps["output"] = self.terms["output"][tree] + column
+        stumps = stumps[np.argsort(stumps["output"], kind="stable")]
+        return StumpPredictor(stumps, features.astype(np.intp), self.sets, self.n_features, self.n_outputs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+def tree_values(tree: Tree, matrix: Any, n_jobs: int | None) -> NDArray:
+    """One tree's leaf values, a row for each row of a checked matrix."""
+    model = Model.from_rounds([[Term(tree)]], matrix.shape[1], tree.values.shape[1], Link("linear"))
+    return model.scores(matrix, n_jobs)

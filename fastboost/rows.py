@@ -1,0 +1,137 @@
+"""The training rows, as optimizers see them: sums, inner products, derivatives along a direction, and a step."""
+
+import math
+from typing import NamedTuple
+
+from numpy.typing import NDArray
+
+from fastboost._core.margins import Margins
+from fastboost.costs import MarginCost
+
+VECTORS = ("gradient", "previous_gradient", "hypothesis", "direction")
+
+
+class Statistics(NamedTuple):
+    """All that a weak learner is told."""
+
+    gradient: NDArray  # r = -s y C'(m)
+    curvature: NDArray | None  # q; None means |r|
+    total: float  # the sum of |r|
+    unit: float  # what a row of weight 1 adds to r where |C'| = 1
+    #: If r changed only by a stump's step under the exponential cost: that step on the left and on the right, and
+    #: the margins' rounding in units of the last place.
+    steps: tuple[float, float, float] | None = None
+
+
+class StumpOutput(NamedTuple):
+    """A stump on the training rows."""
+
+    sides: NDArray
+    left: float
+    right: float
+    agreement: tuple[float, float, float, float]
+
+
+class Rows:
+    """Labels of ±1, sample weights and scores, under one cost.
+
+    A round is `propose`, `aim`, `step`. All sums share one scale, which is arbitrary: use their ratios.
+    """
+
+    #: The weighted mean cost, the weighted share of wrong rows, and the sum of |r|.
+    cost: float
+    error: float
+    total: float
+    #: For the hypothesis h: the sum of |r h| over the rows where it has the gradient's sign, and over the others.
+    agreeing: float
+    differing: float
+    #: For the direction d: <r, d>, the sum of q d^2, max |d|, and whether d is ±1 everywhere.
+    descent: float
+    curvature: float
+    reach: float
+    is_discrete: bool
+
+    def __init__(
+        self,
+        labels: NDArray,
+        weights: NDArray | None,
+        cost: MarginCost,
+        *,
+        curvature: bool = False,
+        memory: bool = False,
+        n_threads: int = 1,
+    ) -> None:
+        """`curvature` asks for q, and `memory` for directions that build on the one before."""
+        self._unit = 1.0
+        if weights is not None:
+            # Dividing by a power of two is exact, and equal weights are no weights.
+            equal = weights.min() == weights.max()
+            self._unit = 1 / weights[0] if equal else 0.5 ** math.frexp(weights.max())[1]
+            weights = None if equal else weights * self._unit
+        self._weight = len(labels) if weights is None else float(weights.sum())
+        self._kernel, self._memory = cost.kernel(), memory
+        self.labels, self.weights = labels, weights
+        self.is_exponential, self.convex = self._kernel.is_exponential, cost.convex
+        self.kappa = cost.curvature_floor
+        curvature = curvature and not (self.is_exponential and self.kappa <= 1)  # there q = |r|
+        self.has_curvature = curvature
+        self._margins = Margins(labels, weights, self._kernel, self.kappa, curvature, memory, n_threads)
+        self._stump: StumpOutput | None = None
+        self._stepped = False
+        self.descent, self._momentum = 0.0, 0.0
+        self.step(0.0)
+        self.has_previous = False
+
+    @property
+    def margins(self) -> NDArray:
+        return self._margins.margins
+
+    def statistics(self) -> Statistics:
+        steps, shift = None, self._kernel.shift
+        if self._stump is not None and self.is_exponential and self._momentum == 0 and self.has_previous:
+            steps = (self._moved * self._stump.left, self._moved * self._stump.right, abs(shift) + self._noise)
+        unit = self._unit * math.exp(min(shift, 600))
+        return Statistics(self._margins.gradient, self._margins.curvature, self.total, unit, steps)
+
+    def propose(self, hypothesis: NDArray | StumpOutput, discrete: bool) -> None:
+        """Take this round's weak learner, by its value on each row."""
+        if isinstance(hypothesis, StumpOutput):
+            self._stump, self._agreement = hypothesis, hypothesis.agreement
+            self._margins.propose_sides(hypothesis.sides, hypothesis.left, hypothesis.right)
+        else:
+            self._margins.propose(hypothesis)
+            self._stump, self._agreement = None, self._margins.agreement()
+        self.agreeing, self.differing, _, self.peak = self._agreement
+        self._discrete = discrete
+
+    def inner(self, first: str, second: str) -> float:
+        """The inner product of two of "gradient", "previous_gradient", "hypothesis" and "direction"."""
+        if first not in VECTORS or second not in VECTORS:
+            raise ValueError(f"inner takes two of {VECTORS}; got {first!r} and {second!r}")
+        return self._margins.inner(VECTORS.index(first), VECTORS.index(second))
+
+    def aim(self, momentum: float) -> None:
+        """Set the direction to h + momentum * direction."""
+        self._momentum, self.is_discrete, self._stepped = momentum, self._discrete and momentum == 0, False
+        if self._memory:
+            self.descent, self.curvature, self.reach = self._margins.aim(momentum)
+        else:
+            self.descent, self.curvature, self.reach = self.agreeing - self.differing, self._agreement[2], self.peak
+
+    def derivatives(self, step: float) -> tuple[float, float]:
+        """The cost's first and second derivative along the direction, `step` from here."""
+        return self._margins.derivatives(step)
+
+    def step(self, step: float) -> None:
+        """Add `step` times the direction to the scores. Further calls in one round correct it."""
+        cost, self.total, wrong = self._margins.step(step, not self._stepped)
+        if self._stepped:
+            self._moved += step
+        else:
+            self._moved, self._stepped, self.has_previous = step, True, True
+        if self.is_exponential and not 1e-20 < self.total < 1e20:
+            self._kernel.shift, self.has_previous = self.margins.min(), False
+            cost, self.total, wrong = self._margins.step(0.0, False)
+        self._noise = 4 + abs(math.log(self.total / self._weight)) if self.is_exponential else 0.0
+        self.cost = cost / self._weight * math.exp(min(-self._kernel.shift, 600))
+        self.error = wrong / self._weight

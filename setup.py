@@ -1,0 +1,54 @@
+"""Builds every kernel for the baseline processor and, on x86-64, a second time for AVX2."""
+
+import os
+import sysconfig
+from pathlib import Path
+
+import numpy
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+CORE = Path("src_cython/fastboost/_core")
+BUILT_ONCE = {"team", "shared"}
+MSVC = sysconfig.get_platform().startswith("win")
+CHECKED = os.environ.get("FASTBOOST_BOUNDSCHECK") == "1"
+# Nothing here may change a result: no fused multiply-add, no reassociation.
+FLAGS = ["/O2", "/fp:precise"] if MSVC else ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+AVX2_FLAGS = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": CHECKED,
+    "initializedcheck": CHECKED,
+    "wraparound": False,
+    "cdivision": True,
+    "auto_pickle": False,
+    "binding": False,
+}
+
+
+def kernels(variant: str, names: set[str], flags: list[str]) -> list[Extension]:
+    options = {
+        "include_dirs": [str(CORE), numpy.get_include()],
+        "depends": [str(header) for header in CORE.glob("*.h")],
+        "extra_compile_args": FLAGS + flags,
+    }
+    build_dir = f"build/{variant}{'-checked' if CHECKED else ''}"
+    sources = {name: [] if name == "shared" else [str(CORE / f"{name}.pyx")] for name in sorted(names)}
+    return cythonize(
+        [Extension(f"fastboost._core.{name}", files, **options) for name, files in sources.items()],
+        build_dir=build_dir,
+        include_path=["src_cython"],
+        compiler_directives=DIRECTIVES,
+        shared_utility_qualified_name="fastboost._core.shared",
+    )
+
+
+names = {source.stem for source in CORE.glob("*.pyx")}
+extensions = kernels("baseline", names | {"shared"}, [])
+if sysconfig.get_platform().endswith(("x86_64", "amd64")):
+    for extension in kernels("avx2", names - BUILT_ONCE, AVX2_FLAGS):
+        # The same module in another folder, which `fastboost._core` searches first where the processor allows.
+        extension.name = extension.name.replace("_core.", "_core.avx2.")
+        extensions.append(extension)
+
+setup(ext_modules=extensions, options={"build_ext": {"parallel": os.cpu_count()}})

@@ -1,0 +1,72 @@
+# Split criteria and leaf values. They see sums of per-row statistics, never a cost or a booster.
+from libc.math cimport fabs, log, sqrt
+from libc.stdint cimport int64_t
+
+from fastboost._core.vector cimport larger
+
+
+cdef enum Kind:  # as in fastboost.learners.Criterion
+    GINI, ERROR, REAL, NEWTON
+
+cdef enum Leaf:  # as in fastboost.learners.LeafRule
+    SIGN, LOG_RATIO, MEAN
+
+cdef struct Sums:
+    double positive, negative  # W+ and W-: the magnitudes of the gradient, by sign
+    double curvature  # Q; only NEWTON reads it
+
+cdef struct Penalty:
+    double l2  # added to Q
+    double kappa  # no row has q < kappa |r|
+
+cdef struct Slack:
+    # How far sums may be off. Positive slack gives an upper bound on a gain, and negative slack a lower one.
+    double weight, curvature
+
+cdef struct Ranked:  # a category, to be sorted by the value of a leaf that held it alone
+    double ratio
+    int64_t bin
+
+
+cdef inline double leaf_gain(Kind kind, Sums s, Penalty penalty, Slack slack) noexcept nogil:
+    cdef double edge = larger(fabs(s.positive - s.negative) + 2 * slack.weight, 0)
+    if kind == REAL:
+        return -sqrt(larger(s.positive - slack.weight, 0) * larger(s.negative - slack.weight, 0))
+    if kind == ERROR:
+        return edge
+    if kind == GINI:
+        return edge * (edge / larger(s.positive + s.negative - 2 * slack.weight, edge + 1e-300))
+    return edge * (edge / larger(s.curvature - slack.curvature + penalty.l2, penalty.kappa * edge + 1e-300))
+
+
+cdef inline double split_gain(Kind kind, Sums left, Sums right, Penalty penalty, Slack slack) noexcept nogil:
+    """The criterion of a split. With an empty side it is the criterion of not splitting."""
+    if kind == ERROR:
+        # Only opposite votes count. Equal votes are the constant, and would tie with it at every threshold.
+        left.positive, left.negative = left.positive + right.negative, left.negative + right.positive
+        slack.weight *= 2
+        return leaf_gain(kind, left, penalty, slack)
+    return leaf_gain(kind, left, penalty, slack) + leaf_gain(kind, right, penalty, slack)
+
+
+cdef inline double tie_floor(double best) noexcept nogil:
+    """Gains from here up to `best` count as equal, and the lowest feature, then the lowest threshold, wins."""
+    return best - 1e-12 * fabs(best)
+
+
+cdef inline double leaf_value(Leaf rule, Sums s, double l2, double smoothing) noexcept nogil:
+    if rule == SIGN:
+        return 1 if s.positive - s.negative > 1e-14 * s.positive else -1
+    if rule == LOG_RATIO:
+        return 0.5 * log((s.positive + smoothing) / (s.negative + smoothing))
+    return (s.positive - s.negative) / (s.curvature + l2) if s.curvature > 0 else 0
+
+
+cdef inline int by_ratio(const void* first, const void* second) noexcept nogil:
+    cdef Ranked a = (<const Ranked*>first)[0], b = (<const Ranked*>second)[0]
+    return (a.ratio > b.ratio) - (a.ratio < b.ratio) or (a.bin > b.bin) - (a.bin < b.bin)
+
+
+cdef inline bint heavier_is_left(double left_weight, double right_weight) noexcept nogil:
+    """Where NaN goes if training saw none."""
+    return left_weight > right_weight * (1 + 1e-9)

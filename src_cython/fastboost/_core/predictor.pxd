@@ -1,0 +1,35 @@
+from libc.stdint cimport uint32_t
+
+
+cdef struct Matrix:
+    const char* data
+    Py_ssize_t n_rows, row_stride, column_stride
+    bint single  # float32, else float64
+
+
+cdef class Predictor:
+    cdef readonly Py_ssize_t n_features, n_outputs
+    cdef Py_ssize_t block_rows  # rows in one task
+    cdef Py_ssize_t scratch_bytes  # for each row of a block, rounded up to a multiple of 8 rows
+    cdef Py_ssize_t row_cost  # roughly in nanoseconds
+
+    cdef void score_block(self, const Matrix* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
+                          double* scores) noexcept nogil
+    cdef evaluate(self, X, n_jobs, bint winners)
+
+
+cdef inline void read_column(const Matrix* X, Py_ssize_t feature, Py_ssize_t start, Py_ssize_t n,
+                             double* out) noexcept nogil:
+    cdef const char* cell = X.data + start * X.row_stride + feature * X.column_stride
+    cdef Py_ssize_t i, stride = X.row_stride
+    if X.single:
+        for i in range(n):
+            out[i] = (<const float*>(cell + i * stride))[0]
+    else:
+        for i in range(n):
+            out[i] = (<const double*>(cell + i * stride))[0]
+
+
+cdef inline bint in_set(const uint32_t* category_set, double value) noexcept nogil:
+    """A set is its number of words, then the words. NaN is in none."""
+    return 0 <= value < 32.0 * category_set[0] and category_set[1 + (<uint32_t>value >> 5)] >> (<uint32_t>value & 31) & 1

@@ -1,0 +1,88 @@
+"""What all predictors share: reading an array in any layout, and sharing its rows among threads."""
+cimport numpy as cnp
+from libc.stdlib cimport free, malloc
+
+from fastboost._core.team cimport run
+
+from fastboost._threads import thread_count
+
+cnp.import_array()
+
+cdef Py_ssize_t THREAD_COST = 30000  # nanoseconds of work that make a second thread worth waking
+
+cdef struct Job:
+    void* predictor
+    Matrix X
+    char* scratch
+    Py_ssize_t scratch_stride, score_offset
+    double* scores
+    Py_ssize_t* winners
+
+
+cdef void score_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    cdef Job* job = <Job*>context
+    cdef Py_ssize_t i, k, best, width = (<Predictor>job.predictor).n_outputs
+    cdef Py_ssize_t start = block * (<Predictor>job.predictor).block_rows
+    cdef Py_ssize_t n = min((<Predictor>job.predictor).block_rows, job.X.n_rows - start)
+    cdef char* scratch = job.scratch + worker * job.scratch_stride
+    cdef double* scores = job.scores + start * width if job.scores else <double*>(scratch + job.score_offset)
+    (<Predictor>job.predictor).score_block(&job.X, start, n, scratch, scores)
+    if job.winners:
+        for i in range(n):
+            best = width == 1 and scores[i] > 0
+            for k in range(1, width):
+                if scores[i * width + k] > scores[i * width + best]:
+                    best = k
+            job.winners[start + i] = best
+
+
+cdef class Predictor:
+    """Immutable once built, so any number of threads may share one."""
+
+    cdef void score_block(self, const Matrix* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
+                          double* scores) noexcept nogil:
+        pass
+
+    def scores(self, X, n_jobs):
+        """The scores, a row for each row of X, or None if X is not a plain float matrix of the right width."""
+        return self.evaluate(X, n_jobs, False)
+
+    def winners(self, X, n_jobs):
+        """Likewise, the index of each row's highest score. A lone score gives 1 if it is positive, else 0."""
+        return self.evaluate(X, n_jobs, True)
+
+    cdef evaluate(self, X, n_jobs, bint winners):
+        if not cnp.PyArray_CheckExact(X):
+            return None
+        cdef cnp.ndarray array = <cnp.ndarray>X, result
+        cdef int kind = cnp.PyArray_TYPE(array), n_threads = 1
+        if (cnp.PyArray_NDIM(array) != 2 or cnp.PyArray_DIM(array, 1) != self.n_features
+                or cnp.PyArray_DIM(array, 0) == 0 or kind not in (cnp.NPY_FLOAT, cnp.NPY_DOUBLE)
+                or not cnp.PyArray_ISBEHAVED_RO(array)):
+            return None
+        cdef Job job
+        cdef cnp.npy_intp shape[2]
+        shape[0], shape[1] = cnp.PyArray_DIM(array, 0), self.n_outputs
+        job.predictor = <void*>self
+        job.X = Matrix(<char*>cnp.PyArray_DATA(array), shape[0], cnp.PyArray_STRIDE(array, 0),
+                       cnp.PyArray_STRIDE(array, 1), kind == cnp.NPY_FLOAT)
+        result = cnp.PyArray_EMPTY(1 if winners else 2, shape, cnp.NPY_INTP if winners else cnp.NPY_DOUBLE, 0)
+        job.winners = <Py_ssize_t*>cnp.PyArray_DATA(result) if winners else NULL
+        job.scores = NULL if winners else <double*>cnp.PyArray_DATA(result)
+        cdef Py_ssize_t n_blocks = (shape[0] - 1) // self.block_rows + 1
+        cdef Py_ssize_t padded = (min(<Py_ssize_t>shape[0], self.block_rows) + 7) // 8 * 8
+        if n_blocks > 1 and shape[0] * self.row_cost > THREAD_COST:
+            n_threads = min(thread_count(n_jobs), n_blocks)
+        job.score_offset = padded * self.scratch_bytes
+        job.scratch_stride = (job.score_offset + padded * self.n_outputs * sizeof(double) + 127) // 64 * 64
+        cdef char* memory = <char*>malloc(n_threads * job.scratch_stride + 64)
+        if memory == NULL:
+            raise MemoryError("no memory for the scratch space of a prediction")
+        job.scratch = memory + (-<size_t>memory & 63)
+        if shape[0] * self.row_cost < 2000:  # too short to be worth handing the interpreter to another thread
+            run(score_block, &job, n_blocks, 1)
+        else:
+            with nogil:
+                run(score_block, &job, n_blocks, n_threads)
+        free(memory)
+        return result

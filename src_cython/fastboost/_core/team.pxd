@@ -1,0 +1,7 @@
+cdef enum:
+    MAX_THREADS = 256
+
+# `worker` is below the thread count, and no two running tasks of one job share it: it indexes scratch space.
+ctypedef void (*Task)(void* context, Py_ssize_t index, int worker) noexcept nogil
+
+cdef void run(Task task, void* context, Py_ssize_t n_tasks, int n_threads) noexcept nogil

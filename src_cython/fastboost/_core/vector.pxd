@@ -1,0 +1,94 @@
+# Branch-free arithmetic that compilers vectorise, with the same bits on every vector path.
+from libc.math cimport fabs
+from libc.stdint cimport uint64_t
+
+
+cdef extern from "vector.h" nogil:
+    ctypedef struct Pair "fb_pair":
+        pass
+    Pair load_pair "fb_load_pair"(const double*)
+    void add_pair "fb_add_pair"(double*, Pair)
+    uint64_t bits "fb_bits"(double)
+    double from_bits "fb_from_bits"(uint64_t)
+    int lowest_bit "fb_lowest_bit"(uint64_t)
+    int highest_bit "fb_highest_bit"(uint64_t)
+    void prefetch "fb_prefetch"(const void*)
+
+cdef enum:
+    LANES = 16  # independent partial sums, enough to hide the latency of an addition
+
+
+cdef inline double larger(double a, double b) noexcept nogil:
+    return a if a > b else b
+
+
+cdef inline double smaller(double a, double b) noexcept nogil:
+    return a if a < b else b
+
+
+cdef inline double exp(double x) noexcept nogil:
+    """e^x to two units in the last place. It is 0 below -600, so that products stay clear of slow subnormals."""
+    cdef double clipped = smaller(larger(x, -600.0), 600.0)
+    cdef double rounded = clipped * 1.4426950408889634 + 6755399441055744.0  # 1.5 * 2^52 leaves k in the low bits
+    cdef double k = rounded - 6755399441055744.0
+    cdef double r = (clipped - k * 0.6931471803691238) - k * 1.9082149292705877e-10
+    cdef double r2 = r * r, r4 = r2 * r2
+    cdef double low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120))
+    cdef double middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880))
+    cdef double high = (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600)
+    cdef double series = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))
+    return from_bits(bits(series) + (bits(rounded) << 52)) if x > -600.0 else 0.0
+
+
+cdef inline double log1p_unit(double x) noexcept nogil:
+    """ln(1 + x) for 0 <= x <= 1, by the series of artanh."""
+    cdef bint halved = x > 0.41421356
+    cdef double z = (x - 1.0 if halved else x) / (x + 3.0 if halved else x + 2.0)
+    cdef double s = larger(z * z, 1e-30), s2 = s * s, s4 = s2 * s2
+    cdef double low = (2.0 + s * (2.0 / 3)) + s2 * (2.0 / 5 + s * (2.0 / 7))
+    cdef double middle = (2.0 / 9 + s * (2.0 / 11)) + s2 * (2.0 / 13 + s * (2.0 / 15))
+    return z * (low + s4 * (middle + s4 * (2.0 / 17 + s * (2.0 / 19)))) + (0.6931471805599453 if halved else 0.0)
+
+
+cdef inline double _fold(double* lanes) noexcept nogil:
+    cdef int j
+    for j in range(4):
+        lanes[j] = (lanes[j] + lanes[j + 4]) + (lanes[j + 8] + lanes[j + 12])
+    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
+
+
+cdef inline double total(const double* a, Py_ssize_t n) noexcept nogil:
+    cdef double lanes[LANES]
+    cdef double tail = 0
+    cdef Py_ssize_t i, j
+    for j in range(LANES):
+        lanes[j] = 0
+    for i in range(n // LANES):
+        for j in range(LANES):
+            lanes[j] += a[i * LANES + j]
+    for i in range(n - n % LANES, n):
+        tail += a[i]
+    return _fold(lanes) + tail
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    cdef double lanes[LANES]
+    cdef double tail = 0
+    cdef Py_ssize_t i, j
+    for j in range(LANES):
+        lanes[j] = 0
+    for i in range(n // LANES):
+        for j in range(LANES):
+            lanes[j] += a[i * LANES + j] * b[i * LANES + j]
+    for i in range(n - n % LANES, n):
+        tail += a[i] * b[i]
+    return _fold(lanes) + tail
+
+
+cdef inline double peak(const double* a, Py_ssize_t n) noexcept nogil:
+    """The largest magnitude. Compared as integers, which vectorises."""
+    cdef long long best = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        best = max(best, <long long>bits(fabs(a[i])))
+    return from_bits(best)

@@ -1,0 +1,59 @@
+"""Data for the tests."""
+
+import functools
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_hastie_10_2
+
+DATA = Path(os.environ.get("FASTBOOST_DATA", Path(__file__).parents[2] / "shared" / "data"))
+
+
+def data_path(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"{name} is not in the folder that FASTBOOST_DATA names")
+    return DATA / name
+
+
+def disc(n, seed=0):
+    X = np.random.default_rng(seed).standard_normal((n, 2))
+    return X, (X**2).sum(axis=1) > 1.4
+
+
+def noisy(n, n_features, seed=0, n_classes=2):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, n_features)).astype(np.float32)
+    signal = X[:, 0] + X[:, 1] ** 2 - X[:, -1] * X[:, 0] + rng.standard_normal(n)
+    return X, np.searchsorted(np.quantile(signal, np.arange(1, n_classes) / n_classes), signal)
+
+
+@functools.cache
+def hastie(flipped=0.0):
+    X, y = make_hastie_10_2(12000, random_state=0)
+    X, train = X.astype(np.float32), y[:2000].copy()
+    train[np.random.RandomState(0).permutation(2000)[: round(flipped * 2000)]] *= -1
+    return X[:2000], train, X[2000:], y[2000:]
+
+
+def hastie_error(model, flipped=0.0):
+    X, y, X_test, y_test = hastie(flipped)
+    return 100 * (1 - model.fit(X, y).score(X_test, y_test))
+
+
+def awkward_column(rng, n):
+    """Ties, constants, infinities, NaN, and neighbouring or huge values."""
+    makers = [
+        lambda: rng.standard_normal(n),
+        lambda: rng.standard_normal(n).astype(np.float32).astype(float),
+        lambda: rng.integers(0, rng.integers(1, 12), n).astype(float),
+        lambda: rng.standard_normal(n).round(1),
+        lambda: np.where(rng.random(n) < 0.85, 0.0, rng.standard_normal(n)),
+        lambda: np.where(rng.random(n) < 0.1, -1e300, 1 + rng.integers(0, n, n) * 2.0**-52),
+        lambda: 2.0**53 - rng.integers(0, n, n),
+        lambda: rng.choice([-np.inf, -1.7e308, -0.0, 0.0, 5e-324, 1.7e308, np.inf], n),
+    ]
+    column = makers[rng.integers(len(makers))]()
+    column[rng.random(n) < rng.choice([0, 0, 0, 0.1, 0.6, 1])] = np.nan
+    return column
