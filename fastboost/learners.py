@@ -2,7 +2,7 @@
 
 import enum
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from fastboost._core.columns import ColumnSource, StoredColumns
 from fastboost._core.stumps import StumpSearch
 from fastboost.data.dataset import Dataset
 from fastboost.data.ranks import Ranks
-from fastboost.model import LEAF, NO_SETS, NO_SPLITS, SPLIT, Tree, category_set
+from fastboost.model import NO_SETS, Tree, category_set
 from fastboost.rows import Statistics, StumpOutput
 
 
@@ -42,10 +42,8 @@ class Goal(NamedTuple):
     incremental: bool = False  # whether the statistics will usually come with `steps`
 
 
-class Hypothesis(NamedTuple):
-    tree: Tree
-    output: NDArray | StumpOutput  # on the training rows
-    gains: Sequence[float]  # of each split
+#: A tree, its output on the training rows, and what each of its splits gained
+Hypothesis = tuple[Tree, NDArray | StumpOutput, NDArray | tuple]
 
 
 class StumpLearner:
@@ -53,13 +51,14 @@ class StumpLearner:
 
     def __init__(self, columns: ColumnSource, weights: NDArray | None, goal: Goal, n_threads: int) -> None:
         self._goal, self._n_features = goal, columns.n_features
+        self._is_newton = goal.criterion == Criterion.NEWTON
         self._search = StumpSearch(columns, weights, goal.criterion, goal.rule, goal.kappa, goal.incremental, n_threads)
 
     @staticmethod
-    def columns(data: Dataset, n_threads: int) -> ColumnSource:
-        n_rows = len(data.rows)
-        n_bins = max(4, min(int(float(__import__("os").environ.get("BINS", 3)) * math.sqrt(n_rows)), n_rows // 16, 8192))
-        return StoredColumns(Ranks(data, n_bins, n_threads))
+    def columns(data: Dataset, n_rounds: int, n_threads: int) -> ColumnSource:
+        # The more rounds each feature gets, the smaller the edges become, and the finer bins must be to prune.
+        fineness = min(max(1.0, (n_rounds / data.schema.n_features) ** 0.36), 6.0)
+        return StoredColumns(Ranks(data, min(int(fineness * math.sqrt(len(data.rows))) + 1, 16384), n_threads))
 
     def fit(self, statistics: Statistics) -> Hypothesis:
         self._weigh(statistics)
@@ -72,23 +71,12 @@ class StumpLearner:
 
     def _weigh(self, statistics: Statistics) -> None:
         curvature = statistics.curvature
-        if curvature is None and self._goal.criterion == Criterion.NEWTON:
+        if curvature is None and self._is_newton:
             curvature = np.abs(statistics.gradient)
         self._search.weigh(statistics.gradient, curvature, self._goal.l2 * statistics.unit, statistics.steps)
 
     def _best(self, statistics: Statistics, only_feature: int) -> Hypothesis:
-        found = self._search.best(self._goal.smoothing * statistics.total, only_feature)
-        feature, threshold, missing_left, categories, left, right, gain = found
+        arrays, categories, left, right, gain = self._search.best(self._goal.smoothing * statistics.total, only_feature)
         sides = self._search.sides
-        output = StumpOutput(sides.of_rows, left, right, sides.agreement(left, right))
-        if feature < 0:
-            return Hypothesis(Tree(NO_SPLITS, np.array([(0, 1.0)], LEAF), np.array([[left]])), output, ())
-        left_weight, right_weight = sides.leaf_weights()
-        share = left_weight / (left_weight + right_weight)
-        tree = Tree(
-            np.array([(threshold, feature, ~0, ~1, -1 if categories is None else 0, missing_left)], SPLIT),
-            np.array([(0, share), (1, 1 - share)], LEAF),
-            np.array([[left], [right]]),
-            NO_SETS if categories is None else category_set(categories),
-        )
-        return Hypothesis(tree, output, (gain,))
+        tree = Tree(*arrays, NO_SETS if categories is None else category_set(categories))
+        return tree, (sides.of_rows, left, right, sides.agreement(left, right)), (gain,) * len(tree.splits)

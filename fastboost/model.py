@@ -2,33 +2,32 @@
 
 import dataclasses
 import functools
+import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost._core.nodes import LEAF, SPLIT
 from fastboost._core.predict_stumps import STUMP, StumpPredictor
 from fastboost._core.predictor import Predictor
 from fastboost.data.schema import row_blocks
 from fastboost.links import Link
 
-#: A value goes left if it is at most the threshold. A child is a later split of its tree, or leaf number ~child.
-#: Where `category_set` is not -1, it is an offset into `sets`, and that set's members go opposite to NaN.
-SPLIT = np.dtype(
-    [("threshold", "f8"), ("feature", "i4"), ("left", "i4"), ("right", "i4"), ("category_set", "i4"), ("missing_left", "u1")]
-)
-#: A row of `values`, and the leaf's share of the training weight.
-LEAF = np.dtype([("value", "i4"), ("weight", "f4")])
 #: A tree's place in the ensemble. Its round moves the scores from column `output` on by `step` times the direction
 #: tree + momentum * previous direction. Trees of round -1 are the start.
 TERM = np.dtype([("round", "i4"), ("output", "i4"), ("step", "f8"), ("momentum", "f8")])
 NO_SETS = np.empty(0, np.uint32)
-NO_SPLITS = np.empty(0, SPLIT)
 
 
 class Tree(NamedTuple):
-    """One tree. Its root is split 0, or leaf 0 if it has no splits."""
+    """One tree. Its root is split 0, or leaf 0 if it has no splits.
+
+    A split sends a value `left` if it is at most the `threshold`. A child is a later split, or leaf number ~child.
+    Where `category_set` is not -1, it is an offset into `sets`, and that set's members go opposite to NaN.
+    A leaf has a row of `values`, and its share of the training `weight`.
+    """
 
     splits: NDArray
     leaves: NDArray
@@ -43,7 +42,7 @@ class Term(NamedTuple):
     step: float = 1.0
     momentum: float = 0.0
     output: int = 0
-    gains: Sequence[float] = ()  # of each split; for the importances, and not kept in the model
+    gains: NDArray | tuple = ()  # of each split; for the importances, and not kept in the model
 
 
 def category_set(members: Sequence[int]) -> NDArray:
@@ -53,7 +52,7 @@ def category_set(members: Sequence[int]) -> NDArray:
 
 
 def _joined(arrays: Iterable[NDArray], dtype: Any) -> NDArray:
-    return np.frombuffer(b"".join([array.tobytes() for array in arrays]), dtype)  # far quicker than concatenate
+    return np.frombuffer(b"".join(map(np.ndarray.tobytes, arrays)), dtype)  # far quicker than concatenate
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -76,18 +75,19 @@ class Model:
     ) -> "Model":
         numbered = [(number, term) for number, terms in enumerate([start, *rounds], -1) for term in terms]
         trees = [term.tree for _, term in numbered]
-        sizes = [(0, 0, 0, 0), *([len(part) for part in tree] for tree in trees)]
+        splits, leaves, values, sets = zip(*trees) if trees else ((), (), (), ())
+        sizes = np.fromiter(map(len, itertools.chain([()] * 4, *trees)), np.int64).reshape(-1, 4)
         width = trees[0].values.shape[1] if trees else 1
         return cls(
             n_features,
             n_outputs,
             link,
             terms=np.array([(number, term.output, term.step, term.momentum) for number, term in numbered], TERM),
-            offsets=np.cumsum(sizes, axis=0, dtype=np.int64),
-            splits=_joined((tree.splits for tree in trees), SPLIT),
-            leaves=_joined((tree.leaves for tree in trees), LEAF),
-            values=_joined((tree.values for tree in trees), float).reshape(-1, width),
-            sets=_joined((tree.sets for tree in trees), np.uint32),
+            offsets=sizes.cumsum(axis=0),
+            splits=_joined(splits, SPLIT),
+            leaves=_joined(leaves, LEAF),
+            values=_joined(values, float).reshape(-1, width),
+            sets=_joined(sets, np.uint32),
         )
 
     @property

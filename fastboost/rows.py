@@ -10,6 +10,9 @@ from fastboost.costs import MarginCost
 
 VECTORS = ("gradient", "previous_gradient", "hypothesis", "direction")
 
+#: Weights are multiplied from round to round, and worked out afresh from the margins when the moves add up to this.
+MAX_STRAIN = 32
+
 
 class Statistics(NamedTuple):
     """All that a weak learner is told."""
@@ -18,18 +21,12 @@ class Statistics(NamedTuple):
     curvature: NDArray | None  # q; None means |r|
     total: float  # the sum of |r|
     unit: float  # what a row of weight 1 adds to r where |C'| = 1
-    #: If r changed only by a stump's step under the exponential cost: that step on the left and on the right, and
-    #: the margins' rounding in units of the last place.
-    steps: tuple[float, float, float] | None = None
+    #: If r changed only by a stump's step under the exponential cost: that step on the left and on the right.
+    steps: tuple[float, float] | None = None
 
 
-class StumpOutput(NamedTuple):
-    """A stump on the training rows."""
-
-    sides: NDArray
-    left: float
-    right: float
-    agreement: tuple[float, float, float, float]
+#: A stump on the training rows: each row's side (0 or -1), the left and the right value, and its `Margins.agreement`
+StumpOutput = tuple[NDArray, float, float, tuple[float, float, float, float]]
 
 
 class Rows:
@@ -74,11 +71,13 @@ class Rows:
         self.is_exponential, self.convex = self._kernel.is_exponential, cost.convex
         self.kappa = cost.curvature_floor
         curvature = curvature and not (self.is_exponential and self.kappa <= 1)  # there q = |r|
-        self.has_curvature = curvature
+        self.has_curvature, self._multiplies = curvature, self.is_exponential and not memory and not curvature
         self._margins = Margins(labels, weights, self._kernel, self.kappa, curvature, memory, n_threads)
-        self._stump: StumpOutput | None = None
+        self._stump: tuple[float, float] | None = None
+        self._steps: tuple[float, float] | None
         self._stepped = False
-        self.descent, self._momentum = 0.0, 0.0
+        self._boost = 1.0  # the exponential cost is scaled by this, to stay in range
+        self.descent = self.reach = self._strain = 0.0
         self.step(0.0)
         self.has_previous = False
 
@@ -87,17 +86,14 @@ class Rows:
         return self._margins.margins
 
     def statistics(self) -> Statistics:
-        steps, shift = None, self._kernel.shift
-        if self._stump is not None and self.is_exponential and self._momentum == 0 and self.has_previous:
-            steps = (self._moved * self._stump.left, self._moved * self._stump.right, abs(shift) + self._noise)
-        unit = self._unit * math.exp(min(shift, 600))
-        return Statistics(self._margins.gradient, self._margins.curvature, self.total, unit, steps)
+        return Statistics(self._margins.gradient, self._margins.curvature, self.total, self._unit * self._boost, self._steps)
 
     def propose(self, hypothesis: NDArray | StumpOutput, discrete: bool) -> None:
         """Take this round's weak learner, by its value on each row."""
-        if isinstance(hypothesis, StumpOutput):
-            self._stump, self._agreement = hypothesis, hypothesis.agreement
-            self._margins.propose_sides(hypothesis.sides, hypothesis.left, hypothesis.right)
+        if isinstance(hypothesis, tuple):
+            sides, left, right, self._agreement = hypothesis
+            self._stump = left, right
+            self._margins.propose_sides(sides, left, right)
         else:
             self._margins.propose(hypothesis)
             self._stump, self._agreement = None, self._margins.agreement()
@@ -112,7 +108,7 @@ class Rows:
 
     def aim(self, momentum: float) -> None:
         """Set the direction to h + momentum * direction."""
-        self._momentum, self.is_discrete, self._stepped = momentum, self._discrete and momentum == 0, False
+        self.is_discrete, self._stepped = self._discrete and momentum == 0, False
         if self._memory:
             self.descent, self.curvature, self.reach = self._margins.aim(momentum)
         else:
@@ -124,14 +120,17 @@ class Rows:
 
     def step(self, step: float) -> None:
         """Add `step` times the direction to the scores. Further calls in one round correct it."""
-        cost, self.total, wrong = self._margins.step(step, not self._stepped)
-        if self._stepped:
-            self._moved += step
+        stump, first = self._stump, not self._stepped
+        self._stepped, self._steps, self.has_previous = True, None, True
+        self._strain += 0.25 + abs(step) * self.reach
+        if stump and first and self._multiplies and self._strain < MAX_STRAIN:
+            cost, self.total, wrong = self._margins.multiply(step)
+            self._steps = (step * stump[0], step * stump[1])
         else:
-            self._moved, self._stepped, self.has_previous = step, True, True
+            cost, self.total, wrong = self._margins.step(step, first)
+            self._strain = 0.0
         if self.is_exponential and not 1e-20 < self.total < 1e20:
-            self._kernel.shift, self.has_previous = self.margins.min(), False
+            self._kernel.shift = shift = self.margins.min()
+            self._boost, self.has_previous, self._steps = math.exp(min(max(shift, -600), 600)), False, None
             cost, self.total, wrong = self._margins.step(0.0, False)
-        self._noise = 4 + abs(math.log(self.total / self._weight)) if self.is_exponential else 0.0
-        self.cost = cost / self._weight * math.exp(min(-self._kernel.shift, 600))
-        self.error = wrong / self._weight
+        self.cost, self.error = cost / self._weight / self._boost, wrong / self._weight

@@ -49,7 +49,7 @@ class DescentClassifier(BoostedClassifier):
         )
         make_learner = None
         if learns:
-            columns = StumpLearner.columns(data, n_threads)
+            columns = StumpLearner.columns(data, self.n_estimators, n_threads)
             make_learner = functools.partial(StumpLearner, columns, data.weights, n_threads=n_threads)
         return Descent(recipe, 2 * data.labels.astype(np.int8) - 1, data.weights, make_learner, n_threads)
 

@@ -1,5 +1,6 @@
 """What every boosted classifier shares."""
 
+import itertools
 import math
 import warnings
 from collections.abc import Iterator, Sequence
@@ -76,7 +77,7 @@ class BoostedClassifier(Classifier):
 
         model = Model.from_rounds(history.rounds, data.schema.n_features, 1, self._link(), history.start)
         fitted = self._describe(model, history)
-        gains = _gains(history.rounds, fitted.pop("_credits"), model.n_features) + (self._gains if resumed else 0)
+        gains = _gains(model, history.rounds, fitted.pop("_credits")) + (self._gains if resumed else 0)
         fitted["train_cost_"], fitted["train_error_"] = np.reshape(history.training, (-1, 2)).T
         if held is not None:
             fitted["validation_cost_"], fitted["validation_error_"] = np.reshape(history.validated, (-1, 2)).T
@@ -176,12 +177,11 @@ def _squeezed(scores: NDArray) -> NDArray:
     return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
-def _gains(rounds: Sequence[Sequence[Term]], credits: NDArray, n_features: int) -> NDArray:
-    """Each round's credit, shared among the features that it split by their gains."""
-    totals = [0.0] * n_features
-    for terms, credit in zip(rounds, credits.tolist()):
-        if whole := sum(sum(term.gains) for term in terms):
-            for term in terms:
-                for feature, gain in zip(term.tree.splits["feature"].tolist(), term.gains):
-                    totals[feature] += credit * gain / whole
-    return np.array(totals)
+def _gains(model: Model, rounds: Sequence[Sequence[Term]], credits: NDArray) -> NDArray:
+    """Each round's credit, shared among the features that it split by their gains. Rounds read back have none."""
+    gains = np.fromiter(itertools.chain.from_iterable([term.gains for terms in rounds for term in terms]), float)
+    new = slice(len(model.splits) - len(gains), None)
+    of_round = model.terms["round"].repeat(np.diff(model.offsets[:, 0]))[new]
+    totals = np.bincount(of_round, gains, len(credits))
+    shares = gains * (credits / np.where(totals > 0, totals, math.inf))[of_round]
+    return np.bincount(model.splits["feature"][new], shares, model.n_features).astype(float)

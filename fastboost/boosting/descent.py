@@ -67,11 +67,10 @@ class Descent(Booster):
         if not self._recipe.equal_weight_start or not self._make_learner:
             return []
         trees, total = [], np.zeros(len(self.rows.labels))
-        for tree, output, _ in self._make_learner(Goal(Criterion.GINI, LeafRule.SIGN)).fit_each_feature(
-            self.rows.statistics()
-        ):
+        learner = self._make_learner(Goal(Criterion.GINI, LeafRule.SIGN))
+        for tree, (sides, left, right, _), _ in learner.fit_each_feature(self.rows.statistics()):
             trees.append(tree)
-            total += np.where(output.sides, output.right, output.left)
+            total += np.where(sides, right, left)
         self._move_all(total, 0.0, 1 / len(trees))
         return [Term(tree, 1 / len(trees)) for tree in trees]
 

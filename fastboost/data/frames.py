@@ -39,7 +39,10 @@ def is_missing(value: Any) -> bool:
 def factorize(values: NDArray) -> tuple[NDArray, list]:
     """Each value's index in a list of the distinct values."""
     index: dict[Any, int] = {}
-    return np.array([index.setdefault(value, len(index)) for value in values.tolist()], np.intp), list(index)
+    try:
+        return np.array([index.setdefault(value, len(index)) for value in values.tolist()], np.intp), list(index)
+    except TypeError as error:
+        raise TypeError(f"each cell of an argument must be a string, a number or a time ({error})") from None
 
 
 def _from_objects(codes: NDArray, levels: list) -> Column:

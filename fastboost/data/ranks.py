@@ -5,27 +5,32 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.encode import cut_bins, read_keys, sort_rows
+from fastboost._core.encode import cut_bins, interleave, read_columns, sort_rows
 from fastboost._core.team import parallel_map
 from fastboost.data.dataset import Dataset
 from fastboost.data.schema import MAX_CATEGORIES, as_floats, is_sparse
 
 
+GROUP = 4
+
+
 class Ranks:
-    """Six bytes a cell: `order[feature]` lists the rows by value, and `codes[feature]` gives each row's bin.
+    """Six bytes a cell: `order[feature]` lists the rows by value, and `codes[group, row]` holds a row's bins
+    in a group of four features.
 
     Feature j has `n_bins[j]` bins and one more for NaN; their entries in `starts` and `divisible` begin at `offsets[j]`.
     """
 
     def __init__(self, data: Dataset, max_bins: int, n_threads: int) -> None:
-        self._matrix, self._rows, self._max_bins = data.matrix, data.rows, max_bins
+        self.matrix, self.rows, self._max_bins = data.matrix, data.rows, max_bins
         n_rows, n_features = len(data.rows), data.schema.n_features
         self.categorical = np.zeros(n_features, bool)
         self.categorical[list(data.schema.categories)] = True
         self.order = np.empty((n_features, n_rows), np.uint32)
-        self.codes = np.empty((n_features, n_rows), np.uint16)
-        # Columns read together share cache lines of a row-major matrix, but each takes 8 bytes a row meanwhile.
-        width = max(1, min(16, n_features // (6 * n_threads)))
+        self.codes = np.empty((-(-n_features // GROUP), n_rows, GROUP), np.uint16)
+        # Columns read together share cache lines of a row-major matrix, but are copied meanwhile.
+        share = n_features // (GROUP * 2 * n_threads)
+        width = GROUP * max(1, min(4, share, max(share // 4, 200_000 // n_rows)))
         blocks = [slice(first, first + width) for first in range(0, n_features, width)]
         encoded = parallel_map(self._encode, blocks, n_threads if n_rows > 2000 else 1)
         starts, divisible = zip(*(column for block in encoded for column in block))
@@ -34,18 +39,19 @@ class Ranks:
         self.offsets = np.concatenate([[0], np.cumsum(self.n_bins + 2)]).astype(np.intp)
 
     def _encode(self, features: slice) -> list[tuple[NDArray, NDArray]]:
-        block = self._matrix[:, features]
+        block = self.matrix[:, features]
         block = as_floats(block.toarray() if is_sparse(block) else block)
-        keys = np.empty((block.shape[1], len(self._rows)), np.uint64)
-        read_keys(block, self._rows, keys)
+        columns = np.empty((block.shape[1], len(self.rows)), block.dtype)
+        read_columns(block, self.rows, columns)
+        words, codes = np.empty(len(self.rows), np.uint64), np.empty((GROUP, len(self.rows)), np.uint16)
         bins = []
-        for j, column in enumerate(keys, features.start):
-            n_present = sort_rows(column, self.order[j])
+        for j, column in enumerate(columns, features.start):
+            n_present = sort_rows(column, words, self.order[j])
             limit = MAX_CATEGORIES if self.categorical[j] else self._max_bins
             starts, divisible = np.empty(limit + 2, np.int32), np.zeros(limit + 2, np.uint8)
-            size = cut_bins(self.order[j], n_present, None, limit, True, starts, divisible, self.codes[j]) + 2
+            size = cut_bins(self.order[j], n_present, None, limit, True, starts, divisible, codes[j % GROUP]) + 2
             bins.append((starts[:size], divisible[:size]))
+            if j % GROUP == GROUP - 1 or j == len(self.order) - 1:
+                codes[j % GROUP + 1 :] = 0
+                interleave(codes, self.codes[j // GROUP])
         return bins
-
-    def value(self, feature: int, row: int) -> Any:
-        return self._matrix[self._rows[row], feature]

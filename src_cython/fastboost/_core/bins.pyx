@@ -3,65 +3,57 @@ import numpy as np
 
 cimport cython
 from libc.math cimport exp, fabs
-from libc.stdint cimport uint32_t
+from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memset
 
-from fastboost._core.columns cimport ROW_MASK
-from fastboost._core.vector cimport Pair, add_pair, larger, load_pair
+from fastboost._core.columns cimport GROUP, ROW_MASK
+from fastboost._core.vector cimport add_pair, larger, lowest_bit, prefetch, sign_bits
 
+
+cdef enum:
+    AHEAD = 512  # rows; the processor does not see a stream in the scattered rows of one side
 
 cdef double MAX_DRIFT = 1e4  # in units of rounding of the total weight; the search allows for several times more
-cdef int CACHED = int(__import__("os").environ.get("CACHED", 8192))  # sums that one pass may touch, to stay near the fastest cache
 
 
-cdef inline void add_rows(int width, int n_features, const uint16_t** codes, double** sums, const uint16_t* rows,
-                          const double* values, Py_ssize_t n, double factor) noexcept nogil:
-    cdef const uint16_t* code[GROUP]
+cdef inline void add_rows(int width, const uint64_t* codes, double** sums, const uint16_t* rows, const double* r,
+                          const double* q, Py_ssize_t n, double factor) noexcept nogil:
     cdef double* sum[GROUP]
-    cdef Py_ssize_t i, j, row
-    cdef double value
-    cdef Pair pair
-    for j in range(n_features):  # local copies can live in registers
-        code[j], sum[j] = codes[j], sums[j]
+    cdef Py_ssize_t i, j
+    cdef uint64_t word
+    cdef double value, curvature
+    for j in range(GROUP):  # local copies can live in registers
+        sum[j] = sums[j]
     for i in range(n):
-        row = rows[i]
-        if width == 1:
-            value = values[i] * factor
-            for j in range(n_features):
-                sum[j][code[j][row]] += value
-        else:
-            pair = load_pair(values + 2 * i)
-            for j in range(n_features):
-                add_pair(sum[j] + 2 * <Py_ssize_t>code[j][row], pair)
-
-
-cdef void add_entries(BinSums bins, int sign, int n_features, const uint16_t** columns, double** sums) noexcept nogil:
-    """Add the entries of one sign to 1, 2 or 4 features. Several at once share the loads and hide runs of one bin."""
-    cdef const uint16_t* codes[GROUP]
-    cdef const uint16_t* rows
-    cdef const double* values
-    cdef Py_ssize_t block, first, n, j
-    for block in range(bins.entry_counts.shape[0]):
-        n = bins.entry_counts[block, sign]
-        if n == 0:
-            continue
-        first = min((block + 1) * BLOCK, bins.source.n_rows) - n if sign else block * BLOCK
-        rows, values = &bins.entry_rows[first], &bins.entry_values[first * bins.width]
-        for j in range(n_features):
-            codes[j] = columns[j] + block * BLOCK
-        if bins.width == 2:  # constant arguments, so that each loop is compiled for them
-            if n_features == 4:
-                add_rows(2, 4, codes, sums, rows, values, n, 1)
-            elif n_features == 2:
-                add_rows(2, 2, codes, sums, rows, values, n, 1)
+        if rows:
+            prefetch(codes + rows[i] + AHEAD)
+            prefetch(codes + rows[i] + AHEAD + 8)
+        word, value = codes[rows[i] if rows else i], r[i] * factor
+        curvature = q[i] if width == 2 else 0
+        for j in range(GROUP):
+            if width == 1:
+                sum[j][word >> 16 * j & 0xffff] += value
             else:
-                add_rows(2, 1, codes, sums, rows, values, n, 1)
-        elif n_features == 4:
-            add_rows(1, 4, codes, sums, rows, values, n, bins.factor[sign])
-        elif n_features == 2:
-            add_rows(1, 2, codes, sums, rows, values, n, bins.factor[sign])
-        else:
-            add_rows(1, 1, codes, sums, rows, values, n, bins.factor[sign])
+                add_pair(sum[j] + 2 * (word >> 16 * j & 0xffff), value, curvature)
+
+
+cdef void add_entries(BinSums bins, int sign, const uint64_t* group, double** sums) noexcept nogil:
+    cdef Py_ssize_t block, start, size, first, n
+    for block in range(bins.entry_counts.shape[0]):
+        n, start = bins.entry_counts[block, sign], block * BLOCK
+        size = min(<Py_ssize_t>BLOCK, bins.source.n_rows - start)
+        first = start + size - n if sign else start
+        # The arguments are constants where they can be, so that each loop is compiled for them.
+        if n < 0 and bins.width == 1:
+            add_rows(1, group + start, sums, NULL, &bins.r[start], NULL, size, 1)
+        elif n < 0:
+            add_rows(2, group + start, sums, NULL, &bins.r[start], &bins.q[start], size, 1)
+        elif n > 0 and bins.width == 1:
+            add_rows(1, group + start, sums, &bins.entry_rows[first], &bins.entry_values[0, first], NULL, n,
+                     bins.factor[sign])
+        elif n > 0:
+            add_rows(2, group + start, sums, &bins.entry_rows[first], &bins.entry_values[0, first],
+                     &bins.entry_values[1, first], n, 1)
 
 
 cdef int commonest_bin(const Column* column) noexcept nogil:
@@ -80,58 +72,54 @@ cdef class BinSums:
         self.stored = np.zeros((2, self.offsets[source.n_features] * self.width))
         self.commonest = np.full(source.n_features, -1, np.int32)
         self.entry_rows = np.empty(source.n_rows, np.uint16)
-        self.entry_values = np.empty(source.n_rows * self.width)
+        self.entry_values = np.empty((self.width, source.n_rows))
         self.entry_counts = np.zeros(((source.n_rows - 1) // BLOCK + 1, 2), np.int32)
 
-    cdef void collect(self, Py_ssize_t block, const uint8_t* sides, uint8_t side) noexcept nogil:
-        """List a block's rows that are on `side`, or all of them."""
-        cdef uint16_t chosen[BLOCK + 1]
-        cdef Py_ssize_t i, row, place, start = block * BLOCK, n = min(<Py_ssize_t>BLOCK, self.source.n_rows - start)
-        cdef Py_ssize_t n_chosen = 0, front = 0, back = n - 1
-        cdef const double* r = &self.r[start]
-        cdef const double* q = &self.q[start] if self.width == 2 else NULL
-        cdef uint16_t* rows = &self.entry_rows[start]
-        cdef double* values = &self.entry_values[start * self.width]
-        if sides:
-            for i in range(n):
-                chosen[n_chosen] = <uint16_t>i
-                n_chosen += sides[start + i] == side
-        for i in range(n_chosen if sides else n):
-            row = chosen[i] if sides else i
-            if r[row] > 0:
-                place, front = front, front + 1
-            elif r[row] < 0 or (q and q[row] > 0):
-                place, back = back, back - 1
-            else:
-                continue
-            rows[place] = <uint16_t>row
-            if q:
-                values[2 * place], values[2 * place + 1] = fabs(r[row]), q[row]
-            else:
-                values[place] = fabs(r[row])
-        self.entry_counts[block, 0], self.entry_counts[block, 1] = <int32_t>front, <int32_t>(n - 1 - back)
+    cdef void collect_all(self, Py_ssize_t block, double positive, double negative) noexcept nogil:
+        """List all rows of a block, whose W+ and W- are given."""
+        if positive and negative:
+            self.collect(block, NULL, 0)
+        else:
+            self.entry_counts[block, negative > 0], self.entry_counts[block, negative == 0] = -1, 0
 
-    cdef void count_entries(self) noexcept nogil:
-        cdef Py_ssize_t block
-        self.n_entries = 0
-        for block in range(self.entry_counts.shape[0]):
-            self.n_entries += self.entry_counts[block, 0] + self.entry_counts[block, 1]
+    cdef void collect(self, Py_ssize_t block, const int8_t* sides, int side) noexcept nogil:
+        """List a block's rows that are on `side`, or all if there are no `sides`."""
+        cdef Py_ssize_t i, row, place, start = block * BLOCK, n = min(<Py_ssize_t>BLOCK, self.source.n_rows - start)
+        cdef Py_ssize_t front = 0, back = n
+        cdef const double* r = &self.r[start]
+        cdef uint16_t* rows = &self.entry_rows[start]
+        cdef double* values = &self.entry_values[0, start]
+        cdef uint64_t chosen
+        cdef bint negative, has_curvature = self.width == 2
+        for i in range(0, n, 64):
+            chosen = sign_bits(sides + start + i) ^ <uint64_t>(side - 1) if sides else <uint64_t>-1
+            if n - i < 64:
+                chosen &= (<uint64_t>1 << (n - i)) - 1
+            while chosen:
+                row, chosen = i + lowest_bit(chosen), chosen & (chosen - 1)
+                negative = r[row] < 0
+                back -= negative
+                place = back if negative else front
+                front += not negative
+                rows[place], values[place] = <uint16_t>row, r[row]
+                if has_curvature:
+                    self.entry_values[1, start + place] = self.q[start + row]
+        self.entry_counts[block, 0], self.entry_counts[block, 1] = <int32_t>front, <int32_t>(n - back)
 
     cdef void restart(self, Sums whole) noexcept nogil:
         """Make the next update sum afresh. Every row must have been collected."""
         cdef int sign
-        self.whole, self.fresh = whole, True
+        self.whole, self.fresh, self.n_entries = whole, True, self.source.n_rows
         for sign in range(2):
-            self.scale[sign], self.factor[sign], self.drift[sign] = 1, 1, 0
-        self.count_entries()
+            self.scale[sign], self.factor[sign], self.drift[sign] = -1 if sign else 1, 1, 0
 
-    cdef bint reweigh(self, Sums small, Sums large, double small_step, double large_step, double noise) noexcept nogil:
+    cdef bint reweigh(self, Sums small, Sums large, double small_step, double large_step) noexcept nogil:
         """Make the next update follow a stump's step under the exponential cost, unless it is time to sum afresh.
 
         The step multiplies the weights by one factor for each sign and side. So the larger side goes into the scale,
         and only the smaller side, which must have been collected, is added.
         """
-        cdef int sign
+        cdef Py_ssize_t block, sign
         cdef double a, b
         cdef double after[2]
         if not larger(fabs(small_step), fabs(large_step)) < 3:
@@ -140,46 +128,42 @@ cdef class BinSums:
             a, b = exp(large_step if sign else -large_step), exp(small_step if sign else -small_step)
             after[sign] = a * large.negative + b * small.negative if sign else a * large.positive + b * small.positive
             self.drift[sign] = a * (self.drift[sign] + 8 * (self.whole.negative if sign else self.whole.positive))
-            self.drift[sign] += noise * after[sign]
-            self.factor[sign] = (b / a - 1) / self.scale[sign]
+            self.drift[sign] += 8 * after[sign]
+            self.factor[sign] = (b / a - 1) / fabs(self.scale[sign])
             self.scale[sign] *= a
-            if not 1e-50 < self.scale[sign] < 1e50:
+            if not 1e-50 < fabs(self.scale[sign]) < 1e50:
                 return False
         self.whole, self.fresh = Sums(after[0], after[1], after[0] + after[1]), False
-        self.count_entries()
+        self.n_entries = 0
+        for block in range(self.entry_counts.shape[0]):
+            self.n_entries += self.entry_counts[block, 0] + self.entry_counts[block, 1]
         return self.drift[0] + self.drift[1] < MAX_DRIFT * (after[0] + after[1])
 
-    cdef void update(self, Py_ssize_t first, int n, const Column* columns, int worker) noexcept nogil:
-        """Bring `n` neighbouring features up to date."""
-        cdef const uint16_t* codes[2 * GROUP]
-        cdef double* sums[2][2 * GROUP]
-        cdef int j, sign, common, step, n_added = 0, n_bins = 0
-        cdef const Column* column
-        if not self.fresh and self.factor[0] == 0 and self.factor[1] == 0:
+    cdef void update(self, Py_ssize_t first, int n, const Column* columns, int signs, int worker) noexcept nogil:
+        """Bring a group of `n` features up to date, for one sign or both."""
+        cdef double* sums[GROUP]
+        cdef double spare[2]  # for the codes, all 0, that fill up the last group
+        cdef int j, sign, common
+        cdef Py_ssize_t n_uncommon = 0
+        if self.n_entries == 0 or (self.factor[0] == 0 and self.factor[1] == 0):
             return
         for j in range(n):
-            column = &columns[j]
             if self.commonest[first + j] < 0:
-                self.commonest[first + j] = commonest_bin(column)
+                self.commonest[first + j] = commonest_bin(&columns[j])
             common = self.commonest[first + j]
-            # In a one-hot or mostly zero column it is quicker to visit the few other rows.
-            if self.source.n_rows - (column.starts[common + 1] - column.starts[common]) <= self.n_entries // 2:
-                self.recount(first + j, column, common, worker)
-                continue
-            codes[n_added], n_bins = column.codes, max(n_bins, column.n_bins)
-            for sign in range(2):
-                sums[sign][n_added] = &self.stored[sign, self.offsets[first + j] * self.width]
-                if self.fresh:
-                    memset(sums[sign][n_added], 0, (column.n_bins + 1) * self.width * sizeof(double))
-            n_added += 1
-        j = 0
-        while j < n_added:
-            step = GROUP
-            while step > n_added - j or (step > 1 and step * n_bins * self.width > CACHED):
-                step //= 2
-            for sign in range(2):
-                add_entries(self, sign, step, codes + j, sums[sign] + j)
-            j += step
+            n_uncommon += self.source.n_rows - (columns[j].starts[common + 1] - columns[j].starts[common])
+            n_uncommon += 8 * columns[j].n_bins
+        if n_uncommon <= 3 * self.n_entries:  # in one-hot or mostly zero columns, visit the few other rows instead
+            for j in range(n if signs != 1 else 0):
+                self.recount(first + j, &columns[j], self.commonest[first + j], worker)
+            return
+        spare[0] = spare[1] = 0
+        for sign in range(signs == 1, 1 + (signs != 0)):
+            for j in range(GROUP):
+                sums[j] = &self.stored[sign, self.offsets[first + j] * self.width] if j < n else spare
+                if self.fresh and j < n:
+                    memset(sums[j], 0, (columns[j].n_bins + 1) * self.width * sizeof(double))
+            add_entries(self, sign, <const uint64_t*>columns[0].codes, sums)
 
     cdef void recount(self, Py_ssize_t feature, const Column* column, int skipped, int worker) noexcept nogil:
         """Sum one feature from the true weights, in sorted order. Bin `skipped` is found as the rest of the whole."""
@@ -220,4 +204,4 @@ cdef class BinSums:
                 positive[i], negative[i] = up[i] * up_scale, down[i] * down_scale
         else:
             for i in range(n):
-                positive[i], negative[i], q[i] = up[2 * i], down[2 * i], up[2 * i + 1] + down[2 * i + 1]
+                positive[i], negative[i], q[i] = up[2 * i], -down[2 * i], up[2 * i + 1] + down[2 * i + 1]

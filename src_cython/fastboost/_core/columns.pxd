@@ -6,8 +6,11 @@ cdef extern from *:
     const uint32_t NEW_VALUE "0x80000000u"
     const uint32_t ROW_MASK "0x1fffffffu"
 
+cdef enum:
+    GROUP = 4  # neighbouring features whose codes lie side by side, so that one load serves them all
+
 cdef struct Column:
-    const uint16_t* codes  # the bin of each row
+    const uint16_t* codes  # row i is in bin codes[GROUP * i]
     const int32_t* starts  # where each bin starts in sorted order, and where the last ends
     const uint8_t* divisible  # whether a bin holds several values
     int n_bins  # bin number `n_bins` holds the NaNs
@@ -19,7 +22,7 @@ cdef class ColumnSource:
     cdef readonly Py_ssize_t widest_bin  # the most rows in a divisible bin
     cdef readonly object bin_counts  # a limit on each feature's `n_bins`
 
-    # A source may store its columns, or compute them into the worker's scratch space. Then it keeps the last four.
+    # A source may store its columns, or compute them into the worker's scratch space. Then it keeps the last group.
     cdef Column read(self, Py_ssize_t feature, int worker) noexcept nogil
     cdef const uint32_t* sorted_rows(self, Py_ssize_t feature, int bin, int worker) noexcept nogil
     cdef double value(self, Py_ssize_t feature, Py_ssize_t row) except? -1

@@ -7,6 +7,8 @@ from libc.string cimport memcpy
 from fastboost._core.vector cimport exp, larger, log1p_unit, smaller
 
 
+cdef double KINK = 1e-12  # margins often land on a jump in C'', and rounding must not choose their side
+
 ctypedef void (*Formula)(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil
 
 
@@ -28,7 +30,7 @@ cdef void madaboost(const double* m, Py_ssize_t n, double* value, double* pull, 
     cdef Py_ssize_t i
     for i in range(n):
         pull[i] = exp(-larger(m[i], 0))
-        bend[i] = 0 if m[i] < 0 else pull[i]
+        bend[i] = 0 if m[i] < -KINK else pull[i]
     if value:
         for i in range(n):
             value[i] = pull[i] + larger(-m[i], 0)
@@ -46,7 +48,7 @@ cdef void squared(const double* m, Py_ssize_t n, double* value, double* pull, do
 cdef void squared_hinge(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        pull[i], bend[i] = larger(1 - m[i], 0), 1.0 if m[i] < 1 else 0.0
+        pull[i], bend[i] = larger(1 - m[i], 0), 1.0 if m[i] < 1 + KINK else 0.0
     if value:
         for i in range(n):
             value[i] = pull[i] * pull[i] / 2
@@ -55,7 +57,7 @@ cdef void squared_hinge(const double* m, Py_ssize_t n, double* value, double* pu
 cdef void smoothed_hinge(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(n):
-        pull[i], bend[i] = smaller(larger(1 - m[i], 0), 1), 1.0 if (m[i] >= 0) & (m[i] < 1) else 0.0
+        pull[i], bend[i] = smaller(larger(1 - m[i], 0), 1), 1.0 if (m[i] >= -KINK) & (m[i] < 1 + KINK) else 0.0
     if value:
         for i in range(n):
             value[i] = pull[i] * pull[i] / 2 + larger(-m[i], 0)

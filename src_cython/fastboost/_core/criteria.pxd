@@ -28,6 +28,10 @@ cdef struct Ranked:  # a category, to be sorted by the value of a leaf that held
     int64_t bin
 
 
+cdef inline Sums plus(Sums a, Sums b) noexcept nogil:
+    return Sums(a.positive + b.positive, a.negative + b.negative, a.curvature + b.curvature)
+
+
 cdef inline double leaf_gain(Kind kind, Sums s, Penalty penalty, Slack slack) noexcept nogil:
     cdef double edge = larger(fabs(s.positive - s.negative) + 2 * slack.weight, 0)
     if kind == REAL:
@@ -35,8 +39,10 @@ cdef inline double leaf_gain(Kind kind, Sums s, Penalty penalty, Slack slack) no
     if kind == ERROR:
         return edge
     if kind == GINI:
-        return edge * (edge / larger(s.positive + s.negative - 2 * slack.weight, edge + 1e-300))
-    return edge * (edge / larger(s.curvature - slack.curvature + penalty.l2, penalty.kappa * edge + 1e-300))
+        # Its slope in either sum is at most 3, which allows for slack more cheaply than widening each sum.
+        edge = s.positive - s.negative
+        return edge * edge / larger(s.positive + s.negative, fabs(edge) + 1e-300) + 6 * slack.weight
+    return edge * edge / larger(s.curvature + (penalty.l2 - slack.curvature), penalty.kappa * edge + 1e-300)
 
 
 cdef inline double split_gain(Kind kind, Sums left, Sums right, Penalty penalty, Slack slack) noexcept nogil:

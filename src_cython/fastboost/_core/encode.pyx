@@ -2,76 +2,107 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport M_PI, isnan, sqrt
+from libc.math cimport M_PI, sqrt
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
 
 from fastboost._core.columns cimport NEW_VALUE, ROW_MASK
-from fastboost._core.vector cimport bits, highest_bit, larger, lowest_bit
+from fastboost._core.vector cimport bits, highest_bit, lowest_bit, prefetch
 
 
 ctypedef fused Code:
     uint8_t
     uint16_t
 
-cdef uint64_t MISSING = <uint64_t>-1
+cdef uint64_t MISSING = <uint64_t>-1, ZERO = <uint64_t>1 << 63
 # Packed keys have 61 bits and this marker, which makes them ordinary positive doubles: NumPy sorts those fastest.
 cdef uint64_t MARKER = <uint64_t>1 << 61
 
 
-def read_keys(const cython.floating[:, :] block, const int32_t[::1] rows, uint64_t[:, ::1] keys):
-    """Transpose the chosen rows of `block` into integers that sort as the values do, with NaN last."""
+def read_columns(const cython.floating[:, :] block, const int32_t[::1] rows, cython.floating[:, ::1] columns):
+    """Transpose the chosen rows of `block`."""
     cdef Py_ssize_t tile, i, j, n = rows.shape[0]
-    cdef double value
-    cdef uint64_t key
     with nogil:
-        for tile in range(0, n, 256):
+        for tile in range(0, n, 64):
+            for i in range(tile + 64, min(tile + 128, n)):
+                prefetch(&block[rows[i], 0])
             for j in range(block.shape[1]):
-                for i in range(tile, min(tile + 256, n)):
-                    value = block[rows[i], j] + 0.0  # -0.0 becomes 0.0
-                    key = bits(value)
-                    keys[j, i] = MISSING if isnan(value) else (-key if <int64_t>key < 0 else key | ~(MISSING >> 1))
+                for i in range(tile, min(tile + 64, n)):
+                    columns[j, i] = block[rows[i], j]
+
+
+cdef inline uint64_t key_of(double value) noexcept nogil:
+    """An integer that sorts as the value does, with NaN last. Both zeros get the same."""
+    cdef uint64_t key = bits(value)
+    return MISSING if value != value else (-key if <int64_t>key < 0 else key | ZERO)
+
+
+cdef inline uint64_t pack(uint64_t key, uint64_t row, uint64_t low, int n_dropped, uint64_t last,
+                          int row_bits) noexcept nogil:
+    return MARKER | (last if key == MISSING else (key - low) >> n_dropped) << row_bits | row
+
+
+cdef inline void unpack(const uint64_t* packed, Py_ssize_t n, int row_bits, uint32_t* order) noexcept nogil:
+    cdef uint64_t row_mask = (<uint64_t>1 << row_bits) - 1
+    cdef Py_ssize_t i
+    if n:
+        order[0] = (packed[0] & row_mask) | NEW_VALUE
+    for i in range(1, n):
+        order[i] = (packed[i] & row_mask) | (NEW_VALUE if (packed[i] ^ packed[i - 1]) >> row_bits else 0)
 
 
 cdef int compare_keys(const void* a, const void* b) noexcept nogil:
     return ((<uint64_t*>a)[0] > (<uint64_t*>b)[0]) - ((<uint64_t*>a)[0] < (<uint64_t*>b)[0])
 
 
-def sort_rows(const uint64_t[::1] keys, uint32_t[::1] order):
-    """Write the rows in the order of their keys, flagging each that starts a new value. Returns how many are not NaN.
+def sort_rows(const cython.floating[::1] values, words, uint32_t[::1] order):
+    """Write the rows in the order of their values, flagging each that starts a new one. Returns how many are not NaN.
 
-    Key and row share one word, so that a plain vectorised sort does the work.
+    Key and row share one of the scratch `words`, so that a plain vectorised sort does the work.
     """
-    cdef Py_ssize_t i, n = keys.shape[0], n_present = 0
-    cdef uint64_t low = MISSING, high = 0, used = 0, key
+    cdef Py_ssize_t i, n = values.shape[0], n_present = 0, n_zero = 0, n_negative = 0, n_sorted = 0
+    cdef uint64_t low = MISSING, high = 0, used = 0, key, last
+    cdef Py_ssize_t zero
     cdef int row_bits = highest_bit(n) + 1, n_spare, n_dropped
-    words = np.empty(n, np.uint64)
-    cdef uint64_t[::1] packed = words
+    cdef uint64_t[::1] scratch = words
+    cdef uint64_t* packed = &scratch[0]
     with nogil:
         for i in range(n):
-            key = keys[i]
+            key = packed[i] = key_of(values[i])
             low = min(low, key)
-            high = max(high, 0 if key == MISSING else key)
+            high = max(high, key + 1)  # NaN wraps to 0
             used |= 0 if key == MISSING else key
             n_present += key != MISSING
+            n_zero += key == ZERO
+            n_negative += key < ZERO
         n_spare = lowest_bit(used | MARKER)
-        high = max(high, low) - low
+        high = high - 1 - low if n_present else 0
         n_dropped = max(n_spare, highest_bit(high | 1) + 1 + row_bits - 60)
-        for i in range(n):
-            key = (high >> n_dropped) + 1 if keys[i] == MISSING else (keys[i] - low) >> n_dropped
-            packed[i] = MARKER | key << row_bits | i
-    words.view(np.float64).sort()
+        last = (high >> n_dropped) + 1
+        if n_zero > n // 8 and n_dropped == n_spare:  # zeros are in order as they come, so only the rest is sorted
+            zero = n_negative
+            for i in range(n):
+                key = packed[i]
+                packed[n_sorted] = pack(key, i, low, n_dropped, last, row_bits)
+                if zero < n:
+                    order[zero] = <uint32_t>i
+                n_sorted += key != ZERO
+                zero += key == ZERO
+            order[n_negative] |= NEW_VALUE
+        else:
+            n_zero, n_negative, n_sorted = 0, 0, n
+            for i in range(n):
+                packed[i] = pack(packed[i], i, low, n_dropped, last, row_bits)
+    words[:n_sorted].view(np.float64).sort()
     with nogil:
-        order[0] = (packed[0] & ((<uint64_t>1 << row_bits) - 1)) | NEW_VALUE
-        for i in range(1, n):
-            order[i] = (packed[i] & ((<uint64_t>1 << row_bits) - 1)) | (
-                NEW_VALUE if (packed[i] ^ packed[i - 1]) >> row_bits else 0)
+        unpack(packed, n_negative, row_bits, &order[0])
+        unpack(packed + n_negative, n_sorted - n_negative, row_bits, &order[0] + n_negative + n_zero)
         if n_dropped > n_spare:
-            settle_ties(&keys[0], low, n_dropped, n_present, &packed[0], &order[0])
+            settle_ties(&values[0], low, n_dropped, n_present, packed, &order[0])
     return n_present
 
 
-cdef void settle_ties(const uint64_t* keys, uint64_t low, int n_dropped, Py_ssize_t n, uint64_t* scratch,
+cdef void settle_ties(const cython.floating* values, uint64_t low, int n_dropped, Py_ssize_t n, uint64_t* scratch,
                       uint32_t* order) noexcept nogil:
     """Sort each run of rows that tied by the key bits that did not fit in the word."""
     cdef Py_ssize_t i, start = 0, end
@@ -85,7 +116,7 @@ cdef void settle_ties(const uint64_t* keys, uint64_t low, int n_dropped, Py_ssiz
             ordered = True
             for i in range(end - start):
                 row = order[start + i] & ROW_MASK
-                scratch[i] = ((keys[row] - low) & ((<uint64_t>1 << n_dropped) - 1)) << 29 | row
+                scratch[i] = ((key_of(values[row]) - low) & ((<uint64_t>1 << n_dropped) - 1)) << 29 | row
                 ordered &= i == 0 or scratch[i - 1] < scratch[i]
             if not ordered:
                 qsort(scratch, end - start, sizeof(uint64_t), compare_keys)
@@ -95,6 +126,17 @@ cdef void settle_ties(const uint64_t* keys, uint64_t low, int n_dropped, Py_ssiz
         start = end
 
 
+cdef inline double weight_of(const uint32_t* rows, const double* weights, Py_ssize_t start,
+                             Py_ssize_t end) noexcept nogil:
+    cdef double weight = 0
+    cdef Py_ssize_t i
+    if not weights:
+        return end - start
+    for i in range(start, end):
+        weight += weights[rows[i] & ROW_MASK]
+    return weight
+
+
 def cut_bins(const uint32_t[::1] order, Py_ssize_t n_present, const double[::1] weights, Py_ssize_t max_bins,
              bint fine_tails, int32_t[::1] starts, uint8_t[::1] divisible, Code[::1] codes):
     """Cut sorted rows into at most `max_bins` bins of like weight, and a last one for NaN. Returns how many, without it.
@@ -102,41 +144,57 @@ def cut_bins(const uint32_t[::1] order, Py_ssize_t n_present, const double[::1] 
     Each value has its own bin if there are enough, and a heavy value always has. With `fine_tails`, bins narrow
     towards both ends, where a few rows move a split's gain most.
     """
-    cdef Py_ssize_t i, start = 0, end, n_values = 0, n_bins = 0, n = order.shape[0]
-    cdef double whole = 0, before = 0, filled = 0, target = 0, run
-    cdef bint weighted = weights is not None
+    cdef Py_ssize_t i, start = 0, end, run, n_inside, n_values = 0, n_bins = 0, n = order.shape[0]
+    cdef const uint32_t* rows = &order[0]
+    cdef const double* w = NULL
+    cdef Code* code = &codes[0]
+    cdef double whole, before = 0, target, filled
+    if weights is not None:
+        w = &weights[0]
     with nogil:
         for i in range(n_present):
-            n_values += order[i] >> 31
-        if weighted:
-            for i in range(n_present):
-                whole += weights[order[i] & ROW_MASK]
-        else:
-            whole = n_present
+            n_values += rows[i] >> 31
+        whole = weight_of(rows, w, 0, n_present)
         while start < n_present:
-            end = start + 1
-            while end < n_present and not order[end] & NEW_VALUE:
-                end += 1
-            run = 0 if weighted else end - start
-            if weighted:
-                for i in range(start, end):
-                    run += weights[order[i] & ROW_MASK]
-            if n_bins < max_bins and (larger(filled, run) >= target or n_values <= max_bins - n_bins):
-                if fine_tails:
-                    target = sqrt((before + 1) * (whole - before)) * M_PI / max_bins
-                else:
-                    target = (whole - before) / (max_bins - n_bins) * (1 - 1e-9)
-                starts[n_bins], divisible[n_bins], filled = <int32_t>start, False, 0
-                n_bins += 1
+            if n_values <= max_bins - n_bins:
+                target = 0
+            elif fine_tails and n_bins < max_bins - 1:
+                target = sqrt((before + 1) * (whole - before)) * M_PI / max_bins
             else:
-                divisible[n_bins - 1] = True
+                target = (whole - before) / (max_bins - n_bins) * (1 - 1e-9)
+            end = min(start + 1 + (0 if w else <Py_ssize_t>target), n_present)
+            filled = weight_of(rows, w, start, end)
+            while w and filled < target and end < n_present:
+                filled += w[rows[end] & ROW_MASK]
+                end += 1
+            run = end - 1  # the bin ends with this run of equal values, or before it if the run would fill one
+            while not rows[run] & NEW_VALUE:
+                run -= 1
+            while end < n_present and not rows[end] & NEW_VALUE:
+                end += 1
+            if n_bins == max_bins - 1:
+                end = n_present
+            elif run > start and weight_of(rows, w, run, end) >= target:
+                end = run
+            n_inside = 0
             for i in range(start, end):
-                codes[order[i] & ROW_MASK] = <Code>(n_bins - 1)
-            filled += run
-            before += run
-            n_values -= 1
-            start = end
+                n_inside += rows[i] >> 31
+                code[rows[i] & ROW_MASK] = <Code>n_bins
+            starts[n_bins], divisible[n_bins] = <int32_t>start, n_inside > 1
+            before += weight_of(rows, w, start, end)
+            start, n_bins, n_values = end, n_bins + 1, n_values - n_inside
         starts[n_bins], starts[n_bins + 1], divisible[n_bins] = <int32_t>n_present, <int32_t>n, False
         for i in range(n_present, n):
             codes[order[i] & ROW_MASK] = <Code>n_bins
     return n_bins
+
+
+def interleave(const Code[:, ::1] columns, Code[:, ::1] rows):
+    """Transpose a group of four columns of codes."""
+    cdef Py_ssize_t i, j, n = rows.shape[0]
+    cdef const Code* source = &columns[0, 0]
+    cdef Code* target = &rows[0, 0]
+    with nogil:
+        for i in range(n):
+            for j in range(4):
+                target[4 * i + j] = source[j * n + i]

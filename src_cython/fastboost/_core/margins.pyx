@@ -5,10 +5,11 @@ Every sum is taken over blocks of a fixed size, then over the blocks in order, s
 import numpy as np
 
 cimport cython
-from libc.math cimport fabs
-from libc.stdint cimport int8_t, uint8_t
+from libc.math cimport exp, fabs
+from libc.stdint cimport int8_t
 from libc.string cimport memcpy
 
+from fastboost._core cimport quad
 from fastboost._core.costs cimport CostKernel
 from fastboost._core.team cimport Task, run
 from fastboost._core.vector cimport dot, larger, peak, total
@@ -38,10 +39,11 @@ cdef class Margins:
     cdef int n_threads
     # The hypothesis: a value for each row, or a side for each row and a value for each side.
     cdef const double[::1] values
-    cdef const uint8_t[::1] sides
+    cdef const int8_t[::1] sides
     cdef double left_value, right_value
     # Arguments of the running pass
     cdef double amount
+    cdef double factors[4]
     cdef Vector first, second
 
     def __init__(self, labels, weights, CostKernel cost, double kappa, bint curvature, bint memory, int n_threads):
@@ -56,14 +58,14 @@ cdef class Margins:
         self.direction = np.zeros(self.n) if memory else None
         self.scratch = np.zeros((self.n_threads, 4, self.block + 8))
         self.sums = np.zeros(((self.n - 1) // self.block + 1, N_SUMS))
-        self.propose_sides(np.zeros(self.n, np.uint8), 0, 0)
+        self.propose_sides(np.zeros(self.n, np.int8), 0, 0)
 
     def propose(self, const double[::1] values):
         if values.shape[0] != self.n:
             raise ValueError(f"a hypothesis has {values.shape[0]} values for {self.n} rows")
         self.values = values
 
-    cpdef propose_sides(self, const uint8_t[::1] sides, double left_value, double right_value):
+    cpdef propose_sides(self, const int8_t[::1] sides, double left_value, double right_value):
         self.values, self.sides, self.left_value, self.right_value = None, sides, left_value, right_value
 
     cdef sweep(self, Task task):
@@ -87,7 +89,7 @@ cdef class Margins:
     cdef const double* read(self, Vector vector, Py_ssize_t start, Py_ssize_t n, double* buffer) noexcept nogil:
         cdef Py_ssize_t i
         cdef double left = self.left_value, right = self.right_value
-        cdef const uint8_t* sides
+        cdef const int8_t* sides
         if vector == GRADIENT:
             return &self.r[start]
         if vector == PREVIOUS_GRADIENT:
@@ -98,7 +100,7 @@ cdef class Margins:
             return &self.values[start]
         sides = &self.sides[start]
         for i in range(n):
-            buffer[i] = right if <double>sides[i] > 0 else left
+            buffer[i] = right if <double>sides[i] < 0 else left
         return buffer
 
     cdef inline double weighted(self, const double* a, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
@@ -113,6 +115,14 @@ cdef class Margins:
         self.sweep(step_block)
         self.cost.check()
         return self.summed(0), self.summed(1), self.summed(2)
+
+    def multiply(self, double amount):
+        """The same for a stump under the exponential cost, which multiplies r by one factor for each side and label."""
+        self.amount = amount
+        self.factors = [exp(-amount * self.left_value), exp(amount * self.left_value),
+                        exp(-amount * self.right_value), exp(amount * self.right_value)]
+        self.sweep(multiply_block)
+        return self.summed(1), self.summed(1), self.summed(2)
 
     def derivatives(self, double amount):
         """The first and second derivative of the cost, `amount` along the direction."""
@@ -183,6 +193,36 @@ cdef class Margins:
         self.sums[index, 1] = total(pull, n)
         self.sums[index, 2] = self.weighted(y, start, n)
 
+    cdef void multiply_block(self, Py_ssize_t index, int worker) noexcept nogil:
+        cdef Py_ssize_t i, start = index * self.block, n = min(self.block, self.n - start)
+        cdef const int8_t* sides = &self.sides[start]
+        cdef const int8_t* labels = &self.labels[start]
+        cdef const double* s = NULL
+        cdef double* m = &self.m[start]
+        cdef double* r = &self.r[start]
+        cdef double left = self.amount * self.left_value, right = self.amount * self.right_value
+        cdef double f0 = self.factors[0], f1 = self.factors[1], f2 = self.factors[2], f3 = self.factors[3]
+        cdef quad.Quad side, label, y, value, zero = quad.fill(0), weight = zero, wrong = zero
+        if self.weights is not None:
+            s = &self.weights[start]
+        for i in range(0, n - 3, 4):
+            side, label = quad.signs(sides + i), quad.signs(labels + i)
+            y = quad.where(label, quad.fill(-1), quad.fill(1))
+            value = quad.add(quad.load(m + i), quad.multiply(y, quad.where(side, quad.fill(right), quad.fill(left))))
+            quad.store(m + i, value)
+            value = quad.subtract(value, quad.multiply(y, quad.fill(1e-300)))
+            wrong = quad.add(wrong, quad.where(value, quad.load(s + i) if s else quad.fill(1), zero))
+            value = quad.multiply(quad.load(r + i), quad.where(label, quad.where(side, quad.fill(f3), quad.fill(f1)),
+                                                               quad.where(side, quad.fill(f2), quad.fill(f0))))
+            quad.store(r + i, value)
+            weight = quad.add(weight, quad.multiply(value, y))
+        self.sums[index, 1], self.sums[index, 2] = quad.total(weight), quad.total(wrong)
+        for i in range(n - n % 4, n):
+            m[i] += labels[i] * (right if sides[i] else left)
+            r[i] *= self.factors[(sides[i] & 2) + (labels[i] < 0)]
+            self.sums[index, 1] += fabs(r[i])
+            self.sums[index, 2] += (m[i] < labels[i] * 1e-300) * (s[i] if s else 1)
+
     cdef void derivatives_block(self, Py_ssize_t index, int worker) noexcept nogil:
         cdef Py_ssize_t i, start = index * self.block, n = min(self.block, self.n - start)
         cdef double* trial = &self.scratch[worker, 0, 0]
@@ -250,6 +290,10 @@ cdef class Margins:
 
 cdef void step_block(void* margins, Py_ssize_t index, int worker) noexcept nogil:
     (<Margins>margins).step_block(index, worker)
+
+
+cdef void multiply_block(void* margins, Py_ssize_t index, int worker) noexcept nogil:
+    (<Margins>margins).multiply_block(index, worker)
 
 
 cdef void derivatives_block(void* margins, Py_ssize_t index, int worker) noexcept nogil:

@@ -1,5 +1,8 @@
 # Running sums over items in sorted order (bins, or the rows of one bin), and bounds on the gain along them.
-from fastboost._core.criteria cimport ERROR, GINI, NEWTON, REAL, Kind, Penalty, Slack, Sums, split_gain
+from libc.math cimport INFINITY
+
+from fastboost._core cimport quad
+from fastboost._core.criteria cimport ERROR, GINI, NEWTON, REAL, Kind, Penalty, Slack, Sums, plus, split_gain
 from fastboost._core.vector cimport larger
 
 
@@ -30,36 +33,48 @@ cdef inline Sums at(Series series, Py_ssize_t i) noexcept nogil:
     return Sums(series.positive[i], series.negative[i], series.curvature[i])
 
 
-cdef inline void cumulate(Kind kind, Profile p, Py_ssize_t n, Sums left, Sums right) noexcept nogil:
-    """Each side is summed from its own end: taken as the whole less the other, a light side would be noise."""
-    cdef Py_ssize_t i, j
-    for i in range(n + 1):
-        j = n - i
-        p.left.positive[i], p.left.negative[i] = left.positive, left.negative
-        p.right.positive[j], p.right.negative[j] = right.positive, right.negative
+cdef inline void put(Kind kind, Series series, Py_ssize_t i, Sums s) noexcept nogil:
+    series.positive[i], series.negative[i] = s.positive, s.negative
+    if kind == NEWTON:
+        series.curvature[i] = s.curvature
+
+
+cdef inline void remainder(double whole, const double* part, Py_ssize_t n, double* rest) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        rest[i] = whole - part[i]
+
+
+cdef inline void cumulate(Kind kind, Profile p, Py_ssize_t n, Sums left, Sums right, bint exact) noexcept nogil:
+    cdef Py_ssize_t i
+    put(kind, p.left, 0, left)
+    for i in range(n):
+        left = plus(left, at(p.items, i))
+        put(kind, p.left, i + 1, left)
+    if exact:  # taken as the whole less the left, a light right side would be noise
+        put(kind, p.right, n, right)
+        for i in range(n - 1, -1, -1):
+            right = plus(right, at(p.items, i))
+            put(kind, p.right, i, right)
+    else:
+        remainder(left.positive + right.positive, p.left.positive, n + 1, p.right.positive)
+        remainder(left.negative + right.negative, p.left.negative, n + 1, p.right.negative)
         if kind == NEWTON:
-            p.left.curvature[i], p.right.curvature[j] = left.curvature, right.curvature
-        if i < n:
-            left.positive += p.items.positive[i]
-            left.negative += p.items.negative[i]
-            right.positive += p.items.positive[j - 1]
-            right.negative += p.items.negative[j - 1]
-            if kind == NEWTON:
-                left.curvature += p.items.curvature[i]
-                right.curvature += p.items.curvature[j - 1]
+            remainder(left.curvature + right.curvature, p.left.curvature, n + 1, p.right.curvature)
 
 
-cdef inline void _bound(Kind kind, Profile p, Py_ssize_t n, Penalty penalty, Slack slack, bint inside) noexcept nogil:
+cdef inline double _bound(Kind kind, Profile p, Py_ssize_t n, Penalty penalty, Slack slack, bint inside) noexcept nogil:
     # The gain is convex in the left sums, so inside an item nothing beats "its positives first" or "its negatives
     # first". Leaving the item's curvature out of both sides only raises the bound.
-    cdef double bound[256]
+    cdef double bound[256]  # the compiler knows that this overlaps nothing
     cdef Series left = p.left, right = p.right
+    cdef quad.Quad best = quad.fill(-INFINITY)
     cdef Py_ssize_t tile, i, j, size
-    for tile in range((n + 255) // 256):
-        size = min(256, n - 256 * tile)
+    for tile in range(0, n, 256):
+        size = (min(256, n - tile) + 3) // 4 * 4
         if inside:
             for j in range(size):
-                i = 256 * tile + j
+                i = tile + j
                 bound[j] = larger(
                     split_gain(kind, Sums(left.positive[i + 1], left.negative[i], left.curvature[i]),
                                Sums(right.positive[i + 1], right.negative[i], right.curvature[i + 1]), penalty, slack),
@@ -68,23 +83,28 @@ cdef inline void _bound(Kind kind, Profile p, Py_ssize_t n, Penalty penalty, Sla
                 )
         else:
             for j in range(size):
-                i = 256 * tile + j
-                bound[j] = split_gain(kind, at(left, i + 1), at(right, i + 1), penalty, slack)
-        for j in range(size):
-            p.bound[256 * tile + j] = bound[j]
+                bound[j] = split_gain(kind, at(left, tile + j + 1), at(right, tile + j + 1), penalty, slack)
+        for j in range(n - tile, size):
+            bound[j] = -INFINITY
+        for j in range(0, size, 4):
+            best = quad.larger(best, quad.load(bound + j))
+            quad.store(p.bound + tile + j, quad.load(bound + j))
+    quad.store(bound, best)
+    return larger(larger(bound[0], bound[1]), larger(bound[2], bound[3]))
 
 
-cdef inline void trace(Kind kind, Profile p, Py_ssize_t n, Sums left, Sums right, Penalty penalty, Slack slack,
-                       bint inside) noexcept nogil:
-    """Fill in the running sums and the bounds. Without `inside`, only the cut at each item's end counts."""
+cdef inline double trace(Kind kind, Profile p, Py_ssize_t n, Sums left, Sums right, Penalty penalty, Slack slack,
+                         bint inside, bint exact) noexcept nogil:
+    """Fill in the running sums and the bounds, and return the highest. The arrays need 5 places to spare.
+
+    Without `inside`, only the cut at each item's end counts.
+    """
     if kind == NEWTON:  # a constant kind in each call, so that each loop is compiled for it
-        cumulate(NEWTON, p, n, left, right)
-        _bound(NEWTON, p, n, penalty, slack, inside)
-        return
-    cumulate(GINI, p, n, left, right)
+        cumulate(NEWTON, p, n, left, right, exact)
+        return _bound(NEWTON, p, n, penalty, slack, inside)
+    cumulate(GINI, p, n, left, right, exact)
     if kind == GINI:
-        _bound(GINI, p, n, penalty, slack, inside)
-    elif kind == REAL:
-        _bound(REAL, p, n, penalty, slack, inside)
-    else:
-        _bound(ERROR, p, n, penalty, slack, inside)
+        return _bound(GINI, p, n, penalty, slack, inside)
+    if kind == REAL:
+        return _bound(REAL, p, n, penalty, slack, inside)
+    return _bound(ERROR, p, n, penalty, slack, inside)

@@ -1,5 +1,5 @@
 cimport cython
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int8_t
 
 from fastboost._core.bins cimport BinSums
 from fastboost._core.columns cimport Column
@@ -14,8 +14,8 @@ cdef struct Cut:
 
 @cython.final
 cdef class Sides:
-    cdef readonly object of_rows  # 0 for left, 1 for right
-    cdef uint8_t[::1] sides
+    cdef readonly object of_rows  # 0 for left, -1 for right
+    cdef int8_t[::1] sides
     cdef Sums sums[2]
     cdef double weights[2]  # sample weight
     cdef int smaller  # the side with fewer rows
@@ -26,7 +26,7 @@ cdef class Sides:
     # Arguments of the running pass
     cdef Column column
     cdef Cut cut
-    cdef const uint8_t* side_of_bin
+    cdef const int8_t* side_of_bin
     cdef bint collect
 
     cdef Sums collect_all(self)

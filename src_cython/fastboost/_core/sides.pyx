@@ -6,48 +6,44 @@ from libc.math cimport fabs
 from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memset
 
+from fastboost._core cimport quad
 from fastboost._core.bins cimport BLOCK
-from fastboost._core.columns cimport ROW_MASK
+from fastboost._core.columns cimport GROUP, ROW_MASK
 from fastboost._core.criteria cimport heavier_is_left
 from fastboost._core.team cimport run
-from fastboost._core.vector cimport LANES, total
 
 
-cdef inline void add_by_side(const uint8_t* sides, const double* values, Py_ssize_t n, double* out) noexcept nogil:
+cdef inline void add_by_side(const int8_t* sides, const double* values, Py_ssize_t n, bint signed_values,
+                             double* out) noexcept nogil:
     """Sum the positive and the negative parts of `values` on each side: left +, left -, right +, right -."""
-    cdef double lanes[4][LANES]
-    cdef double right[256]
-    cdef double value
-    cdef Py_ssize_t tile, i, j, size
-    memset(lanes, 0, sizeof(lanes))
-    for tile in range(0, n, 256):
-        size = min(256, n - tile)
-        for i in range(size):
-            right[i] = values[tile + i] * sides[tile + i]
-        for i in range(size // 4):
-            for j in range(4):
-                value = values[tile + 4 * i + j] - right[4 * i + j]
-                lanes[0][j] += fabs(value) + value
-                lanes[1][j] += fabs(value) - value
-                lanes[2][j] += fabs(right[4 * i + j]) + right[4 * i + j]
-                lanes[3][j] += fabs(right[4 * i + j]) - right[4 * i + j]
-        for i in range(size - size % 4, size):
-            value = values[tile + i]
-            lanes[2 * sides[tile + i] + (value < 0)][0] += 2 * fabs(value)
+    cdef quad.Quad lanes[4]
+    cdef quad.Quad value, part, zero = quad.fill(0)
+    cdef Py_ssize_t i, j
     for j in range(4):
-        out[j] = total(lanes[j], 4) / 2
+        lanes[j] = zero
+    for i in range(0, n - 3, 4):
+        value = quad.load(values + i)
+        part = quad.where(quad.signs(sides + i), zero, value)
+        for j in range(2):
+            if signed_values:
+                lanes[2 * j] = quad.add(lanes[2 * j], quad.larger(part, zero))
+                lanes[2 * j + 1] = quad.add(lanes[2 * j + 1], quad.where(part, part, zero))
+            else:
+                lanes[2 * j] = quad.add(lanes[2 * j], part)
+            part = quad.subtract(value, part)
+    for j in range(4):
+        out[j] = quad.total(lanes[j])
+    for i in range(n - n % 4, n):
+        out[(sides[i] & 2) + (values[i] < 0)] += values[i]
+    out[1], out[3] = 0 - out[1], 0 - out[3]
 
 
 @cython.final
 cdef class Sides:
     def __init__(self, BinSums bins, sample_weight, int n_threads):
         self.bins, self.sample_weight, self.n_threads = bins, sample_weight, n_threads
-        self.sides = self.of_rows = np.zeros(bins.source.n_rows, np.uint8)
+        self.sides = self.of_rows = np.zeros(bins.source.n_rows + 64, np.int8)[:bins.source.n_rows]  # read 64 at a time
         self.partial = np.zeros((bins.entry_counts.shape[0], 16))
-
-    def leaf_weights(self):
-        """The sample weight on the left and on the right."""
-        return self.weights[0], self.weights[1]
 
     def agreement(self, double left, double right):
         """For a stump with these values, what `Margins.agreement` would find."""
@@ -77,7 +73,7 @@ cdef class Sides:
         cdef Py_ssize_t n_missing = self.sides.shape[0] - self.column.starts[self.column.n_bins]
         if cut.position < end:
             for i in range(start, end):
-                self.sides[rows[i - start] & ROW_MASK] = i >= cut.position
+                self.sides[rows[i - start] & ROW_MASK] = -(i >= cut.position)
         self.sweep(cut.position + n_missing * cut.missing_left, collect)
         if n_missing == 0:
             cut.missing_left = heavier_is_left(self.weights[0], self.weights[1])
@@ -86,7 +82,7 @@ cdef class Sides:
         """Returns the categories that part from NaN and from those never seen."""
         self.column = self.bins.source.read(feature, 0)
         cdef int i, bin, n = self.column.n_bins
-        cdef uint8_t[::1] side_of_bin = np.ones(n + 1, np.uint8)
+        cdef int8_t[::1] side_of_bin = np.full(n + 1, -1, np.int8)
         cdef Py_ssize_t n_left = 0
         for i in range(cut.position):
             side_of_bin[ranking[i].bin] = 0
@@ -94,7 +90,7 @@ cdef class Sides:
         self.side_of_bin = &side_of_bin[0]
         self.sweep(n_left, collect)
         if self.column.starts[n] == self.sides.shape[0]:
-            side_of_bin[n] = not heavier_is_left(self.weights[0], self.weights[1])
+            side_of_bin[n] = heavier_is_left(self.weights[0], self.weights[1]) - 1
         cut.missing_left = side_of_bin[n] == 0
         return [int(self.bins.source.value(feature, self.bins.source.sorted_rows(feature, bin, 0)[0] & ROW_MASK))
                 for bin in range(n) if side_of_bin[bin] != side_of_bin[n]]
@@ -116,32 +112,37 @@ cdef class Sides:
             self.weights[side] = (n - n_left if side else n_left) if self.sample_weight is None else sums[8 + 2 * side]
 
     cdef void assign(self, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
-        cdef uint8_t* sides = &self.sides[start]
-        cdef const uint16_t* codes = self.column.codes + start
-        cdef const uint8_t* side_of_bin = self.side_of_bin
-        cdef uint16_t bin = self.cut.bin, left_too = self.column.n_bins if self.cut.missing_left else 0
-        cdef uint8_t inside
+        cdef int8_t* sides = &self.sides[start]
+        cdef const int8_t* side_of_bin = self.side_of_bin
+        cdef const uint16_t* codes
+        cdef uint16_t code, bin = self.cut.bin, left_too = self.column.n_bins if self.cut.missing_left else 0
+        cdef int8_t inside
         cdef Py_ssize_t i
         if self.column.codes == NULL:
             memset(sides, 0, n)
-        elif side_of_bin:
+            return
+        codes = self.column.codes + GROUP * start
+        if side_of_bin:
             for i in range(n):
-                sides[i] = side_of_bin[codes[i]]
+                sides[i] = side_of_bin[codes[GROUP * i]]
         else:
             inside = self.cut.position < self.column.starts[bin + 1]  # then that bin's rows are set already
             for i in range(n):
-                sides[i] = ((codes[i] > bin) & (codes[i] != left_too)) | ((codes[i] == bin) & inside & sides[i])
+                code = codes[GROUP * i]
+                sides[i] = -(((code > bin) & (code != left_too)) | ((code == bin) & inside & sides[i]))
 
     cdef void sum_block(self, Py_ssize_t block) noexcept nogil:
         cdef Py_ssize_t start = block * BLOCK, n = min(<Py_ssize_t>BLOCK, self.sides.shape[0] - start)
         self.assign(start, n)
-        add_by_side(&self.sides[start], &self.bins.r[start], n, &self.partial[block, 0])
+        add_by_side(&self.sides[start], &self.bins.r[start], n, True, &self.partial[block, 0])
         if self.bins.q is not None:
-            add_by_side(&self.sides[start], &self.bins.q[start], n, &self.partial[block, 4])
+            add_by_side(&self.sides[start], &self.bins.q[start], n, False, &self.partial[block, 4])
         if self.sample_weight is not None:
-            add_by_side(&self.sides[start], &self.sample_weight[start], n, &self.partial[block, 8])
-        if self.collect:
-            self.bins.collect(block, &self.sides[0] if self.column.codes or self.smaller else NULL, self.smaller)
+            add_by_side(&self.sides[start], &self.sample_weight[start], n, False, &self.partial[block, 8])
+        if self.collect and self.column.codes == NULL and not self.smaller:
+            self.bins.collect_all(block, self.partial[block, 0], self.partial[block, 1])
+        elif self.collect:
+            self.bins.collect(block, &self.sides[0], self.smaller)
 
 
 cdef void sum_block(void* sides, Py_ssize_t block, int worker) noexcept nogil:

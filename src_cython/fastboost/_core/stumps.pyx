@@ -10,11 +10,12 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport uint8_t, uint32_t
 from libc.stdlib cimport qsort
 
-from fastboost._core.bins cimport BLOCK, GROUP, BinSums
-from fastboost._core.columns cimport NEW_VALUE, ROW_MASK, Column, ColumnSource, between
+from fastboost._core.bins cimport BLOCK, BOTH_SIGNS, BinSums
+from fastboost._core.columns cimport GROUP, NEW_VALUE, ROW_MASK, Column, ColumnSource, between
 from fastboost._core.criteria cimport (
     NEWTON, Kind, Leaf, Penalty, Ranked, Slack, Sums, by_ratio, leaf_value, split_gain, tie_floor,
 )
+from fastboost._core.nodes cimport LeafNode, SplitNode, tree_arrays
 from fastboost._core.profile cimport PROFILE_ARRAYS, Profile, at, lay_out, trace
 from fastboost._core.sides cimport Cut, Sides
 from fastboost._core.team cimport run
@@ -77,56 +78,66 @@ cdef class StumpSearch:
         """Take a round's statistics.
 
         `steps` is None, or says that they follow from the last round's under the exponential cost: it holds the score
-        added on the left and on the right of the last stump, and the margins' rounding in units of the last place.
+        added on the left and on the right of the last stump.
         """
         cdef Sides sides = self.sides
         cdef int small = sides.smaller
-        cdef Py_ssize_t n = self.source.n_rows
+        cdef Py_ssize_t n = self.source.n_rows, n_groups = (self.source.n_features - 1) // GROUP + 1
         if gradient.shape[0] != n or (self.kind == NEWTON and (curvature is None or curvature.shape[0] != n)):
             raise ValueError(f"the stump search needs statistics for {n} rows")
         self.bins.r, self.bins.q, self.penalty.l2 = gradient, curvature, l2
         if steps is None or not (self.incremental and self.has_split) or not self.bins.reweigh(
-                sides.sums[small], sides.sums[1 - small], steps[small], steps[1 - small], steps[2]):
+                sides.sums[small], sides.sums[1 - small], steps[small], steps[1 - small]):
             self.bins.restart(sides.collect_all())
         self.has_split = False
         self.slack = Slack(SLACK * (self.bins.whole.positive + self.bins.whole.negative),
                            SLACK * self.bins.whole.curvature)
         self.floor[0] = tie_floor(self.unsplit(Slack(-self.slack.weight, -self.slack.curvature)))
         with nogil:
-            run(survey, <void*>self, (self.source.n_features - 1) // GROUP + 1, self.n_threads)
+            if n_groups < 8 * self.n_threads and self.n_threads > 1 and n > BLOCK:  # too few to share out evenly
+                run(update_sign, <void*>self, 2 * n_groups, self.n_threads)
+                run(survey_feature, <void*>self, self.source.n_features, self.n_threads)
+            else:
+                run(survey_group, <void*>self, n_groups, self.n_threads)
 
     def best(self, double smoothing, Py_ssize_t feature=-1):
         """The best stump for the statistics last weighed, on any feature or on the one given.
 
-        Returns (feature, threshold, missing_left, categories, left_value, right_value, gain); the feature is -1 for a
-        constant. `sides` then describes it.
+        Returns its arrays, the categories that part from NaN if it splits by category, its left and right value, and
+        its gain. `sides` then describes it on the rows.
         """
+        cdef SplitNode split = SplitNode(0, 0, ~0, ~1, -1, False)
+        cdef LeafNode leaves[2]
+        cdef double values[2]
+        cdef Column column
         cdef Cut cut
+        cdef Sides sides = self.sides
+        cdef int side
         with nogil:
             if feature < 0:
                 feature = self.choose()
             else:
                 self.floor[0], self.contenders[0] = -INFINITY, feature
                 feature = self.settle(1)
-        self.has_split = True
+        categories, self.has_split = None, True
         if feature < 0:
-            self.sides.keep_together()
-            value = leaf_value(self.rule, self.sides.sums[0], self.penalty.l2, smoothing)
-            return -1, 0.0, False, None, value, value, 0.0
-        cut = self.findings[feature].cut
-        cdef Column column = self.source.read(feature, 0)
-        threshold, categories = 0.0, None
-        if column.categorical:
-            self.rank(feature, &column, self.bin_profile(0), 0)
-            categories = self.sides.split_categories(feature, &self.rankings[0, 0], &cut, self.incremental)
+            sides.keep_together()
         else:
-            self.sides.split(feature, &cut, self.incremental)
-            threshold = self.threshold(feature, &column, cut)
-        cdef Sums left = self.sides.sums[0], right = self.sides.sums[1]
-        gain = split_gain(self.kind, left, right, self.penalty, Slack(0, 0)) - self.unsplit(Slack(0, 0))
-        return (feature, threshold, cut.missing_left, categories,
-                leaf_value(self.rule, left, self.penalty.l2, smoothing),
-                leaf_value(self.rule, right, self.penalty.l2, smoothing), larger(gain, 0))
+            cut, column = self.findings[feature].cut, self.source.read(feature, 0)
+            if column.categorical:
+                self.rank(feature, &column, self.bin_profile(0), 0)
+                categories = sides.split_categories(feature, &self.rankings[0, 0], &cut, self.incremental)
+                split.category_set = 0
+            else:
+                sides.split(feature, &cut, self.incremental)
+                split.threshold = self.threshold(feature, &column, cut)
+            split.feature, split.missing_left = <int>feature, cut.missing_left
+        cdef int n_leaves = 1 + (feature >= 0)
+        for side in range(2):
+            values[side] = leaf_value(self.rule, sides.sums[side % n_leaves], self.penalty.l2, smoothing)
+            leaves[side] = LeafNode(side, sides.weights[side] / (sides.weights[0] + sides.weights[1]))
+        gain = split_gain(self.kind, sides.sums[0], sides.sums[1], self.penalty, Slack(0, 0)) - self.unsplit(Slack(0, 0))
+        return tree_arrays(&split, leaves, n_leaves, values, n_leaves, 1), categories, values[0], values[1], max(gain, 0)
 
     cdef double threshold(self, Py_ssize_t feature, const Column* column, Cut cut) except? -1:
         if cut.position == column.starts[column.n_bins]:
@@ -147,7 +158,7 @@ cdef class StumpSearch:
         for feature in range(self.source.n_features):
             if self.findings[feature].unseen >= floor:
                 self.contenders[n], n = feature, n + 1
-        run(refine, <void*>self, n, self.n_threads if self.source.n_rows > BLOCK // 4 else 1)
+        run(refine, <void*>self, n, self.n_threads if n * self.source.n_rows > BLOCK else 1)
         floor, n = self.raise_floor(), 0
         for feature in range(self.source.n_features):
             if self.findings[feature].top >= floor:
@@ -206,13 +217,13 @@ cdef class StumpSearch:
         cdef int bin, missing_left, n = column.n_bins
         cdef bint has_missing = column.starts[n + 1] > column.starts[n]
         cdef Sums none = Sums(0, 0, 0), missing
-        cdef double floor
+        cdef double floor, top
         if column.categorical:
             self.rank(feature, column, p, worker)
-            trace(self.kind, p, n + 1, none, none, self.penalty, self.slack, False)
+            trace(self.kind, p, n + 1, none, none, self.penalty, self.slack, False, depth == EXACT)
             for bin in range(n):
                 if p.bound[bin] >= self.floor[0]:
-                    self.consider(&found, p, bin + 1, Cut(bin + 1, bin, False), depth)
+                    self.consider(&found, &p, bin + 1, Cut(bin + 1, bin, False), depth)
             if depth != EXACT:
                 found.runner_up = found.top  # the order itself may be off, so the true weights must decide
             self.findings[feature] = found
@@ -220,9 +231,14 @@ cdef class StumpSearch:
         self.bins.load(feature, n + 1, p.items.positive, p.items.negative, p.items.curvature)
         missing = at(p.items, n) if has_missing else none
         for missing_left in range(1 + has_missing):
-            trace(self.kind, p, n, missing if missing_left else none, none if missing_left else missing, self.penalty,
-                  self.slack, True)
-            floor = self.floor[0]
+            top = trace(self.kind, p, n, missing if missing_left else none, none if missing_left else missing,
+                        self.penalty, self.slack, True, depth == EXACT)
+            if top < self.floor[0] or n == 0:
+                continue
+            bin = 0  # the most promising bin first, or the floor would creep up at every one on the way to it
+            while bin < n - 1 and p.bound[bin] < top:
+                bin += 1
+            floor = larger(self.floor[0], tie_floor(larger(self.assured(&p, bin), self.assured(&p, bin + 1))))
             for bin in range(n):
                 if p.bound[bin] < floor:
                     continue
@@ -230,16 +246,16 @@ cdef class StumpSearch:
                     if depth == SURVEY:
                         found.unseen = larger(found.unseen, p.bound[bin])
                     else:
-                        self.scan_rows(&found, feature, column, p, Cut(0, bin, missing_left), depth, worker)
+                        self.scan_rows(&found, feature, column, &p, Cut(0, bin, missing_left), depth, worker)
                 if bin < n - 1 or (has_missing and not missing_left):
-                    self.consider(&found, p, bin + 1, Cut(column.starts[bin + 1], bin, missing_left), depth)
+                    self.consider(&found, &p, bin + 1, Cut(column.starts[bin + 1], bin, missing_left), depth)
                 floor = larger(floor, tie_floor(found.assured))
             if floor > self.floor[0]:
                 self.floor[0] = floor
         self.findings[feature] = found
 
-    cdef void scan_rows(self, Finding* found, Py_ssize_t feature, const Column* column, Profile bins, Cut cut,
-                        Depth depth, int worker) noexcept nogil:
+    cdef void scan_rows(self, Finding* found, Py_ssize_t feature, const Column* column, const Profile* bins,
+                        Cut cut, Depth depth, int worker) noexcept nogil:
         cdef Profile p = lay_out(&self.row_memory[worker, 0], self.row_memory.shape[1] // PROFILE_ARRAYS)
         cdef const uint32_t* rows = self.source.sorted_rows(feature, cut.bin, worker)
         cdef const double* r = &self.bins.r[0]
@@ -253,14 +269,21 @@ cdef class StumpSearch:
         if self.kind == NEWTON:
             for i in range(n):
                 p.items.curvature[i] = self.bins.q[rows[i] & ROW_MASK]
-        trace(self.kind, p, n, at(bins.left, cut.bin), at(bins.right, cut.bin + 1), self.penalty, self.slack, False)
+        value = trace(self.kind, p, n, at(bins.left, cut.bin), at(bins.right, cut.bin + 1), self.penalty, self.slack,
+                      False, depth == EXACT)
+        if value < floor:
+            return
         for i in range(1, n):
             if p.bound[i - 1] >= floor and rows[i] & NEW_VALUE:
                 cut.position = start + i
-                self.consider(found, p, i, cut, depth)
+                self.consider(found, &p, i, cut, depth)
                 floor = larger(floor, tie_floor(found.assured))
 
-    cdef inline void consider(self, Finding* found, Profile p, Py_ssize_t i, Cut cut, Depth depth) noexcept nogil:
+    cdef inline double assured(self, const Profile* p, Py_ssize_t i) noexcept nogil:
+        return split_gain(self.kind, at(p.left, i), at(p.right, i), self.penalty,
+                          Slack(-self.slack.weight, -self.slack.curvature))
+
+    cdef inline void consider(self, Finding* found, const Profile* p, Py_ssize_t i, Cut cut, Depth depth) noexcept nogil:
         cdef Sums left = at(p.left, i), right = at(p.right, i)
         cdef double gain
         if depth == EXACT:  # all gains that reach the ceiling tie
@@ -269,36 +292,42 @@ cdef class StumpSearch:
             gain = split_gain(self.kind, left, right, self.penalty, self.slack)
             if gain < self.floor[0]:
                 return
-            found.assured = larger(found.assured, split_gain(
-                self.kind, left, right, self.penalty, Slack(-self.slack.weight, -self.slack.curvature)))
+            found.assured = larger(found.assured, self.assured(p, i))
         found.runner_up = larger(found.runner_up, smaller(gain, found.top))
         if gain > found.top or (gain == found.top and cut.position < found.cut.position):
             found.top, found.cut = gain, cut
 
-    cdef void survey(self, Py_ssize_t first, int worker) noexcept nogil:
+    cdef void update(self, Py_ssize_t first, int signs, int worker) noexcept nogil:
         cdef Column columns[GROUP]
         cdef int j, n = <int>min(<Py_ssize_t>GROUP, self.source.n_features - first)
         for j in range(n):
             columns[j] = self.source.read(first + j, worker)
-        self.bins.update(first, n, columns, worker)
-        for j in range(n):
+        self.bins.update(first, n, columns, signs, worker)
+        for j in range(n if signs == BOTH_SIGNS else 0):
             self.scan(first + j, &columns[j], SURVEY, worker)
 
-    cdef void revisit(self, Py_ssize_t index, Depth depth, int worker) noexcept nogil:
-        cdef Py_ssize_t feature = self.contenders[index]
+    cdef void visit(self, Py_ssize_t feature, Depth depth, int worker) noexcept nogil:
         cdef Column column = self.source.read(feature, worker)
         if depth == EXACT:
             self.bins.recount(feature, &column, -1, worker)
         self.scan(feature, &column, depth, worker)
 
 
-cdef void survey(void* search, Py_ssize_t group, int worker) noexcept nogil:
-    (<StumpSearch>search).survey(group * GROUP, worker)
+cdef void survey_group(void* search, Py_ssize_t group, int worker) noexcept nogil:
+    (<StumpSearch>search).update(group * GROUP, BOTH_SIGNS, worker)
+
+
+cdef void update_sign(void* search, Py_ssize_t index, int worker) noexcept nogil:
+    (<StumpSearch>search).update(index // 2 * GROUP, index % 2, worker)
+
+
+cdef void survey_feature(void* search, Py_ssize_t feature, int worker) noexcept nogil:
+    (<StumpSearch>search).visit(feature, SURVEY, worker)
 
 
 cdef void refine(void* search, Py_ssize_t index, int worker) noexcept nogil:
-    (<StumpSearch>search).revisit(index, REFINE, worker)
+    (<StumpSearch>search).visit((<StumpSearch>search).contenders[index], REFINE, worker)
 
 
 cdef void rescore(void* search, Py_ssize_t index, int worker) noexcept nogil:
-    (<StumpSearch>search).revisit(index, EXACT, worker)
+    (<StumpSearch>search).visit((<StumpSearch>search).contenders[index], EXACT, worker)

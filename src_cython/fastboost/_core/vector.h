@@ -1,4 +1,4 @@
-/* The few operations that compilers do not reliably find in plain loops. */
+/* The few vector operations that compilers do not reliably find in plain loops: AVX2, or portable C. */
 #pragma once
 #include <stdint.h>
 #include <string.h>
@@ -11,14 +11,55 @@ static inline double fb_from_bits(uint64_t u) { double x; memcpy(&x, &u, 8); ret
 #define fb_prefetch(p) ((void)(p))
 static inline int fb_lowest_bit(uint64_t u) { unsigned long i; _BitScanForward64(&i, u); return (int)i; }
 static inline int fb_highest_bit(uint64_t u) { unsigned long i; _BitScanReverse64(&i, u); return (int)i; }
-typedef struct { double a, b; } fb_pair;
-static inline fb_pair fb_load_pair(const double *p) { fb_pair v = {p[0], p[1]}; return v; }
-static inline void fb_add_pair(double *p, fb_pair v) { p[0] += v.a; p[1] += v.b; }
+static inline void fb_add_pair(double *p, double a, double b) { p[0] += a; p[1] += b; }
 #else
 #define fb_prefetch(p) __builtin_prefetch(p)
 #define fb_lowest_bit(u) __builtin_ctzll(u)
 #define fb_highest_bit(u) (63 - __builtin_clzll(u))
 typedef double fb_pair __attribute__((vector_size(16), aligned(8)));
-static inline fb_pair fb_load_pair(const double *p) { return *(const fb_pair *)p; }
-static inline void fb_add_pair(double *p, fb_pair v) { *(fb_pair *)p += v; }
+static inline void fb_add_pair(double *p, double a, double b) { *(fb_pair *)p += (fb_pair){a, b}; }
+#endif
+
+/* A quad is four doubles. `where` picks by the sign bit of its first argument. */
+#ifdef __AVX2__
+#include <immintrin.h>
+typedef __m256d fb_quad;
+#define fb_quad_load _mm256_loadu_pd
+#define fb_quad_store _mm256_storeu_pd
+#define fb_quad_fill _mm256_set1_pd
+#define fb_quad_add _mm256_add_pd
+#define fb_quad_subtract _mm256_sub_pd
+#define fb_quad_multiply _mm256_mul_pd
+#define fb_quad_larger _mm256_max_pd
+#define fb_quad_where(sign, negative, positive) _mm256_blendv_pd(positive, negative, sign)
+static inline fb_quad fb_quad_signs(const int8_t *p) {
+    int32_t four; memcpy(&four, p, 4);
+    return _mm256_castsi256_pd(_mm256_cvtepi8_epi64(_mm_cvtsi32_si128(four)));
+}
+/* The sign bits of 64 bytes */
+static inline uint64_t fb_sign_bits(const int8_t *p) {
+    return (uint32_t)_mm256_movemask_epi8(_mm256_loadu_si256((const __m256i *)p))
+        | (uint64_t)(uint32_t)_mm256_movemask_epi8(_mm256_loadu_si256((const __m256i *)(p + 32))) << 32;
+}
+#else
+typedef struct { double at[4]; } fb_quad;
+#define FB_EACH(value) { fb_quad out; for (int i = 0; i < 4; i++) out.at[i] = value; return out; }
+static inline fb_quad fb_quad_load(const double *p) FB_EACH(p[i])
+static inline void fb_quad_store(double *p, fb_quad a) { for (int i = 0; i < 4; i++) p[i] = a.at[i]; }
+static inline fb_quad fb_quad_fill(double x) FB_EACH(x)
+static inline fb_quad fb_quad_add(fb_quad a, fb_quad b) FB_EACH(a.at[i] + b.at[i])
+static inline fb_quad fb_quad_subtract(fb_quad a, fb_quad b) FB_EACH(a.at[i] - b.at[i])
+static inline fb_quad fb_quad_multiply(fb_quad a, fb_quad b) FB_EACH(a.at[i] * b.at[i])
+static inline fb_quad fb_quad_larger(fb_quad a, fb_quad b) FB_EACH(a.at[i] > b.at[i] ? a.at[i] : b.at[i])
+static inline fb_quad fb_quad_where(fb_quad sign, fb_quad negative, fb_quad positive) FB_EACH(fb_from_bits(
+    fb_bits(positive.at[i]) ^ ((fb_bits(positive.at[i]) ^ fb_bits(negative.at[i])) & -(fb_bits(sign.at[i]) >> 63))))
+static inline fb_quad fb_quad_signs(const int8_t *p) FB_EACH(fb_from_bits((uint64_t)(int64_t)p[i]))
+static inline uint64_t fb_sign_bits(const int8_t *p) {
+    uint64_t signs = 0, eight;
+    for (int i = 0; i < 8; i++) {
+        memcpy(&eight, p + 8 * i, 8);
+        signs |= ((eight & 0x8080808080808080u) * 0x0002040810204081u >> 56) << 8 * i;
+    }
+    return signs;
+}
 #endif

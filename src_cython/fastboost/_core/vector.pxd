@@ -1,22 +1,18 @@
 # Branch-free arithmetic that compilers vectorise, with the same bits on every vector path.
 from libc.math cimport fabs
-from libc.stdint cimport uint64_t
+from libc.stdint cimport int8_t, uint64_t
+
+from fastboost._core cimport quad
 
 
 cdef extern from "vector.h" nogil:
-    ctypedef struct Pair "fb_pair":
-        pass
-    Pair load_pair "fb_load_pair"(const double*)
-    void add_pair "fb_add_pair"(double*, Pair)
+    void add_pair "fb_add_pair"(double*, double, double)
+    uint64_t sign_bits "fb_sign_bits"(const int8_t*)
     uint64_t bits "fb_bits"(double)
     double from_bits "fb_from_bits"(uint64_t)
     int lowest_bit "fb_lowest_bit"(uint64_t)
     int highest_bit "fb_highest_bit"(uint64_t)
     void prefetch "fb_prefetch"(const void*)
-
-cdef enum:
-    LANES = 16  # independent partial sums, enough to hide the latency of an addition
-
 
 cdef inline double larger(double a, double b) noexcept nogil:
     return a if a > b else b
@@ -50,39 +46,25 @@ cdef inline double log1p_unit(double x) noexcept nogil:
     return z * (low + s4 * (middle + s4 * (2.0 / 17 + s * (2.0 / 19)))) + (0.6931471805599453 if halved else 0.0)
 
 
-cdef inline double _fold(double* lanes) noexcept nogil:
-    cdef int j
+cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    """The sum of a * b, or of a if b is NULL."""
+    cdef quad.Quad lanes[4]  # independent sums, to hide the latency of an addition
+    cdef quad.Quad term
+    cdef double tail = 0
+    cdef Py_ssize_t i, j
     for j in range(4):
-        lanes[j] = (lanes[j] + lanes[j + 4]) + (lanes[j + 8] + lanes[j + 12])
-    return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])
+        lanes[j] = quad.fill(0)
+    for i in range(0, n - 15, 16):
+        for j in range(4):
+            term = quad.load(a + i + 4 * j)
+            lanes[j] = quad.add(lanes[j], quad.multiply(term, quad.load(b + i + 4 * j)) if b else term)
+    for i in range(n - n % 16, n):
+        tail += a[i] * b[i] if b else a[i]
+    return quad.total(quad.add(quad.add(lanes[0], lanes[1]), quad.add(lanes[2], lanes[3]))) + tail
 
 
 cdef inline double total(const double* a, Py_ssize_t n) noexcept nogil:
-    cdef double lanes[LANES]
-    cdef double tail = 0
-    cdef Py_ssize_t i, j
-    for j in range(LANES):
-        lanes[j] = 0
-    for i in range(n // LANES):
-        for j in range(LANES):
-            lanes[j] += a[i * LANES + j]
-    for i in range(n - n % LANES, n):
-        tail += a[i]
-    return _fold(lanes) + tail
-
-
-cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
-    cdef double lanes[LANES]
-    cdef double tail = 0
-    cdef Py_ssize_t i, j
-    for j in range(LANES):
-        lanes[j] = 0
-    for i in range(n // LANES):
-        for j in range(LANES):
-            lanes[j] += a[i * LANES + j] * b[i * LANES + j]
-    for i in range(n - n % LANES, n):
-        tail += a[i] * b[i]
-    return _fold(lanes) + tail
+    return dot(a, NULL, n)
 
 
 cdef inline double peak(const double* a, Py_ssize_t n) noexcept nogil:
