@@ -1,8 +1,9 @@
 """Small things that every layer needs: optional imports, registries and scikit-learn's exception types."""
 
+import contextlib
 import importlib
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, Generic, TypeVar
 
@@ -23,6 +24,21 @@ def require(module: str, purpose: str, package: str | None = None) -> ModuleType
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(f"{purpose} needs {module}: pip install {package or module.partition('.')[0]}") from error
+
+
+@contextlib.contextmanager
+def progress(done: int, total: int, verbose: bool, unit: str) -> Iterator[Callable[..., None]]:
+    """Gives a function to call after each unit of work, with any figures to show."""
+    if not verbose:
+        yield lambda **figures: None
+        return
+    with require("tqdm.auto", "verbose").tqdm(initial=done, total=total, unit=unit) as bar:
+
+        def report(**figures: float) -> None:
+            bar.set_postfix(figures, refresh=False)
+            bar.update()
+
+        yield report
 
 
 class Registry(Generic[T]):

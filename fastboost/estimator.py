@@ -101,9 +101,10 @@ class Classifier(Estimator):
     n_classes_: int
     n_features_in_: int
     feature_names_in_: NDArray
-    model_: Model
+    model_: Any  # a `Model`, unless the members are foreign
     schema_: Schema
     _seed: int  # behind every draw of the fit, kept for a warm start
+    _bags: list  # how each member of a bagged ensemble was drawn
     _gains: NDArray  # the importances before they are normalised
     _takes_arrays = False  # fitted, and a plain float array needs no encoding and no warning
 
@@ -113,9 +114,24 @@ class Classifier(Estimator):
         fitted.update(schema_=schema, classes_=data.classes, n_classes_=len(data.classes), n_features_in_=schema.n_features)
         if schema.names is not None:
             fitted["feature_names_in_"] = np.array(schema.names, object)
-        fitted["_takes_arrays"] = not (schema.names or schema.categories or schema.times)
+        fitted["_takes_arrays"] = isinstance(fitted["model_"], Model) and len(data.classes) > 1 and not (schema.names or schema.categories or schema.times)
         self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
         return self
+
+    def _resumes(self, n_estimators: int) -> bool:
+        """Whether this fit is a warm start."""
+        resumes = getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()
+        if resumes and n_estimators < self.model_.n_rounds:
+            raise ValueError(
+                f"n_estimators={n_estimators} is below the {self.model_.n_rounds} already fitted; "
+                "raise it, or set warm_start=False"
+            )
+        return resumes
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any, class_weight: Any, resumed: bool) -> Dataset:
+        if resumed:
+            return Dataset.like(self.schema_, self.classes_, X, y, sample_weight, class_weight)
+        return Dataset.check(X, y, sample_weight, class_weight)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "schema_" in vars(self)
@@ -161,11 +177,13 @@ class Classifier(Estimator):
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
+        base = getattr(self, "estimator", None)
+        accepts = base.__sklearn_tags__().input_tags if hasattr(base, "__sklearn_tags__") else InputTags(allow_nan=True, sparse=True)
         return Tags(
             estimator_type="classifier",
             target_tags=TargetTags(required=True),
-            classifier_tags=ClassifierTags(multi_class=False),
-            input_tags=InputTags(allow_nan=True, sparse=True),
+            classifier_tags=ClassifierTags(),
+            input_tags=InputTags(allow_nan=accepts.allow_nan, sparse=accepts.sparse),
         )
 
 

@@ -14,6 +14,11 @@ class Link(NamedTuple):
     - "linear": (1 + v) / 2, clipped
     - "hinge": 1 / (2 - v) for v in 0..1, mirrored below 0
     - "custom": function(v)
+
+    With a score for each class, those are scaled to sum 1. Two more links take such scores alone:
+
+    - "softmax": e^v, scaled to sum 1
+    - "mean": v, which sums to 1 already
     """
 
     name: str
@@ -31,5 +36,14 @@ class Link(NamedTuple):
 
     def probabilities(self, scores: NDArray) -> NDArray:
         """A row of class probabilities for each row of scores."""
-        # Every margin cost's link is symmetric, and the small side keeps its precision this way.
-        return self.positive(np.concatenate([-scores, scores], axis=1))
+        if self.name == "mean":
+            return scores / round(1 / self.scale)  # exact where the members agree
+        if self.name == "softmax":
+            shares = np.exp(self.scale * (scores - scores.max(axis=1, keepdims=True)))
+        elif scores.shape[1] == 1:  # every margin cost's link is symmetric, and the small side keeps its precision
+            return self.positive(np.concatenate([-scores, scores], axis=1))
+        else:
+            shares = self.positive(scores)
+            lost = shares.max(axis=1) < 1e-300  # every class is ruled out, but one least
+            shares[lost] = scores[lost] == scores[lost].max(axis=1, keepdims=True)
+        return shares / shares.sum(axis=1, keepdims=True)

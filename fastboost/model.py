@@ -3,14 +3,15 @@
 import dataclasses
 import functools
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.nodes import LEAF, SPLIT
 from fastboost._core.predict_stumps import STUMP, StumpPredictor
+from fastboost._core.predict_trees import TreePredictor
 from fastboost._core.predictor import Predictor
 from fastboost.data.schema import row_blocks
 from fastboost.links import Link
@@ -26,19 +27,31 @@ class Tree(NamedTuple):
 
     A split sends a value `left` if it is at most the `threshold`. A child is a later split, or leaf number ~child.
     Where `category_set` is not -1, it is an offset into `sets`, and that set's members go opposite to NaN.
-    A leaf has a row of `values`, and its share of the training `weight`.
+    A leaf has its share of the training `weight`, and a `value`: a row of `values`, or ~k for 1 in column k alone.
     """
 
     splits: NDArray
     leaves: NDArray
-    values: NDArray  # (distinct leaf values, width)
+    values: NDArray
     sets: NDArray = NO_SETS  # each set is its number of 32-bit words, then the words
+
+    def leaf_values(self) -> NDArray:
+        """A row of values for each leaf."""
+        rows = self.leaves["value"]
+        dense = np.zeros((len(rows), self.values.shape[1]))
+        dense[rows >= 0], dense[rows < 0, ~rows[rows < 0]] = self.values[rows[rows >= 0]], 1
+        return dense
+
+    def predictor(self, n_features: int, n_jobs: int | None) -> Callable[[Any], NDArray]:
+        """A function from a checked matrix to the tree's values, a row for each of its rows."""
+        model = Model.from_rounds([[Term(self)]], n_features, self.values.shape[1], Link("mean"))
+        return functools.partial(model.scores, n_jobs=n_jobs)
 
 
 class Term(NamedTuple):
-    """A tree as a booster adds it. See `TERM`."""
+    """A tree, or a foreign classifier, as it is added to an ensemble. See `TERM`."""
 
-    tree: Tree
+    tree: Any
     step: float = 1.0
     momentum: float = 0.0
     output: int = 0
@@ -51,58 +64,51 @@ def category_set(members: Sequence[int]) -> NDArray:
     return np.insert(np.packbits(flags, bitorder="little").view("<u4"), 0, len(flags) // 32)
 
 
+def set_members(sets: NDArray, offset: int) -> NDArray:
+    return np.flatnonzero(np.unpackbits(sets[offset + 1 :][: sets[offset]].view(np.uint8), bitorder="little"))
+
+
 def _joined(arrays: Iterable[NDArray], dtype: Any) -> NDArray:
     return np.frombuffer(b"".join(map(np.ndarray.tobytes, arrays)), dtype)  # far quicker than concatenate
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class Model:
-    """Trees laid end to end. Tree t has rows `offsets[t]` to `offsets[t + 1]` of the four arrays of a `Tree`."""
+class Ensemble:
+    """How members add up to scores, round by round."""
 
     n_features: int
     n_outputs: int
     link: Link
     terms: NDArray
-    offsets: NDArray
-    splits: NDArray
-    leaves: NDArray
-    values: NDArray
-    sets: NDArray
 
     @classmethod
     def from_rounds(
         cls, rounds: Sequence[Sequence[Term]], n_features: int, n_outputs: int, link: Link, start: Sequence[Term] = ()
-    ) -> "Model":
+    ) -> Self:
         numbered = [(number, term) for number, terms in enumerate([start, *rounds], -1) for term in terms]
-        trees = [term.tree for _, term in numbered]
-        splits, leaves, values, sets = zip(*trees) if trees else ((), (), (), ())
-        sizes = np.fromiter(map(len, itertools.chain([()] * 4, *trees)), np.int64).reshape(-1, 4)
-        width = trees[0].values.shape[1] if trees else 1
-        return cls(
-            n_features,
-            n_outputs,
-            link,
-            terms=np.array([(number, term.output, term.step, term.momentum) for number, term in numbered], TERM),
-            offsets=sizes.cumsum(axis=0),
-            splits=_joined(splits, SPLIT),
-            leaves=_joined(leaves, LEAF),
-            values=_joined(values, float).reshape(-1, width),
-            sets=_joined(sets, np.uint32),
-        )
+        terms = np.array([(number, term.output, term.step, term.momentum) for number, term in numbered], TERM)
+        return cls(n_features, n_outputs, link, terms, *cls._pack([term.tree for _, term in numbered]))
+
+    @staticmethod
+    def _pack(trees: list) -> tuple:
+        return (tuple(trees),)
+
+    def tree(self, index: int) -> Any:
+        raise NotImplementedError
+
+    def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
+        """The scores of a checked matrix, a row for each of its rows."""
+        raise NotImplementedError
 
     @property
     def n_rounds(self) -> int:
         return int(self.terms["round"][-1]) + 1 if len(self.terms) else 0
 
-    def tree(self, index: int) -> Tree:
-        parts = (self.splits, self.leaves, self.values, self.sets)
-        return Tree(*(part[a:b] for part, a, b in zip(parts, self.offsets[index], self.offsets[index + 1])))
-
     def rounds(self) -> Iterator[list[Term]]:
         """The start's terms, then each round's."""
         edges = np.searchsorted(self.terms["round"], np.arange(-1, self.n_rounds + 1))
         terms = self.terms.tolist()
-        for first, last in zip(edges, edges[1:]):
+        for first, last in itertools.pairwise(edges):
             yield [Term(self.tree(t), terms[t][2], terms[t][3], terms[t][1]) for t in range(first, last)]
 
     @functools.cached_property
@@ -116,15 +122,6 @@ class Model:
             carried[output] = momentum * weights[-1]
         return np.array(weights[::-1])
 
-    @functools.cached_property
-    def predictor(self) -> Predictor:
-        return self._stump_predictor()
-
-    def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
-        """The scores of a checked matrix, a row for each of its rows."""
-        blocks = [self.predictor.scores(block, n_jobs) for block in row_blocks(matrix)]
-        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
-
     def staged_scores(self, matrix: Any, n_jobs: int | None) -> Iterator[NDArray]:
         """The scores after each round."""
         scores, directions = np.zeros((2, matrix.shape[0], self.n_outputs))
@@ -136,6 +133,40 @@ class Model:
                 scores[:, columns] += term.step * directions[:, columns]
             if number >= 0:
                 yield scores.copy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Model(Ensemble):
+    """Trees laid end to end. Tree t has rows `offsets[t]` to `offsets[t + 1]` of the four arrays of a `Tree`."""
+
+    offsets: NDArray
+    splits: NDArray
+    leaves: NDArray
+    values: NDArray
+    sets: NDArray
+
+    @staticmethod
+    def _pack(trees: list) -> tuple:
+        splits, leaves, values, sets = zip(*trees) if trees else ((), (), (), ())
+        sizes = np.fromiter(map(len, itertools.chain([()] * 4, *trees)), np.int64).reshape(-1, 4)
+        table = _joined(values, float).reshape(-1, values[0].shape[1] if trees else 1)
+        return sizes.cumsum(axis=0), _joined(splits, SPLIT), _joined(leaves, LEAF), table, _joined(sets, np.uint32)
+
+    def tree(self, index: int) -> Tree:
+        parts = (self.splits, self.leaves, self.values, self.sets)
+        return Tree(*(part[a:b] for part, a, b in zip(parts, self.offsets[index], self.offsets[index + 1])))
+
+    def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
+        blocks = [self.predictor.scores(block, n_jobs) for block in row_blocks(matrix)]
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+    @functools.cached_property
+    def predictor(self) -> Predictor:
+        all_stumps = np.diff(self.offsets[:, 0]).max(initial=0) <= 1 and self.leaves["value"].min(initial=0) >= 0
+        return self._stump_predictor() if all_stumps and len(self.terms) != 1 else TreePredictor(self)
 
     def _stump_predictor(self) -> Predictor:
         first_split, first_leaf, first_value, first_set = self.offsets[:-1].T
@@ -158,11 +189,14 @@ class Model:
         stumps = stumps[np.argsort(stumps["output"], kind="stable")]
         return StumpPredictor(stumps, features.astype(np.intp), self.sets, self.n_features, self.n_outputs)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+def tree_values(tree: Any, matrix: Any, n_jobs: int | None) -> NDArray:
+    """One member's values, a row for each row of a checked matrix."""
+    return tree.predictor(matrix.shape[1], n_jobs)(matrix)
 
 
-def tree_values(tree: Tree, matrix: Any, n_jobs: int | None) -> NDArray:
-    """One tree's leaf values, a row for each row of a checked matrix."""
-    model = Model.from_rounds([[Term(tree)]], matrix.shape[1], tree.values.shape[1], Link("linear"))
-    return model.scores(matrix, n_jobs)
+def leaf_indices(tree: Tree, matrix: Any, n_jobs: int | None) -> NDArray:
+    leaves = tree.leaves.copy()
+    leaves["value"] = numbers = np.arange(len(leaves))
+    numbered = tree._replace(leaves=leaves, values=numbers[:, None].astype(float))
+    return tree_values(numbered, matrix, n_jobs)[:, 0].astype(np.intp)

@@ -51,12 +51,12 @@ def parameter(default: Any, *rules: Rule, positional: bool = False) -> Any:
     return dataclasses.field(default=default, kw_only=not positional, metadata={"rules": rules})
 
 
-def check_parameters(estimator: Any) -> None:
+def check_parameters(estimator: Any, owner: str | None = None) -> None:
     for field in dataclasses.fields(estimator):
         rules, value = field.metadata.get("rules"), getattr(estimator, field.name)
         if rules and not any(rule.accepts(value) for rule in rules):
             allowed = ", or ".join(rule.description for rule in rules)
-            raise ValueError(f"The {field.name!r} parameter of {type(estimator).__name__} must be {allowed}; got {value!r}")
+            raise ValueError(f"The {field.name!r} parameter of {owner or type(estimator).__name__} must be {allowed}; got {value!r}")
 
 
 def generator(random_state: Any) -> np.random.Generator:

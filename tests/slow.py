@@ -55,7 +55,8 @@ def scores(model, X):
     result = np.zeros((len(X), model.n_outputs))
     for index, (weight, output) in enumerate(zip(model.tree_weights, model.terms["output"])):
         tree = model.tree(index)
+        table = [tree.values[v] if v >= 0 else np.eye(model.n_outputs)[~v] for v in tree.leaves["value"]]
         for row, out in zip(X, result):
-            values = tree.values[tree.leaves["value"][leaf_of(tree, row)]]
+            values = table[leaf_of(tree, row)]
             out[output : output + len(values)] += weight * values
     return result

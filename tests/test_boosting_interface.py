@@ -79,7 +79,7 @@ def test_warm_start_refuses_fewer_rounds_and_new_classes():
     model = fb.GentleBoostClassifier(n_estimators=5, warm_start=True).fit(X, y.astype(int))
     with pytest.raises(ValueError, match="not among the model's classes"):
         model.fit(X, y + 1)
-    with pytest.raises(ValueError, match="below the 5 rounds"):
+    with pytest.raises(ValueError, match="below the 5 already"):
         model.set_params(n_estimators=3).fit(X, y)
 
 

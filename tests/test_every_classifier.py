@@ -24,7 +24,9 @@ def make(request):
 def test_scikit_learns_checks(make):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        check_estimator(make())
+        draws_rows = hasattr(make(), "bootstrap")
+        excused = {f"check_sample_weight_equivalence_on_{kind}_data": "rows are drawn" for kind in ("dense", "sparse")}
+        check_estimator(make(), expected_failed_checks=excused if draws_rows else None)
         check_dataframe_column_names_consistency("classifier", make())
 
 

@@ -1,7 +1,7 @@
 """AnyBoost and its presets: each picks a cost, an optimizer and an output."""
 
-import functools
-from typing import Any
+import math
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -9,13 +9,18 @@ from fastboost import costs, optimizers
 from fastboost.boosting.base import BoostedClassifier
 from fastboost.boosting.descent import Descent, Recipe
 from fastboost.boosting.loop import Booster, History
+from fastboost.boosting.multiclass import Hamming, Multinomial, OneVsRest, Samme, signs
 from fastboost.data.dataset import Dataset
 from fastboost.estimator import estimator
-from fastboost.learners import StumpLearner
+from fastboost.learners.supply import Supply
 from fastboost.links import Link
-from fastboost.model import Model
+from fastboost.model import Ensemble
 from fastboost.parameters import BOOLEAN, POSITIVE, number, one_of, parameter
+from fastboost.trees.classifier import members_of
+from fastboost.trees.limits import TreeParameters
 
+SCHEMES: dict[str, Any] = {"samme": Samme, "samme.r": Samme, "mh": Hamming, "multinomial": Multinomial, "ovr": OneVsRest}
+CRITERIA = {"mh": "newton", "samme": "entropy", "samme.r": "entropy"}  # what these schemes take besides Gini
 OUTPUT = one_of("discrete", "real")
 
 
@@ -23,7 +28,9 @@ OUTPUT = one_of("discrete", "real")
 class DescentClassifier(BoostedClassifier):
     """A booster that descends a margin cost."""
 
-    criterion: str = parameter("auto", one_of("auto", "gini", "error", "real", "newton"))
+    #: The ways to take more than two classes, best first
+    _schemes: ClassVar[tuple[str, ...]] = ("ovr",)
+    multi_class: str = parameter("auto", one_of("auto", *SCHEMES))
     smoothing: float = parameter(1e-4, POSITIVE)
     l2_regularization: float = parameter(0.0, number(0))
     equal_weight_start: bool = parameter(False, BOOLEAN)
@@ -32,26 +39,59 @@ class DescentClassifier(BoostedClassifier):
         """The cost, the optimizer and the output."""
         raise NotImplementedError
 
-    def _link(self) -> Link:
-        return costs.get(self._cell()[0]).link
-
-    def _booster(self, data: Dataset, n_threads: int, learns: bool) -> Booster:
+    def _recipe(self) -> Recipe:
         cost, optimizer, output = self._cell()
-        recipe = Recipe(
+        base = self._base()
+        criterion = getattr(base, "criterion", "auto") if isinstance(base, TreeParameters) else "auto"
+        if base is not self and criterion == "gini":  # a tree's default, which leaves the choice to the cell
+            criterion = "auto"
+        return Recipe(
             costs.get(cost),
             optimizers.get(optimizer),
             output == "discrete",
             self.learning_rate,
-            self.criterion,
+            criterion.replace("log_loss", "entropy"),
             self.smoothing,
             self.l2_regularization,
             self.equal_weight_start,
         )
-        make_learner = None
-        if learns:
-            columns = StumpLearner.columns(data, self.n_estimators, n_threads)
-            make_learner = functools.partial(StumpLearner, columns, data.weights, n_threads=n_threads)
-        return Descent(recipe, 2 * data.labels.astype(np.int8) - 1, data.weights, make_learner, n_threads)
+
+    def _obstacle(self, scheme: str, recipe: Recipe) -> str | None:
+        """The setting that rules a scheme out, if any."""
+        obstacles = {
+            "equal_weight_start": recipe.equal_weight_start and scheme != "ovr",
+            "a foreign estimator": scheme == "mh" and not isinstance(self._base(), TreeParameters),
+            f"criterion={recipe.criterion!r}": scheme in CRITERIA and recipe.criterion not in ("auto", "gini", CRITERIA[scheme]),
+            "output='discrete'": scheme == "multinomial" and recipe.discrete,
+            "line_search": scheme == "samme.r" and getattr(self, "line_search", False),
+        }
+        return next((name for name, holds in obstacles.items() if holds), None)
+
+    def _scheme(self, recipe: Recipe) -> str:
+        if self.multi_class == "auto":
+            return next(scheme for scheme in self._schemes if not self._obstacle(scheme, recipe))
+        if obstacle := self._obstacle(self.multi_class, recipe):
+            raise ValueError(f"multi_class={self.multi_class!r} does not work with {obstacle}; use multi_class='ovr'")
+        return self.multi_class
+
+    def _link(self, n_classes: int) -> Link:
+        recipe = self._recipe()
+        if self.multi_class not in ("auto", *self._schemes):
+            raise ValueError(f"{type(self).__name__} takes multi_class in {['auto', *self._schemes]}; got {self.multi_class!r}")
+        if recipe.l2 and (recipe.discrete or not recipe.optimizer.uses_curvature):
+            raise ValueError("l2_regularization shrinks Newton leaves, so it needs the Newton optimizer and real output")
+        if (recipe.l2 or recipe.equal_weight_start) and not isinstance(self._base(), TreeParameters):
+            raise ValueError("l2_regularization and equal_weight_start need the built-in learner, not a foreign estimator")
+        scheme = self._scheme(recipe) if n_classes > 2 else "ovr"
+        if scheme in ("ovr", "mh"):
+            return recipe.cost.link
+        return Link("softmax", 1 / (n_classes - 1) if scheme == "samme.r" else 1.0)
+
+    def _booster(self, data: Dataset, supply: Supply | None, n_threads: int) -> Booster:
+        recipe = self._recipe()
+        if len(data.classes) == 2:
+            return Descent(recipe, signs(data.labels), data.weights, supply, n_threads)
+        return SCHEMES[self._scheme(recipe)](recipe, data, supply, n_threads)
 
 
 @estimator
@@ -74,19 +114,33 @@ class AnyBoostClassifier(DescentClassifier):
 class AdaBoostClassifier(DescentClassifier):
     """Discrete AdaBoost (Freund and Schapire), with scikit-learn's labels and `estimator_weights_`."""
 
+    _schemes = ("samme", "mh", "ovr")
+    estimator: Any = parameter(None, positional=True)
+
     def _cell(self) -> tuple[Any, Any, str]:
         return "exponential", "steepest_descent", "discrete"
 
-    def _describe(self, model: Model, history: History) -> dict[str, Any]:
-        weights = 2 * model.tree_weights[len(history.start) :]
-        errors = 1 / (1 + np.exp(weights / self.learning_rate))
-        return {"estimator_weights_": weights, "estimator_errors_": errors, "_credits": weights}
+    def _describe(self, model: Ensemble, history: History) -> dict[str, Any]:
+        is_samme, new = model.link.name == "softmax", slice(len(history.start), None)
+        weights = model.tree_weights[new] * (1 if is_samme else 2)
+        log_odds = weights / self.learning_rate - (math.log(model.n_outputs - 1) if is_samme else 0)
+        credits = np.bincount(model.terms["round"][new], weights)
+        return {"estimator_weights_": weights, "estimator_errors_": 1 / (1 + np.exp(log_odds)), "_credits": credits}
+
+    @property
+    def estimators_(self) -> list:
+        """The weak learners, each as a classifier."""
+        self._check_fitted()
+        if self.n_classes_ > 2 and self.model_.link.name != "softmax":
+            raise AttributeError("with many classes, only SAMME's weak learners are classifiers; see model_")
+        return members_of(self)
 
 
 @estimator
 class RealAdaBoostClassifier(DescentClassifier):
     """Real AdaBoost (Schapire and Singer). Each leaf is its own line search, so a further one is optional."""
 
+    _schemes = ("mh", "samme.r", "ovr")
     line_search: bool = parameter(False, BOOLEAN)
 
     def _cell(self) -> tuple[Any, Any, str]:
@@ -97,6 +151,8 @@ class RealAdaBoostClassifier(DescentClassifier):
 class GentleBoostClassifier(DescentClassifier):
     """Gentle AdaBoost (Friedman, Hastie and Tibshirani): Newton steps on the exponential cost."""
 
+    _schemes = ("mh", "ovr")
+
     def _cell(self) -> tuple[Any, Any, str]:
         return "exponential", "newton", "real"
 
@@ -105,6 +161,7 @@ class GentleBoostClassifier(DescentClassifier):
 class LogitBoostClassifier(DescentClassifier):
     """LogitBoost (Friedman, Hastie and Tibshirani): Newton steps on the logistic cost. Scores are log-odds."""
 
+    _schemes = ("multinomial", "ovr")
     output: str = parameter("real", OUTPUT)
 
     def _cell(self) -> tuple[Any, Any, str]:
@@ -115,6 +172,7 @@ class LogitBoostClassifier(DescentClassifier):
 class CGBoostClassifier(DescentClassifier):
     """CGBoost (after Li, Abu-Mostafa and Pratap): conjugate gradient on the exponential cost."""
 
+    _schemes = ("ovr", "mh")
     output: str = parameter("discrete", OUTPUT)
     rule: str = parameter("hestenes_stiefel", one_of(*optimizers.ConjugateGradient.RULES))
 

@@ -14,19 +14,28 @@ from fastboost._threads import thread_count
 from fastboost.boosting.loop import Booster, Evaluate, History, Validation
 from fastboost.data.dataset import Dataset
 from fastboost.estimator import Classifier, accuracy, estimator
+from fastboost.foreign import ForeignModel, check_base
+from fastboost.learners.base import Sampler
+from fastboost.learners.supply import Supply
+from fastboost.trees.limits import SHARE, TREE_PARAMETERS, TreeParameters, native_parameters
 from fastboost.links import Link
-from fastboost.model import Model, Term, tree_values
+from fastboost.model import Ensemble, Model, Term, tree_values
 from fastboost.parameters import (
     BOOLEAN, JOBS, NONE, POSITIVE, SEED, check_parameters, generator, integer, number, one_of, parameter,
 )
 
 
 @estimator
-class BoostedClassifier(Classifier):
+class BoostedClassifier(Classifier, TreeParameters):
     """A subclass supplies a `Booster` and a link. docs/boosting.md describes the parameters."""
 
+    estimator: Any = parameter(None)
     n_estimators: int = parameter(50, integer(1))
     learning_rate: float = parameter(1.0, POSITIVE)
+    max_depth: Any = parameter("auto", one_of("auto"), NONE, integer(1))
+    criterion: str = parameter("auto", one_of("auto", "gini", "entropy", "log_loss", "error", "real", "newton"))
+    subsample: float = parameter(1.0, SHARE)
+    weight_trim_rate: float = parameter(1.0, SHARE)
     class_weight: Any = parameter(None)
     early_stopping: bool | str = parameter("auto", BOOLEAN, one_of("auto"))
     n_iter_no_change: int | None = parameter(None, NONE, integer(1))
@@ -38,14 +47,25 @@ class BoostedClassifier(Classifier):
     n_jobs: int | None = parameter(None, NONE, JOBS)
     verbose: int = parameter(0, BOOLEAN, integer(0))
 
-    def _booster(self, data: Dataset, n_threads: int, learns: bool) -> Booster:
-        """The algorithm at work on `data`. Unless it `learns`, it will only follow another."""
+    def _booster(self, data: Dataset, supply: Supply | None, n_threads: int) -> Booster:
+        """The algorithm at work on `data`. Without a supply of learners, it will only follow another."""
         raise NotImplementedError
 
-    def _link(self) -> Link:
+    def _link(self, n_classes: int) -> Link:
         raise NotImplementedError
 
-    def _describe(self, model: Model, history: History) -> dict[str, Any]:
+    def _base(self) -> Any:
+        """The weak learner's `TreeParameters`, or a foreign classifier."""
+        if self.estimator is None:
+            return self
+        check_base(self.estimator)
+        tree = native_parameters(self.estimator, self.max_bins)
+        for name in TREE_PARAMETERS:
+            if getattr(self, name) != getattr(BoostedClassifier, name) and not (tree and name == "max_bins"):
+                raise ValueError(f"{name} describes the built-in learner; with estimator=, set it on that estimator")
+        return tree or self.estimator
+
+    def _describe(self, model: Ensemble, history: History) -> dict[str, Any]:
         """The fitted attributes that depend on the algorithm."""
         costs = [history.first_cost, *(cost for cost, _ in history.training)]
         return {
@@ -58,26 +78,36 @@ class BoostedClassifier(Classifier):
     ) -> Self:
         """Fit the model. Given `X_val` and `y_val`, it records their cost and error, and stops early by them."""
         check_parameters(self)
-        resumed = self.warm_start and self.__sklearn_is_fitted__()
-        data = self._resumed_data(X, y, sample_weight) if resumed else Dataset.check(X, y, sample_weight, self.class_weight)
+        base, resumed = self._base(), self._resumes(self.n_estimators)
+        kind = Model if isinstance(base, TreeParameters) else ForeignModel
+        data = self._training_data(X, y, sample_weight, self.class_weight, resumed)
+        n_classes = len(data.classes)
+        link = self._link(n_classes)
+        if resumed and (type(self.model_), self.model_.link[:2]) != (kind, link[:2]):
+            raise ValueError("a warm start cannot change the link or the kind of learner; set warm_start=False")
         held = None if X_val is None and y_val is None else self._validation_data(data, X_val, y_val, sample_weight_val)
         data = data.by_class()
         if data.labels[0] == data.labels[-1]:
             only = data.classes[data.labels[0]]
             raise ValueError(f"a booster needs two classes with weight, but y has only one class, {only!r}")
-        if len(data.classes) > 2:
-            raise ValueError(f"Only binary classification is supported; y has {len(data.classes)} classes")
         seed = self._seed if resumed else int(generator(self.random_state).integers(2**63))
         stops_early = self.n_iter_no_change is not None if self.early_stopping == "auto" else self.early_stopping
         if stops_early and held is None:
             data, held = data.hold_out(self.validation_fraction, np.random.default_rng(seed))
-        history = self._begin(data, held, bool(stops_early), resumed)
+        learner = base._limits(len(data.rows), data.schema.n_features) if kind is Model else base
+        sampler = Sampler(seed, self.subsample, self.weight_trim_rate)
+        supply = Supply(data, learner, sampler, self.n_estimators, thread_count(self.n_jobs))
+        history = self._begin(data, supply, held, bool(stops_early), resumed)
         stop_reason = history.run(self.n_estimators, bool(self.verbose))
         self._warn_if_failed(history)
 
-        model = Model.from_rounds(history.rounds, data.schema.n_features, 1, self._link(), history.start)
+        n_outputs = 1 if n_classes == 2 else n_classes
+        model = kind.from_rounds(history.rounds, data.schema.n_features, n_outputs, link, history.start)
         fitted = self._describe(model, history)
-        gains = _gains(model, history.rounds, fitted.pop("_credits")) + (self._gains if resumed else 0)
+        credits = fitted.pop("_credits")
+        if isinstance(model, Model):
+            gains = _gains(model, history.rounds, credits) + (self._gains if resumed else 0)
+            fitted |= {"_gains": gains, "feature_importances_": gains / (gains.sum() or 1)}
         fitted["train_cost_"], fitted["train_error_"] = np.reshape(history.training, (-1, 2)).T
         if held is not None:
             fitted["validation_cost_"], fitted["validation_error_"] = np.reshape(history.validated, (-1, 2)).T
@@ -86,32 +116,22 @@ class BoostedClassifier(Classifier):
             model_=model,
             n_estimators_=len(history.rounds),
             stop_reason_=stop_reason,
-            feature_importances_=gains / (gains.sum() or 1),
-            _gains=gains,
             _seed=seed,
             **fitted,
         )
-
-    def _resumed_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
-        if self.n_estimators < self.model_.n_rounds:
-            raise ValueError(
-                f"n_estimators={self.n_estimators} is below the {self.model_.n_rounds} rounds already fitted; "
-                "raise it, or set warm_start=False"
-            )
-        return Dataset.like(self.schema_, self.classes_, X, y, sample_weight, self.class_weight)
 
     def _validation_data(self, data: Dataset, X: Any, y: Any, sample_weight: Any) -> Dataset:
         if X is None or y is None:
             raise ValueError("X_val and y_val go together; give both or neither")
         return Dataset.like(data.schema, data.classes, X, y, sample_weight, self.class_weight, "_val").by_class()
 
-    def _begin(self, data: Dataset, held: Dataset | None, stops_early: bool, resumed: bool) -> History:
-        n_threads, validation = thread_count(self.n_jobs), None
+    def _begin(self, data: Dataset, supply: Supply, held: Dataset | None, stops_early: bool, resumed: bool) -> History:
+        n_threads, validation = supply.n_threads, None
         if held is not None:
             patience = (self.n_iter_no_change or 10) if stops_early else math.inf
-            follower = self._booster(held, n_threads, learns=False)
+            follower = self._booster(held, None, n_threads)
             validation = Validation(follower, self._evaluator(held), patience, self.tol, self.scoring == "error")
-        booster = self._booster(data, n_threads, learns=True)
+        booster = self._booster(data, supply, n_threads)
         history = History(booster, validation)
         if not resumed:
             history.begin(booster.begin())
@@ -135,8 +155,8 @@ class BoostedClassifier(Classifier):
         category = sklearn_type("ConvergenceWarning", UserWarning)
         if not history.rounds:
             message = (
-                "No weak learner beats chance, so the model gives every row the class prior. "
-                "Stumps cannot split data such as XOR, where no feature helps by itself"
+                "No weak learner beats chance, so the model tells no rows apart. "
+                "Stumps cannot split data such as XOR, where no feature helps by itself; try max_depth=2"
             )
             warnings.warn(message, category, stacklevel=3)
         elif history.training[-1][0] > history.first_cost:
@@ -147,8 +167,13 @@ class BoostedClassifier(Classifier):
             warnings.warn(message, category, stacklevel=3)
 
     def decision_function(self, X: Any) -> NDArray:
-        """The score F of each row: positive for `classes_[1]`."""
-        return _squeezed(self._scores(X))
+        """The score F of each row: positive for `classes_[1]`, or, with more classes, a score for each."""
+        return self._decision(self._scores(X))
+
+    def _decision(self, scores: NDArray) -> NDArray:
+        if self.model_.link.name == "softmax":
+            return scores - scores.mean(axis=1, keepdims=True)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _staged_scores(self, X: Any) -> Iterator[NDArray]:
         matrix = self._matrix(X)
@@ -156,7 +181,7 @@ class BoostedClassifier(Classifier):
 
     def staged_decision_function(self, X: Any) -> Iterator[NDArray]:
         """`decision_function` after each round."""
-        yield from map(_squeezed, self._staged_scores(X))
+        yield from map(self._decision, self._staged_scores(X))
 
     def staged_predict(self, X: Any) -> Iterator[NDArray]:
         """`predict` after each round."""
@@ -171,10 +196,6 @@ class BoostedClassifier(Classifier):
         """`score` after each round."""
         for predicted in self.staged_predict(X):
             yield accuracy(predicted, y, sample_weight)
-
-
-def _squeezed(scores: NDArray) -> NDArray:
-    return scores[:, 0] if scores.shape[1] == 1 else scores
 
 
 def _gains(model: Model, rounds: Sequence[Sequence[Term]], credits: NDArray) -> NDArray:

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from fastboost import costs
 from fastboost.boosting.loop import Booster, Evaluate
-from fastboost.learners import Criterion, Goal, LeafRule
+from fastboost.learners.base import Goal, dense
+from fastboost.learners.supply import Supply
+from fastboost.trees.growing import Criterion, LeafRule
 from fastboost.model import Term
 from fastboost.optimizers import MAX_MOVE, Optimizer
 from fastboost.rows import Rows
@@ -29,13 +31,25 @@ class Recipe(NamedTuple):
     equal_weight_start: bool = False
 
 
+def backtracked(rows: Any, move: Callable[[float], None], step: float) -> float:
+    """Take a step, and halve it until `rows.cost` does not rise. Returns what is left of it."""
+    before = rows.cost
+    move(step)
+    for _ in range(30):
+        if rows.cost <= before * (1 + 1e-13):
+            break
+        step /= 2
+        move(-step)
+    return step
+
+
 class Descent(Booster):
-    """`make_learner` is None for rows that only follow a fit."""
+    """Moves the scores from column `output` on. Without a `supply` of learners, it only follows another fit."""
 
     def __init__(
-        self, recipe: Recipe, labels: NDArray, weights: NDArray | None, make_learner: Callable[[Goal], Any] | None, n_threads: int
+        self, recipe: Recipe, labels: NDArray, weights: NDArray | None, supply: Supply | None, n_threads: int, output: int = 0, n_outputs: int = 1
     ) -> None:
-        self._recipe, self._make_learner, self._round = recipe, make_learner, 0
+        self._recipe, self._supply, self._output, self._round, self._turn = recipe, supply, output, 0, 0
         self._optimizer = optimizer = copy.deepcopy(recipe.optimizer)
         memory = type(optimizer).momentum is not Optimizer.momentum
         options: dict[str, Any] = {"curvature": optimizer.uses_curvature, "memory": memory, "n_threads": n_threads}
@@ -43,10 +57,10 @@ class Descent(Booster):
         # During a warm-up, rows on the logistic cost lead and the true ones follow.
         self._warm_up = recipe.cost.warm_up if recipe.discrete else 0
         self._lead = Rows(labels, weights, costs.Logistic(), **options) if self._warm_up else self.rows
-        if make_learner:
-            self._learner = make_learner(self._goal(incremental=self.rows.is_exponential and not memory))
+        if supply:
+            self._learner = supply.for_gradient(self._goal(self.rows.is_exponential and not memory, n_outputs))
 
-    def _goal(self, incremental: bool) -> Goal:
+    def _goal(self, incremental: bool, n_outputs: int) -> Goal:
         recipe = self._recipe
         if recipe.discrete:
             criterion, rule = Criterion.GINI, LeafRule.SIGN
@@ -57,32 +71,33 @@ class Descent(Booster):
         if recipe.criterion != "auto":
             criterion = Criterion[recipe.criterion.upper()]
         kappa = min(self.rows.kappa, self._lead.kappa) if self.rows.has_curvature else 1.0
-        return Goal(criterion, rule, kappa, recipe.smoothing, recipe.l2, incremental)
+        return Goal(criterion, rule, kappa, recipe.smoothing, recipe.l2, incremental, n_outputs)
 
     def standing(self) -> tuple[float, float]:
         return self.rows.cost, self.rows.error
 
     def begin(self) -> list[Term]:
         """The equal-weight start: the mean of each feature's best ±1 stump."""
-        if not self._recipe.equal_weight_start or not self._make_learner:
+        if not self._recipe.equal_weight_start or not self._supply:
             return []
         trees, total = [], np.zeros(len(self.rows.labels))
-        learner = self._make_learner(Goal(Criterion.GINI, LeafRule.SIGN))
-        for tree, (sides, left, right, _), _ in learner.fit_each_feature(self.rows.statistics()):
+        learner = self._supply.plain_stumps(Goal(Criterion.GINI, LeafRule.SIGN))
+        for tree, output, _ in learner.fit_each_feature(self.rows.statistics()):
             trees.append(tree)
-            total += np.where(sides, right, left)
+            total += dense(output)
         self._move_all(total, 0.0, 1 / len(trees))
-        return [Term(tree, 1 / len(trees)) for tree in trees]
+        return [Term(tree, 1 / len(trees), output=self._output) for tree in trees]
 
     def advance(self) -> list[Term]:
         rows, optimizer = self._lead, self._optimizer
         if rows.total < MIN_GRADIENT:
             self.stop_reason = "zero_gradient"
             return []
-        tree, output, gains = self._learner.fit(rows.statistics())
+        self._turn += 1
+        tree, output, gains = self._learner.fit(rows.statistics(), (self._turn, self._output))
         rows.propose(output, self._recipe.discrete)
         if rows.agreeing - rows.differing <= MIN_EDGE * rows.peak * rows.total:
-            self.stop_reason = "no_edge"
+            self.stop_reason = None if self._learner.is_random else "no_edge"
             return []
         momentum = float(optimizer.momentum(rows))
         rows.aim(momentum)
@@ -92,19 +107,17 @@ class Descent(Booster):
         step = self._recipe.learning_rate * float(optimizer.step_size(rows))
         if not abs(step) * rows.reach < 1e100:
             raise ValueError(f"{optimizer!r} at learning_rate={self._recipe.learning_rate} took a step of {step}")
-        before, unerring = rows.cost, rows.differing == 0
-        rows.step(step)
-        for _ in range(30 if optimizer.backtracks else 0):
-            if rows.cost <= before * (1 + 1e-13):
-                break
-            step /= 2
-            rows.step(-step)
+        unerring = rows.differing == 0
+        if optimizer.backtracks:
+            step = backtracked(rows, rows.step, step)
+        else:
+            rows.step(step)
         if rows is not self.rows:
             _move(self.rows, output, momentum, step)
         if rows.is_discrete and unerring and step >= self._recipe.learning_rate * MAX_MOVE:
             self.stop_reason = "perfect_fit"
         self._end_round()
-        return [Term(tree, step, momentum, 0, gains)]
+        return [Term(tree, step, momentum, self._output, gains)]
 
     def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
         if is_start:
@@ -112,8 +125,8 @@ class Descent(Booster):
                 self._move_all(sum(term.step * evaluate(term.tree).ravel() for term in terms), 0.0, 1.0)
             return
         for term in terms:
-            values = evaluate(term.tree).ravel()
-            if self._make_learner:  # the optimizer must come to the state that it had
+            values, self._turn = evaluate(term.tree).ravel(), self._turn + 1
+            if self._supply:  # the optimizer must come to the state that it had
                 self._lead.propose(values, False)
                 self._optimizer.momentum(self._lead)
             self._move_all(values, term.momentum, term.step)

@@ -1,12 +1,11 @@
 """The one boosting loop."""
 
-import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from numpy.typing import NDArray
 
-from fastboost._support import require
+from fastboost._support import progress
 from fastboost.model import Term, Tree
 
 #: A tree's values on a booster's rows
@@ -76,11 +75,11 @@ class History:
     def run(self, n_rounds: int, verbose: bool = False, enough: Callable[[], bool] = bool) -> str:
         """Boost until there are `n_rounds` rounds or `enough()`, and return why it stopped."""
         n_given = len(self.rounds)
-        with _progress(n_given, n_rounds, verbose) as report:
+        with progress(n_given, n_rounds, verbose, "round") as report:
             for _ in range(n_given, n_rounds):
                 if terms := self.booster.advance():
                     self.record(terms)
-                    report(*self.training[-1])
+                    report(cost=self.training[-1][0], error=self.training[-1][1])
                 if self.booster.stop_reason:
                     return self.booster.stop_reason
                 if self.validation and len(self.rounds) - self._best_round >= self.validation.patience:
@@ -90,17 +89,3 @@ class History:
                 if enough():
                     return "goal_met"
         return "n_estimators"
-
-
-@contextlib.contextmanager
-def _progress(done: int, total: int, verbose: bool) -> Iterator[Callable[[float, float], None]]:
-    if not verbose:
-        yield lambda cost, error: None
-        return
-    with require("tqdm.auto", "verbose").tqdm(initial=done, total=total, unit="round") as bar:
-
-        def report(cost: float, error: float) -> None:
-            bar.set_postfix_str(f"cost {cost:.4g}, error {error:.2%}", refresh=False)
-            bar.update()
-
-        yield report

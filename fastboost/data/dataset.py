@@ -43,9 +43,12 @@ class Dataset(NamedTuple):
         weights = None if self.weights is None else self.weights[positions]
         return self._replace(rows=self.rows[positions], labels=self.labels[positions], weights=weights)
 
+    def with_weight(self) -> "Dataset":
+        return self if self.weights is None or self.weights.all() else self.take(np.flatnonzero(self.weights))
+
     def by_class(self) -> "Dataset":
         """The rows that have weight, grouped by class, which keeps the kernels' branches predictable."""
-        data = self if self.weights is None or self.weights.all() else self.take(np.flatnonzero(self.weights))
+        data = self.with_weight()
         return data.take(np.argsort(data.labels.astype(np.min_scalar_type(len(self.classes))), kind="stable"))
 
     def hold_out(self, fraction: float, generator: np.random.Generator) -> tuple["Dataset", "Dataset"]:

@@ -66,6 +66,12 @@ class Schema:
             raise TypeError(f"{owner} was fitted on categories or times, which a sparse matrix cannot hold")
         return self._assemble(list(columns_of(X))) if matrix is None else matrix
 
+    @property
+    def categorical(self) -> NDArray:
+        flags = np.zeros(self.n_features, bool)
+        flags[list(self.categories)] = True
+        return flags
+
     def label(self, column: int) -> str:
         return f"column {self.names[column]!r}" if self.names else f"column {column}"
 

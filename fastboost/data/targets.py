@@ -85,7 +85,7 @@ def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") 
         raise ValueError(f"{name} must be finite and not negative, but row {row} holds {weights[row]}")
     if not weights.any():
         raise ValueError(f"every {name} is zero; at least one weight must be positive")
-    return weights
+    return np.require(weights, float, "CA")
 
 
 def with_class_weight(class_weight: Any, classes: NDArray, codes: NDArray, weights: NDArray | None) -> NDArray | None:

@@ -1,15 +1,15 @@
 # Split criteria and leaf values. They see sums of per-row statistics, never a cost or a booster.
-from libc.math cimport fabs, log, sqrt
+from libc.math cimport fabs, log, log2, sqrt
 from libc.stdint cimport int64_t
 
 from fastboost._core.vector cimport larger
 
 
 cdef enum Kind:  # as in fastboost.learners.Criterion
-    GINI, ERROR, REAL, NEWTON
+    GINI, ERROR, REAL, NEWTON, ENTROPY
 
 cdef enum Leaf:  # as in fastboost.learners.LeafRule
-    SIGN, LOG_RATIO, MEAN
+    SIGN, LOG_RATIO, MEAN, CLASS_WEIGHTS
 
 cdef struct Sums:
     double positive, negative  # W+ and W-: the magnitudes of the gradient, by sign
@@ -32,12 +32,18 @@ cdef inline Sums plus(Sums a, Sums b) noexcept nogil:
     return Sums(a.positive + b.positive, a.negative + b.negative, a.curvature + b.curvature)
 
 
+cdef inline double information(double part, double whole) noexcept nogil:
+    return part * log2(part / whole) if 0 < part < whole else 0
+
+
 cdef inline double leaf_gain(Kind kind, Sums s, Penalty penalty, Slack slack) noexcept nogil:
     cdef double edge = larger(fabs(s.positive - s.negative) + 2 * slack.weight, 0)
     if kind == REAL:
         return -sqrt(larger(s.positive - slack.weight, 0) * larger(s.negative - slack.weight, 0))
     if kind == ERROR:
         return edge
+    if kind == ENTROPY:  # for trees alone: it takes no slack
+        return information(s.positive, s.positive + s.negative) + information(s.negative, s.positive + s.negative)
     if kind == GINI:
         # Its slope in either sum is at most 3, which allows for slack more cheaply than widening each sum.
         edge = s.positive - s.negative

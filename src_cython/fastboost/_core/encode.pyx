@@ -3,11 +3,11 @@ import numpy as np
 
 cimport cython
 from libc.math cimport M_PI, sqrt
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport int16_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.stdlib cimport qsort
 
 from fastboost._core.columns cimport NEW_VALUE, ROW_MASK
-from fastboost._core.vector cimport bits, highest_bit, lowest_bit, prefetch
+from fastboost._core.vector cimport highest_bit, key_of, lowest_bit, prefetch
 
 
 ctypedef fused Code:
@@ -29,12 +29,6 @@ def read_columns(const cython.floating[:, :] block, const int32_t[::1] rows, cyt
             for j in range(block.shape[1]):
                 for i in range(tile, min(tile + 64, n)):
                     columns[j, i] = block[rows[i], j]
-
-
-cdef inline uint64_t key_of(double value) noexcept nogil:
-    """An integer that sorts as the value does, with NaN last. Both zeros get the same."""
-    cdef uint64_t key = bits(value)
-    return MISSING if value != value else (-key if <int64_t>key < 0 else key | ZERO)
 
 
 cdef inline uint64_t pack(uint64_t key, uint64_t row, uint64_t low, int n_dropped, uint64_t last,
@@ -198,3 +192,20 @@ def interleave(const Code[:, ::1] columns, Code[:, ::1] rows):
         for i in range(n):
             for j in range(4):
                 target[4 * i + j] = source[j * n + i]
+
+
+def merge_codes(const uint8_t[::1] first, const uint8_t[::1] second, int limit, uint8_t[::1] merged):
+    """Number the distinct pairs of two columns of codes. Returns each pair as 256 * first + second, or None if they
+    are more than `limit`."""
+    cdef int16_t[::1] numbers = np.full(65536, -1, np.int16)
+    cdef int32_t[::1] pairs = np.empty(limit, np.int32)
+    cdef Py_ssize_t i, pair, n_pairs = 0
+    for i in range(first.shape[0]):
+        pair = 256 * first[i] + second[i]
+        if numbers[pair] < 0:
+            if n_pairs == limit:
+                return None
+            numbers[pair], pairs[n_pairs] = n_pairs, pair
+            n_pairs += 1
+        merged[i] = <uint8_t>numbers[pair]
+    return pairs.base[:n_pairs]

@@ -4,4 +4,12 @@ cdef enum:
 # `worker` is below the thread count, and no two running tasks of one job share it: it indexes scratch space.
 ctypedef void (*Task)(void* context, Py_ssize_t index, int worker) noexcept nogil
 
+
+cdef class Alarm:
+    cdef bint rung
+    cdef object error
+    cdef void poll(self) noexcept nogil
+
+
 cdef void run(Task task, void* context, Py_ssize_t n_tasks, int n_threads) noexcept nogil
+cdef void run_watched(Task task, void* context, Py_ssize_t n_tasks, int n_threads, void* alarm) noexcept nogil

@@ -6,6 +6,7 @@ not started: on a busy machine, and inside another job, it simply does all the t
 """
 import os
 
+from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock, PyThread_start_new_thread,
     PyThread_type_lock,
@@ -89,7 +90,31 @@ cdef void hire(int n_threads) noexcept with gil:
         n_seats += 1
 
 
+cdef class Alarm:
+    """Carries Ctrl-C, or an error in one task, to all the threads of a long job."""
+
+    cdef void poll(self) noexcept nogil:
+        with gil:
+            try:
+                PyErr_CheckSignals()
+            except BaseException as error:
+                self.ring(error)
+
+    def ring(self, error):
+        if not self.rung:
+            self.rung, self.error = True, error
+
+    def check(self):
+        if self.rung:
+            raise self.error
+
+
 cdef void run(Task task, void* context, Py_ssize_t n_tasks, int n_threads) noexcept nogil:
+    run_watched(task, context, n_tasks, n_threads, NULL)
+
+
+cdef void run_watched(Task task, void* context, Py_ssize_t n_tasks, int n_threads, void* alarm) noexcept nogil:
+    """Only the calling thread can notice a signal, so it polls the `Alarm` while it waits for the others."""
     global job_task, job_context, job_threads
     cdef Py_ssize_t index
     cdef int worker, spins
@@ -117,28 +142,30 @@ cdef void run(Task task, void* context, Py_ssize_t n_tasks, int n_threads) noexc
                 spins += 1
             else:
                 nap()
+                spins += 1
+                if alarm and spins % 64 == 0:
+                    (<Alarm>alarm).poll()
     exchange(&busy, 0)
 
 
 cdef void call(void* context, Py_ssize_t index, int worker) noexcept with gil:
-    function, items, results, errors = <tuple>context
-    if not errors:
+    function, items, results, alarm = <tuple>context
+    if not (<Alarm>alarm).rung:
         try:
             results[index] = function(items[index])
         except BaseException as error:
-            errors.append(error)
+            alarm.ring(error)
 
 
-def parallel_map(function, items, int n_threads):
+def parallel_map(function, items, int n_threads, Alarm alarm=None):
     """`[function(item) for item in items]` on several threads. The first error stops the rest and is raised."""
-    items = list(items)
+    items, alarm = list(items), alarm or Alarm()
     cdef Py_ssize_t n = len(items)
-    results, errors = [None] * n, []
-    context = (function, items, results, errors)
+    results = [None] * n
+    context = (function, items, results, alarm)
     with nogil:
-        run(call, <void*>context, n, n_threads)
-    if errors:
-        raise errors[0]
+        run_watched(call, <void*>context, n, n_threads, <void*>alarm)
+    alarm.check()
     return results
 
 

@@ -30,6 +30,7 @@ typedef __m256d fb_quad;
 #define fb_quad_add _mm256_add_pd
 #define fb_quad_subtract _mm256_sub_pd
 #define fb_quad_multiply _mm256_mul_pd
+#define fb_quad_divide _mm256_div_pd
 #define fb_quad_larger _mm256_max_pd
 #define fb_quad_where(sign, negative, positive) _mm256_blendv_pd(positive, negative, sign)
 static inline fb_quad fb_quad_signs(const int8_t *p) {
@@ -50,6 +51,7 @@ static inline fb_quad fb_quad_fill(double x) FB_EACH(x)
 static inline fb_quad fb_quad_add(fb_quad a, fb_quad b) FB_EACH(a.at[i] + b.at[i])
 static inline fb_quad fb_quad_subtract(fb_quad a, fb_quad b) FB_EACH(a.at[i] - b.at[i])
 static inline fb_quad fb_quad_multiply(fb_quad a, fb_quad b) FB_EACH(a.at[i] * b.at[i])
+static inline fb_quad fb_quad_divide(fb_quad a, fb_quad b) FB_EACH(a.at[i] / b.at[i])
 static inline fb_quad fb_quad_larger(fb_quad a, fb_quad b) FB_EACH(a.at[i] > b.at[i] ? a.at[i] : b.at[i])
 static inline fb_quad fb_quad_where(fb_quad sign, fb_quad negative, fb_quad positive) FB_EACH(fb_from_bits(
     fb_bits(positive.at[i]) ^ ((fb_bits(positive.at[i]) ^ fb_bits(negative.at[i])) & -(fb_bits(sign.at[i]) >> 63))))

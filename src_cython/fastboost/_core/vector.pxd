@@ -74,3 +74,9 @@ cdef inline double peak(const double* a, Py_ssize_t n) noexcept nogil:
     for i in range(n):
         best = max(best, <long long>bits(fabs(a[i])))
     return from_bits(best)
+
+
+cdef inline uint64_t key_of(double value) noexcept nogil:
+    """An integer that sorts as the value does, with NaN the highest of all. Both zeros get 2^63."""
+    cdef uint64_t key = bits(value)
+    return <uint64_t>-1 if value != value else (-key if <long long>key < 0 else key | <uint64_t>1 << 63)

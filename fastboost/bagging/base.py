@@ -1,0 +1,170 @@
+"""What bagging and random forests share."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._core.team import parallel_map
+from fastboost._support import progress
+from fastboost._threads import thread_count
+from fastboost.bagging import assessment
+from fastboost.bagging.bags import Bag, Bags, Draw
+from fastboost.data.dataset import Dataset
+from fastboost.data.targets import check_labels, indices_among, with_class_weight
+from fastboost.estimator import Classifier, estimator
+from fastboost.foreign import ForeignModel, Member, fit_clone, takes_weights
+from fastboost.links import Link
+from fastboost.model import Model, Term
+from fastboost.parameters import (
+    BOOLEAN, JOBS, NONE, SEED, POSITIVE, Rule, check_parameters, generator, integer, is_integer, one_of, parameter,
+)
+from fastboost.trees.classifier import members_of
+from fastboost.trees.growing import Nursery, Reusable, importances, scaled, with_frequencies
+from fastboost.trees.limits import TreeParameters
+
+
+@estimator
+class BaggedClassifier(Classifier):
+    """A subclass says what its members are, and which features they get. docs/trees.md describes the parameters."""
+
+    n_estimators: int = parameter(10, integer(1))
+    max_samples: float | None = parameter(None, NONE, POSITIVE)
+    bootstrap: bool = parameter(True, BOOLEAN)
+    balanced_bootstrap: bool = parameter(False, BOOLEAN)
+    voting: str = parameter("soft", one_of("soft", "hard"))
+    oob_score: bool | Callable = parameter(False, BOOLEAN, Rule("a function of (y, predicted)", callable))
+    class_weight: Any = parameter(None)
+    warm_start: bool = parameter(False, BOOLEAN)
+    random_state: Any = parameter(None, NONE, SEED)
+    n_jobs: int | None = parameter(None, NONE, JOBS)
+    verbose: int = parameter(0, BOOLEAN, integer(0))
+
+    def _base(self) -> Any:
+        """The members' `TreeParameters`, or a foreign classifier."""
+        raise NotImplementedError
+
+    def _feature_draw(self, n_features: int) -> Draw:
+        return Draw(n_features, n_features, False)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_parameters(self)
+        base, resumed = self._base(), self._resumes(self.n_estimators)
+        class_weight = None if self.class_weight == "balanced_subsample" else self.class_weight
+        whole = self._training_data(X, y, sample_weight, class_weight, resumed)
+        data = whole.by_class() if self.balanced_bootstrap else whole.with_weight()
+        seed = self._seed if resumed else int(generator(self.random_state).integers(2**63))
+        bags = self._bags_for(data, seed)
+        rounds = list(self.model_.rounds())[1:] if resumed else []
+        kind = Model if isinstance(base, TreeParameters) else ForeignModel
+        if resumed and not isinstance(self.model_, kind):
+            raise ValueError("a warm start cannot mix trees with other base estimators; set warm_start=False")
+        members, gains = self._fit_members(base, data, bags, range(len(rounds), self.n_estimators))
+        all_bags = [*(self._bags if resumed else []), *[bags] * len(members)]
+        rounds += [[Term(member)] for member in members]
+        model = kind.from_rounds(rounds, data.schema.n_features, len(data.classes), Link("mean", 1 / len(rounds)))
+        fitted = self._out_of_bag(model, all_bags, whole) if self.oob_score else {}
+        if kind is Model:
+            gains = gains + (self._gains if resumed else 0)
+            fitted |= {"_gains": gains, "feature_importances_": gains / (gains.sum() or 1)}
+        return self._store(data, model_=model, _seed=seed, _bags=all_bags, **fitted)
+
+    def _bags_for(self, data: Dataset, seed: int) -> Bags:
+        sizes = [len(data.rows)]
+        if self.balanced_bootstrap:
+            sizes = [int(count) for count in np.bincount(data.labels) if count]
+        share: Any = 1.0 if self.max_samples is None else self.max_samples
+        size = max(1, share // len(sizes) if is_integer(share) else int(share * min(sizes)))
+        if size > min(sizes) and not (self.bootstrap and size < 2**31):
+            raise ValueError(f"max_samples={share} asks for {size} of {min(sizes)} rows; lower it, or use bootstrap=True")
+        if self.oob_score and not self.bootstrap and all(size == population for population in sizes):
+            raise ValueError("Out of bag estimation is only available if bootstrap=True, or max_samples leaves rows out")
+        n_rows = data.matrix.shape[0]
+        pool = data.rows if self.balanced_bootstrap or len(data.rows) < n_rows else None
+        strata = tuple(Draw(population, size, bool(self.bootstrap)) for population in sizes)
+        return Bags(seed, n_rows, pool, strata, self._feature_draw(data.schema.n_features))
+
+    def _weights(self, data: Dataset, bag: Bag) -> NDArray:
+        weights = bag.counts * (1.0 if data.weights is None else data.weights)
+        if self.class_weight == "balanced_subsample":
+            return with_class_weight("balanced", data.classes, data.labels, weights)  # type: ignore[return-value]
+        return weights
+
+    def _fit_members(self, base: Any, data: Dataset, bags: Bags, indices: range) -> tuple[list, NDArray]:
+        """The members, and the sum of their importances."""
+        n_threads, alarm = thread_count(self.n_jobs), None
+        if isinstance(base, TreeParameters):
+            data = data._replace(weights=scaled(data.weights))
+            limits = base._limits(len(data.rows), bags.features.size)
+            nursery = Nursery(data, limits, n_threads, features_vary=bags.features[1:] != (bags.features.population, False))
+            growers = Reusable(lambda: nursery.class_grower(n_threads if len(indices) == 1 else 1))
+            fit, alarm = functools.partial(self._grow, nursery, growers), nursery.alarm
+        else:
+            fit = functools.partial(self._fit_foreign, base, data)
+        with progress(indices.start, indices.stop, bool(self.verbose), "member") as report:
+
+            def fit_one(index: int) -> tuple[Any, Any]:
+                result = fit(bags.bag(index))
+                report()
+                return result
+
+            results = parallel_map(fit_one, indices, n_threads, alarm)
+        gains = np.zeros(data.schema.n_features)
+        for _, (features, shares) in results:
+            gains[features] += shares
+        return [member for member, _ in results], gains
+
+    def _grow(self, nursery: Nursery, growers: Reusable, bag: Bag) -> tuple[Any, Any]:
+        data = nursery.data
+        weights, seed = self._weights(data, bag), int(bag.generator.integers(1, 2**63))
+        with growers.borrow() as grower:
+            grower.take_classes(data.labels, weights)
+            grown = nursery.grow(grower, seed, np.flatnonzero(weights > 0), weights, np.unique(bag.features))
+        shares = importances(grown, data.schema.n_features)
+        return with_frequencies(grown.tree, vote=self.voting == "hard"), (np.flatnonzero(shares), shares[shares != 0])
+
+    def _fit_foreign(self, base: Any, data: Dataset, bag: Bag) -> tuple[Any, Any]:
+        if takes_weights(base) or data.weights is not None or self.class_weight is not None:
+            positions = np.flatnonzero(bag.counts)
+            weights = self._weights(data, bag)[positions]
+        else:
+            positions, weights = np.arange(len(data.rows)).repeat(bag.counts), None
+        features = None if np.array_equal(bag.features, np.arange(data.schema.n_features)) else bag.features
+        fitted = fit_clone(base, data, positions, data.labels[positions], weights, bag.generator, features)
+        return Member(fitted, len(data.classes), self.voting == "soft", features), ([], 0)
+
+    def _out_of_bag(self, model: Any, bags: list[Bags], whole: Dataset) -> dict[str, Any]:
+        probabilities, errors = assessment.aggregate(model, bags, whole.matrix, whole.labels, False, self.n_jobs)
+        known, score = ~np.isnan(probabilities[:, 0]), 1 - errors[-1]
+        if not known.all():
+            message = f"{np.sum(~known)} rows were in every bag, so they have no OOB scores; raise n_estimators"
+            warnings.warn(message, stacklevel=3)
+        if callable(self.oob_score) and known.any():
+            score = self.oob_score(whole.classes[whole.labels[known]], whole.classes[probabilities[known].argmax(axis=1)])
+        return {"oob_decision_function_": probabilities, "oob_score_": score, "oob_error_curve_": errors}
+
+    def in_bag_proba(self, X: Any) -> NDArray:
+        """For the training X: each row's probabilities from the members that saw it. This shows fit, not skill."""
+        matrix = self._matrix(X)
+        return assessment.aggregate(self.model_, self._bags, matrix, None, True, self.n_jobs)[0]
+
+    def oob_permutation_importance(self, X: Any, y: Any) -> NDArray:
+        """For the training X and y: the mean rise in a member's out-of-bag error when each feature is shuffled."""
+        matrix = self._matrix(X)
+        labels = indices_among(self.classes_, check_labels(y, matrix.shape[0]), "y")
+        return assessment.permutation_importance(self.model_, self._bags, matrix, labels, self.n_jobs)
+
+    @property
+    def estimators_(self) -> list:
+        """The members, each as a classifier."""
+        self._check_fitted()
+        return members_of(self)
+
+    @property
+    def estimators_samples_(self) -> list[NDArray]:
+        """The rows that each member was fitted on, with repeats."""
+        self._check_fitted()
+        return [np.arange(bags.n_rows).repeat(bags.row_counts(index)) for index, bags in enumerate(self._bags)]

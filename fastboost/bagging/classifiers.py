@@ -1,0 +1,64 @@
+"""Bagging and the random forest."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost.bagging.bags import Draw
+from fastboost.bagging.base import BaggedClassifier
+from fastboost.estimator import estimator
+from fastboost.foreign import check_base
+from fastboost.model import leaf_indices
+from fastboost.parameters import BOOLEAN, integer, is_integer, parameter
+from fastboost.trees.limits import MAX_BINS, MAX_FEATURES, SHARE, UNSUPPORTED, TreeParameters, native_parameters
+
+
+@estimator
+class _TakesEstimator:
+    estimator: Any = parameter(None, positional=True)
+
+
+@estimator
+class BaggingClassifier(BaggedClassifier, _TakesEstimator):
+    """Bagging (Breiman) of full trees or of any classifier, on drawn rows and features."""
+
+    n_estimators: int = parameter(10, integer(1), positional=True)
+    max_features: float = parameter(1.0, integer(1), SHARE)
+    bootstrap_features: bool = parameter(False, BOOLEAN)
+    max_bins: int | None = parameter(255, *MAX_BINS)
+
+    def _base(self) -> Any:
+        if self.estimator is None:
+            return TreeParameters(max_bins=self.max_bins)
+        check_base(self.estimator)
+        return native_parameters(self.estimator, self.max_bins) or self.estimator
+
+    def _feature_draw(self, n_features: int) -> Draw:
+        size = int(self.max_features if is_integer(self.max_features) else self.max_features * n_features)
+        if size > n_features:
+            raise ValueError(f"max_features must be at most the {n_features} features of X; got {size}")
+        return Draw(n_features, max(1, size), bool(self.bootstrap_features))
+
+    @property
+    def estimators_features_(self) -> list[NDArray]:
+        """The features that each member was fitted on."""
+        self._check_fitted()
+        return [bags.bag(index).features for index, bags in enumerate(self._bags)]
+
+
+@estimator
+class RandomForestClassifier(BaggedClassifier, TreeParameters):
+    """The random forest (Breiman): bagged trees that draw features afresh at each node."""
+
+    n_estimators: int = parameter(100, integer(1), positional=True)
+    max_features: float | str | None = parameter("sqrt", *MAX_FEATURES)
+    monotonic_cst: None = parameter(None, UNSUPPORTED)
+
+    def _base(self) -> Any:
+        return self
+
+    def apply(self, X: Any) -> NDArray:
+        """The number of the leaf that each row reaches in each tree."""
+        matrix, model = self._matrix(X), self.model_
+        return np.column_stack([leaf_indices(model.tree(t), matrix, self.n_jobs) for t in range(model.n_rounds)])

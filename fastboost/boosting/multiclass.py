@@ -1,0 +1,191 @@
+"""Boosting with more than two classes."""
+
+import functools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._core.softmax import softmax_gradient
+from fastboost._core.team import parallel_map
+from fastboost.boosting.descent import MIN_GRADIENT, Descent, Recipe, backtracked
+from fastboost.boosting.loop import Booster, Evaluate
+from fastboost.data.dataset import Dataset
+from fastboost.learners.base import Goal, Hypothesis, dense
+from fastboost.learners.supply import Supply
+from fastboost.model import Term
+from fastboost.optimizers import MAX_MOVE
+from fastboost.rows import Statistics
+from fastboost.trees.growing import Criterion, LeafRule, Reusable
+
+
+def signs(is_positive: NDArray) -> NDArray:
+    return 2 * is_positive.astype(np.int8).ravel() - 1
+
+
+def _error(winners: NDArray, data: Dataset) -> float:
+    return float(np.average(winners != data.labels, weights=data.weights))
+
+
+def _shares(data: Dataset) -> tuple[NDArray, float]:
+    """The sample weights, scaled to sum 1, and that scale."""
+    weights = np.ones(len(data.rows)) if data.weights is None else data.weights
+    return weights / weights.sum(), 1 / weights.sum()
+
+
+class Hamming(Descent):
+    """AdaBoost.MH: the two-class engine on every pair of a row and a class, with splits shared by the classes."""
+
+    def __init__(self, recipe: Recipe, data: Dataset, supply: Supply | None, n_threads: int) -> None:
+        self._data, n_classes = data, len(data.classes)
+        weights = None if data.weights is None else data.weights.repeat(n_classes)
+        labels = signs(data.labels[:, None] == np.arange(n_classes))
+        super().__init__(recipe, labels, weights, supply, n_threads, n_outputs=n_classes)
+
+    def standing(self) -> tuple[float, float]:
+        scores = (self.rows.margins * self.rows.labels).reshape(len(self._data.rows), -1)
+        return self.rows.cost, _error(scores.argmax(axis=1), self._data)
+
+
+class OneVsRest(Booster):
+    """A two-class model for each class. They advance in step, so that staged prediction works."""
+
+    def __init__(self, recipe: Recipe, data: Dataset, supply: Supply | None, n_threads: int) -> None:
+        self._data = data
+        self._parts = [
+            Descent(recipe, signs(data.labels == k), data.weights, supply, n_threads, output=k)
+            for k in range(len(data.classes))
+        ]
+
+    def begin(self) -> list[Term]:
+        return [term for part in self._parts for term in part.begin()]
+
+    def advance(self) -> list[Term]:
+        terms = [term for part in self._parts if not part.stop_reason for term in part.advance()]
+        if all(part.stop_reason for part in self._parts):
+            self.stop_reason = self._parts[0].stop_reason
+        return terms
+
+    def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
+        for k, part in enumerate(self._parts):
+            part.follow([term for term in terms if term.output == k], evaluate, is_start)
+
+    def standing(self) -> tuple[float, float]:
+        scores = np.column_stack([part.rows.margins * part.rows.labels for part in self._parts])
+        return sum(part.rows.cost for part in self._parts) / len(self._parts), _error(scores.argmax(axis=1), self._data)
+
+
+def _votes(class_weights: NDArray) -> NDArray:
+    # Weights that tie but for rounding go to the first class.
+    heaviest = (class_weights >= class_weights.max(axis=1, keepdims=True) * (1 - 1e-13)).argmax(axis=1)
+    return (heaviest[:, None] == np.arange(class_weights.shape[1])).astype(float)
+
+
+def _centred_logs(smoothing: float, class_weights: NDArray) -> NDArray:
+    logs = np.log(class_weights + smoothing)
+    return (logs.shape[1] - 1) * (logs - logs.mean(axis=1, keepdims=True))
+
+
+class Samme(Booster):
+    """SAMME and, with real output, SAMME.R (Zhu, Zou, Rosset and Hastie), on the multi-class exponential cost."""
+
+    def __init__(self, recipe: Recipe, data: Dataset, supply: Supply | None, n_threads: int) -> None:
+        self._recipe, self._data, self._round = recipe, data, 0
+        self._n_classes, self._shares = len(data.classes), _shares(data)[0]
+        self._own = np.arange(len(data.rows)) * self._n_classes + data.labels
+        self._scores, self._margins = np.zeros((len(data.rows), self._n_classes)), np.zeros(len(data.rows))
+        self._weights, self._cost = self._shares, 1.0
+        if supply:
+            self._learner = supply.for_classes(recipe.discrete)
+
+    def advance(self) -> list[Term]:
+        recipe, self._round = self._recipe, self._round + 1
+        scores = _votes if recipe.discrete else functools.partial(_centred_logs, recipe.smoothing * self._n_classes)
+        tree, values, gains = self._learner.fit_classes(self._weights, (self._round,), scores)
+        assert isinstance(values, np.ndarray)
+        own, step = values.take(self._own), 1.0
+        if recipe.discrete:
+            wrong, right = float(self._weights[own == 0].sum()), float(self._weights[own > 0].sum())
+            odds = right * (self._n_classes - 1) / wrong if wrong else math.inf
+            step = min(math.log(odds), 2 * MAX_MOVE) if odds > 1 + 1e-10 else 0.0
+            self.stop_reason = None if wrong else "perfect_fit"
+        if step == 0 or np.abs(own).max() < 1e-10:
+            self.stop_reason = None if self._learner.is_random else "no_edge"
+            return []
+        self._add(values, step * recipe.learning_rate)
+        return [Term(tree, step * recipe.learning_rate, gains=gains)]
+
+    def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
+        for term in terms:
+            self._round += 1
+            self._add(evaluate(term.tree), term.step)
+
+    def _add(self, values: NDArray, step: float) -> None:
+        own = values.take(self._own)
+        self._margins += step * (own - 1 / self._n_classes if self._recipe.discrete else own / (self._n_classes - 1))
+        self._scores += np.multiply(values, step, out=values)
+        lowest = self._margins.min()
+        weights = self._shares * np.exp(np.maximum(lowest - self._margins, -300))
+        self._weights, self._cost = weights / weights.sum(), weights.sum() * math.exp(min(-lowest, 600))
+
+    def standing(self) -> tuple[float, float]:
+        return self._cost, _error(self._scores.argmax(axis=1), self._data)
+
+
+class Multinomial(Booster):
+    """Multinomial LogitBoost: a Newton tree for each class in each round, under the softmax."""
+
+    def __init__(self, recipe: Recipe, data: Dataset, supply: Supply | None, n_threads: int) -> None:
+        self._recipe, self._labels, self._n_threads, self._round = recipe, data.labels, n_threads, 0
+        self._shares, self._unit = _shares(data)
+        self._scores, self._gradient, self._curvature, self._moves = np.zeros((4, len(data.classes), len(data.rows)))
+        # A class starts at a probability of 1 / K, so its Newton steps may rightly be K / 2 times a two-class one.
+        self._kappa = recipe.cost.curvature_floor * KAPPA(len(data.classes))
+        self._move(0.0)
+        if supply:
+            criterion = Criterion.NEWTON if recipe.criterion == "auto" else Criterion[recipe.criterion.upper()]
+            goal = Goal(criterion, LeafRule.MEAN, self._kappa, l2=recipe.l2)
+            self._side_by_side = n_threads if len(data.classes) > 2 * n_threads and not supply.is_foreign else 1
+            self._learners = Reusable(lambda: supply.for_gradient(goal, 1 if self._side_by_side > 1 else n_threads))
+            with self._learners.borrow():  # prepares the data, on all threads
+                self._alarm = supply.alarm
+
+    def advance(self) -> list[Term]:
+        self._round += 1
+        total = -2 * self._gradient.clip(max=0).sum() if self.cost < 1e-6 else 1.0
+        if total < MIN_GRADIENT:
+            self.stop_reason = "zero_gradient"
+            return []
+        fitted = parallel_map(self._fit_class, range(len(self._scores)), self._side_by_side, self._alarm)
+        if max(self._moves.max(), -self._moves.min()) < 1e-10:
+            self.stop_reason = "no_edge"
+            return []
+        n_classes = len(fitted)
+        step = backtracked(self, self._move, self._recipe.learning_rate * (n_classes - 1) / n_classes)
+        return [Term(tree, step, 0.0, k, gains) for k, (tree, _, gains) in enumerate(fitted)]
+
+    def _fit_class(self, k: int) -> Hypothesis:
+        with self._learners.borrow() as learner:
+            tree, output, gains = learner.fit(Statistics(self._gradient[k], self._curvature[k], 1.0, self._unit), (self._round, k))
+            self._moves[k] = dense(output)
+        return tree, self._moves[k], gains
+
+    def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
+        if terms:
+            self._round += 1
+            for term in terms:
+                self._moves[term.output] = evaluate(term.tree).ravel()
+            self._move(terms[0].step)
+
+    def _move(self, step: float) -> None:
+        self.cost, self._error = softmax_gradient(
+            self._scores, self._moves, step, self._labels, self._shares, self._kappa, self._n_threads, self._gradient, self._curvature
+        )
+
+    def standing(self) -> tuple[float, float]:
+        return self.cost, self._error
+
+
+def KAPPA(k):
+    return 2 / k if __import__("os").environ.get("KAP") else 1

@@ -1,0 +1,93 @@
+"""One byte a cell: the bins that trees search."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._core.encode import interleave, merge_codes, sort_rows
+from fastboost.data.dataset import Dataset
+from fastboost.data.ranks import GROUP, NEW_VALUE, cut, map_columns
+
+MAX_BINS = 255
+
+
+def _starts(sizes: NDArray | list[int]) -> NDArray:
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
+
+
+class TreeBins:
+    """Feature j has `n_bins[j]` bins, and one more for NaN. Their ranges are in `lows` and `highs` from `bin_starts[j]`.
+
+    A feature's bin is `bin_of[j, code]`, with the code from column `column_of[j]`. If trees will try every feature at
+    each node, neighbours with few values between them, such as one-hot columns, share a column, and columns are
+    grouped by four. Otherwise each feature has its own.
+    """
+
+    def __init__(self, data: Dataset, max_bins: int, grouped: bool, n_threads: int) -> None:
+        n_rows, n_features = len(data.rows), data.schema.n_features
+        self._data, self._max_bins, self._categorical = data, max_bins, data.schema.categorical
+        codes = self._codes = np.empty((n_features, n_rows), np.uint8)
+        lows, highs, usual = zip(*map_columns(self._encode, data, n_threads))
+        del self._data, self._codes
+        self.lows, self.highs = np.concatenate([*lows, [0.0]]), np.concatenate([*highs, [0.0]])
+        self.divisible = bool((self.lows != self.highs).any())
+        self.n_bins, self.usual_bins = np.array([*map(len, lows)], np.int32), np.array(usual, np.int32)
+        self.bin_starts = _starts(self.n_bins)
+        self.bin_of = np.tile(np.arange(256, dtype=np.uint8), (n_features, 1))
+        self._lay_out(*self._bundle(codes, min(256, n_rows // 80) if grouped else 0))
+        n_columns = len(self.code_starts) - 1
+        self.codes = np.empty((-(-n_columns // GROUP), n_rows, GROUP), np.uint8) if grouped else codes[:, :, None]
+        for group, target in enumerate(self.codes if grouped else ()):
+            columns = codes[self.member_starts[:-1][GROUP * group :][:GROUP]]
+            interleave(np.pad(columns, [(0, GROUP - len(columns)), (0, 0)]) if len(columns) < GROUP else columns, target)
+
+    def _encode(self, first: int, columns: NDArray, words: NDArray) -> list[tuple[NDArray, NDArray, int]]:
+        order, found = np.empty(len(words), np.uint32), []
+        for j, column in enumerate(columns, first):
+            if len(self._data.schema.categories.get(j, ())) > MAX_BINS:
+                self._forget_rare(column)
+            limit = MAX_BINS if self._categorical[j] else self._max_bins
+            starts, _ = cut(order, sort_rows(column, words, order), self._data.weights, limit, False, self._codes[j])
+            lows, highs = column[order[[starts[:-2], starts[1:-1] - 1],] & (NEW_VALUE - 1)]
+            found.append((lows, highs, int((starts[1:] - starts[:-1]).argmax())))
+        return found
+
+    def _forget_rare(self, column: NDArray) -> None:
+        """Treat all but the commonest categories as missing."""
+        ids = np.nan_to_num(column, nan=-1).astype(np.intp) + 1
+        weights = np.bincount(ids, self._data.weights)[1:]
+        column[np.isin(ids - 1, np.argsort(-weights, kind="stable")[MAX_BINS:])] = np.nan
+
+    def _bundle(self, codes: NDArray, limit: int) -> tuple[list[int], list[int]]:
+        """Merge each run of neighbours into its first one's codes. Returns each run's features and codes, counted."""
+        sizes, n_codes, spare = [], [], np.empty(codes.shape[1], np.uint8)
+        mergeable = ((self.n_bins < limit // 2) & ~self._categorical).tolist()
+        first = 0
+        for j, n_bins in enumerate(self.n_bins.tolist()):
+            fits = j and mergeable[j] and mergeable[first] and j - first < 256
+            fits = fits and self.bin_starts[j + 1] - self.bin_starts[first] + j - first < 1024
+            if not fits or (pairs := merge_codes(codes[first], codes[j], limit, spare)) is None:
+                first = j
+                sizes.append(1)
+                n_codes.append(n_bins + 1)
+                continue
+            codes[first] = spare
+            self.bin_of[first:j, : len(pairs)] = self.bin_of[first:j, pairs >> 8]
+            self.bin_of[j, : len(pairs)] = pairs & 255
+            sizes[-1], n_codes[-1] = sizes[-1] + 1, len(pairs)
+        return sizes, n_codes
+
+    def _lay_out(self, sizes: list[int], n_codes: list[int]) -> None:
+        self.member_starts, self.code_starts = _starts(sizes), _starts(n_codes)
+        self.column_of = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
+        slots = _starts(self.n_bins + 1)
+        self.slots = slots[:-1] - slots[self.member_starts[self.column_of]]
+        # For each code of a shared column: the members that it takes off their usual bin, and to which bin.
+        counts, members, bins = np.zeros(self.code_starts[-1], np.int32), [np.empty(0, int)], [np.empty(0, int)]
+        for column in np.flatnonzero(np.greater(sizes, 1)):
+            features = slice(*self.member_starts[column : column + 2])
+            table = self.bin_of[features, : n_codes[column]].T
+            code, member = np.nonzero(table != self.usual_bins[features])
+            np.add.at(counts, self.code_starts[column] + code, 1)
+            members.append(member)
+            bins.append(table[code, member])
+        self.spread = _starts(counts), np.concatenate(members).astype(np.int32), np.concatenate(bins).astype(np.int32)

@@ -1,0 +1,79 @@
+"""The training data as the tree grower reads it: bins, or sorted lists."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._core.encode import sort_rows
+from fastboost._core.split_bins import BinSplitter
+from fastboost._core.split_sorted import SortedSplitter
+from fastboost.data.dataset import Dataset
+from fastboost.data.ranks import NEW_VALUE, map_columns
+from fastboost.data.schema import as_floats, is_sparse
+from fastboost.data.tree_bins import MAX_BINS, TreeBins
+
+
+def is_mostly_empty(matrix: Any) -> bool:
+    """Whether a code for every cell would take much more room than the sparse matrix does."""
+    return is_sparse(matrix) and 16 * matrix.nnz < matrix.shape[0] * matrix.shape[1]
+
+
+class TreeTable:
+    """`max_bins=None` makes the search exact. So does a mostly empty matrix, and a deep tree on many categories."""
+
+    def __init__(self, data: Dataset, max_bins: int | None, *, grouped: bool, deep: bool, n_threads: int) -> None:
+        self.rows, self.categorical = data.rows, data.schema.categorical
+        self.most_categories = max(map(len, data.schema.categories.values()), default=0)
+        self.bins = self.entries = self.segments = self.values = None
+        exact = max_bins is None
+        if is_mostly_empty(data.matrix):
+            self._sort_sparse(data)
+        elif (deep or exact) and self.most_categories > MAX_BINS:
+            self._sort_dense(data, n_threads)
+        else:
+            self.bins = TreeBins(data, max_bins or MAX_BINS, grouped, n_threads)
+            if not self.bins.divisible:
+                return
+            if exact:
+                self.bins = None
+                self._sort_dense(data, n_threads)
+        if is_sparse(data.matrix):
+            matrix = _canonical(data.matrix)
+            self.values = matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32), matrix.data.astype(float)
+        else:
+            self.values = as_floats(data.matrix)
+
+    def splitter(self) -> SortedSplitter:
+        return SortedSplitter(self) if self.bins is None else BinSplitter(self)
+
+    def _sort_dense(self, data: Dataset, n_threads: int) -> None:
+        n_rows, features = len(data.rows), np.arange(data.schema.n_features)
+        order = np.empty((len(features), n_rows), np.uint32)
+
+        def sort(first: int, columns: NDArray, words: NDArray) -> list[int]:
+            return [sort_rows(column, words, order[j]) for j, column in enumerate(columns, first)]
+
+        n_present = map_columns(sort, data, n_threads)
+        self._set_lists(order.ravel(), features, features * n_rows, 0, n_present, n_rows)
+
+    def _sort_sparse(self, data: Dataset) -> None:
+        matrix = _canonical(data.matrix.tocsr()[data.rows])
+        matrix.eliminate_zeros()
+        counts, starts = np.diff(matrix.indptr), matrix.indptr[:-1]
+        features = np.arange(len(counts)).repeat(counts)
+        order = np.lexsort((matrix.data, features))
+        values, entries = matrix.data[order], matrix.indices[order].astype(np.uint32)
+        missing = np.isnan(values)
+        entries[1:][(values[1:] != values[:-1]) & ~missing[:-1]] |= NEW_VALUE
+        n_negative, n_missing = (np.bincount(features[flags], minlength=len(counts)) for flags in (values < 0, missing))
+        self._set_lists(np.append(entries, np.uint32(0)), np.arange(len(counts)), starts, n_negative, counts - n_missing, counts)
+
+    def _set_lists(self, entries: NDArray, *segment_fields: Any) -> None:
+        self.entries, self.segments = entries, np.column_stack(np.broadcast_arrays(*segment_fields)).astype(np.int64)
+
+
+def _canonical(matrix: Any) -> Any:
+    matrix = matrix.tocsc(copy=True)
+    matrix.sum_duplicates()
+    return matrix

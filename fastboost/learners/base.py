@@ -1,0 +1,64 @@
+"""What a booster asks of a weak learner."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost.rows import Statistics, StumpOutput
+from fastboost.trees.growing import Criterion, LeafRule
+
+#: A tree, its output on the training rows, and what each of its splits gained
+Hypothesis = tuple[Any, NDArray | StumpOutput, NDArray | tuple]
+
+
+class Goal(NamedTuple):
+    """What a learner is to make of the statistics."""
+
+    criterion: Criterion
+    rule: LeafRule
+    kappa: float = 1.0  # q is at least kappa |r|
+    smoothing: float = 1e-4
+    l2: float = 0.0
+    incremental: bool = False  # whether the statistics will usually come with `steps`
+    n_outputs: int = 1  # statistics for each row, side by side
+
+
+class Sampler(NamedTuple):
+    """Which rows a round's learner sees, and its other random choices."""
+
+    seed: int = 0
+    subsample: float = 1.0
+    trim_rate: float = 1.0
+
+    def generator(self, turn: tuple[int, ...]) -> np.random.Generator:
+        """Each turn (a round, and an output in it) has its own stream, so a warm start goes on as a cold fit would."""
+        return np.random.default_rng([self.seed, *turn])
+
+    def rows(self, weights: NDArray, n_outputs: int, turn: tuple[int, ...]) -> NDArray | None:
+        """None for all rows. Trimming keeps the heaviest, which hold `trim_rate` of the weight, and all that tie."""
+        if self.subsample == self.trim_rate == 1:
+            return None
+        weights = np.abs(weights) if n_outputs == 1 else np.abs(weights).reshape(-1, n_outputs).sum(axis=1)
+        rows = np.arange(len(weights))
+        if self.trim_rate < 1:
+            ordered = np.sort(weights)
+            below = np.cumsum(ordered)
+            rows = np.flatnonzero(weights >= ordered[np.searchsorted(below, (1 - self.trim_rate) * below[-1])] * (1 - 1e-9))
+        if self.subsample < 1:
+            size = max(1, int(self.subsample * len(rows)))
+            rows = rows[np.sort(self.generator(turn[:1]).choice(len(rows), size, replace=False, shuffle=False))]
+        return rows
+
+
+class Learner:
+    #: Whether another try at the same statistics may give a better hypothesis
+    is_random = False
+
+    def fit(self, statistics: Statistics, turn: tuple[int, ...] = ()) -> Hypothesis:
+        raise NotImplementedError
+
+
+def dense(output: NDArray | StumpOutput) -> NDArray:
+    """A hypothesis's value on each row."""
+    return np.where(output[0], output[2], output[1]) if isinstance(output, tuple) else output

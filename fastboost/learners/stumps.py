@@ -1,0 +1,61 @@
+"""The exact stump."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._core.columns import ColumnSource, StoredColumns
+from fastboost._core.stumps import StumpSearch
+from fastboost.data.dataset import Dataset
+from fastboost.data.ranks import Ranks
+from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler, dense
+from fastboost.model import NO_SETS, Tree, category_set
+from fastboost.rows import Statistics
+from fastboost.trees.growing import Criterion
+
+
+def stored_columns(data: Dataset, n_rounds: int, n_threads: int) -> ColumnSource:
+    # The more rounds each feature gets, the smaller the edges become, and the finer bins must be to prune.
+    fineness = min(max(1.0, (n_rounds / data.schema.n_features) ** 0.36), 6.0)
+    return StoredColumns(Ranks(data, min(int(fineness * math.sqrt(len(data.rows))) + 1, 16384), n_threads))
+
+
+class StumpLearner(Learner):
+    """The best stump over all features and thresholds."""
+
+    def __init__(self, columns: ColumnSource, weights: NDArray | None, goal: Goal, sampler: Sampler, n_threads: int) -> None:
+        self._goal, self._sampler, self._n_features = goal, sampler, columns.n_features
+        self._is_newton, self.is_random = goal.criterion == Criterion.NEWTON, sampler.subsample < 1
+        self._samples = self.is_random or sampler.trim_rate < 1
+        incremental = goal.incremental and not self._samples
+        self._search = StumpSearch(columns, weights, goal.criterion, goal.rule, goal.kappa, incremental, n_threads)
+
+    def fit(self, statistics: Statistics, turn: tuple[int, ...] = ()) -> Hypothesis:
+        if not self._samples:
+            self._weigh(statistics)
+            return self._best(statistics, -1)
+        gradient, curvature = statistics[:2]
+        seen = np.zeros(len(gradient))
+        seen[self._sampler.rows(gradient, 1, turn)] = 1
+        self._weigh(statistics._replace(gradient=gradient * seen, curvature=None if curvature is None else curvature * seen))
+        tree, output, gains = self._best(statistics, -1)
+        return tree, dense(output), gains
+
+    def fit_each_feature(self, statistics: Statistics) -> Iterator[Hypothesis]:
+        """Each feature's best stump. An output is valid until the next is drawn."""
+        self._weigh(statistics)
+        return (self._best(statistics, feature) for feature in range(self._n_features))
+
+    def _weigh(self, statistics: Statistics) -> None:
+        gradient, curvature, _, unit, steps = statistics
+        if curvature is None and self._is_newton:
+            curvature = np.abs(gradient)
+        self._search.weigh(gradient, curvature, self._goal.l2 * unit, steps)
+
+    def _best(self, statistics: Statistics, only_feature: int) -> Hypothesis:
+        arrays, categories, left, right, gain = self._search.best(self._goal.smoothing * statistics.total, only_feature)
+        sides = self._search.sides
+        tree = Tree(*arrays, NO_SETS if categories is None else category_set(categories))
+        return tree, (sides.of_rows, left, right, sides.agreement(left, right)), (gain,) * len(tree.splits)

@@ -1,0 +1,64 @@
+"""Choosing the learner that a booster's parameters describe."""
+
+import functools
+from typing import Any
+
+from fastboost._core.columns import ColumnSource
+from fastboost._core.team import Alarm
+from fastboost.data.dataset import Dataset
+from fastboost.data.tree_table import is_mostly_empty
+from fastboost.learners.base import Goal, Sampler
+from fastboost.learners.foreign import ForeignLearner
+from fastboost.learners.stumps import StumpLearner, stored_columns
+from fastboost.learners.trees import TreeLearner
+from fastboost.trees.growing import Criterion, LeafRule, Nursery
+from fastboost.trees.limits import Limits
+
+
+class Supply:
+    """Makes learners that share one preparation of the data. `kind` is a tree's limits, or a foreign classifier."""
+
+    def __init__(self, data: Dataset, kind: Any, sampler: Sampler, n_rounds: int, n_threads: int) -> None:
+        self._data, self._kind, self._sampler, self._n_rounds, self.n_threads = data, kind, sampler, n_rounds, n_threads
+        self.is_foreign = not isinstance(kind, Limits)
+
+    @functools.cached_property
+    def _columns(self) -> ColumnSource:
+        return stored_columns(self._data, self._n_rounds, self.n_threads)
+
+    @functools.cached_property
+    def _nursery(self) -> Nursery:
+        return Nursery(self._data, self._kind, self.n_threads)
+
+    @property
+    def alarm(self) -> Alarm | None:
+        return self._nursery.alarm if "_nursery" in vars(self) else None
+
+    def _wants_plain_stump(self, goal: Goal) -> bool:
+        limits = self._kind
+        unlimited = (2, 1, 0, 0, 0, self._data.schema.n_features)
+        return (
+            limits.is_stump
+            and limits[2:8] == unlimited
+            and goal.n_outputs == 1
+            and goal.criterion != Criterion.ENTROPY
+            and not is_mostly_empty(self._data.matrix)
+        )
+
+    def plain_stumps(self, goal: Goal) -> StumpLearner:
+        return StumpLearner(self._columns, self._data.weights, goal, Sampler(), self.n_threads)
+
+    def for_gradient(self, goal: Goal, n_threads: int | None = None) -> Any:
+        n_threads = n_threads or self.n_threads
+        if self.is_foreign:
+            return ForeignLearner(self._kind, self._data, goal, self._sampler)
+        if self._wants_plain_stump(goal):
+            return StumpLearner(self._columns, self._data.weights, goal, self._sampler, n_threads)
+        grower = self._nursery.grower(goal.criterion, goal.rule, goal.kappa, goal.n_outputs, n_threads)
+        return TreeLearner(self._nursery, grower, goal, self._sampler)
+
+    def for_classes(self, discrete: bool) -> TreeLearner | ForeignLearner:
+        goal = Goal(Criterion.GINI, LeafRule.SIGN if discrete else LeafRule.LOG_RATIO)
+        if self.is_foreign:
+            return ForeignLearner(self._kind, self._data, goal, self._sampler)
+        return TreeLearner(self._nursery, self._nursery.class_grower(self.n_threads), goal, self._sampler)

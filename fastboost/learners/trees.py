@@ -1,0 +1,44 @@
+"""Trees as weak learners."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._core.grower import Grower
+from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler
+from fastboost.model import leaf_indices
+from fastboost.rows import Statistics
+from fastboost.trees.growing import Grown, Nursery
+
+
+class TreeLearner(Learner):
+    """A tree fitted to the gradient, or, by `fit_classes`, to weighted classes."""
+
+    def __init__(self, nursery: Nursery, grower: Grower, goal: Goal, sampler: Sampler) -> None:
+        self._nursery, self._grower, self._goal, self._sampler = nursery, grower, goal, sampler
+        self._draws = nursery.limits.n_drawn < nursery.data.schema.n_features
+        self.is_random = self._draws or sampler.subsample < 1
+        self._leaf_of_row = np.empty(len(nursery.data.rows), np.int32)
+
+    def fit(self, statistics: Statistics, turn: tuple[int, ...] = ()) -> Hypothesis:
+        goal = self._goal
+        self._grower.take_gradient(statistics.gradient, statistics.curvature, goal.l2 * statistics.unit)
+        rows = self._sampler.rows(statistics.gradient, goal.n_outputs, turn)
+        (tree, gains), leaves = self._grow(rows, goal.smoothing * statistics.total / goal.n_outputs, turn)
+        return tree, self._grower.look_up(tree.values, leaves), gains
+
+    def fit_classes(self, weights: NDArray, turn: tuple[int, ...], scores: Callable[[NDArray], NDArray]) -> Hypothesis:
+        """`scores` maps rows of class weights to leaf values."""
+        self._grower.take_classes(self._nursery.data.labels, weights)
+        (tree, gains), leaves = self._grow(self._sampler.rows(weights, 1, turn), 0.0, turn)
+        values = scores(tree.values)
+        return tree._replace(values=values), self._grower.look_up(values, leaves).reshape(len(leaves), -1), gains
+
+    def _grow(self, rows: NDArray | None, smoothing: float, turn: tuple[int, ...]) -> tuple[Grown, NDArray]:
+        data = self._nursery.data
+        seed = int(self._sampler.generator(turn).integers(1, 2**63)) if self._draws else 0
+        grown = self._nursery.grow(self._grower, seed, rows, data.weights, None, smoothing, self._leaf_of_row)
+        if rows is None:
+            return grown, self._leaf_of_row
+        return grown, leaf_indices(grown.tree, data.matrix, self._grower.n_threads)[data.rows].astype(np.int32)

@@ -1,0 +1,1 @@
+"""Growing trees, and the classifier made of one."""

@@ -1,0 +1,87 @@
+"""The decision tree."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._threads import thread_count
+from fastboost.data.dataset import Dataset
+from fastboost.estimator import Classifier, estimator
+from fastboost.links import Link
+from fastboost.model import Model, Term, Tree, leaf_indices
+from fastboost.parameters import JOBS, NONE, SEED, check_parameters, generator, one_of, parameter
+from fastboost.trees.growing import Nursery, importances, scaled, with_frequencies
+from fastboost.trees.limits import UNSUPPORTED, TreeParameters
+from fastboost.trees.rules import rules
+
+
+@estimator
+class DecisionTreeClassifier(Classifier, TreeParameters):
+    """A classification tree (CART), with scikit-learn's parameters. `print(tree)` shows its rules."""
+
+    splitter: str = parameter("best", one_of("best"))
+    class_weight: Any = parameter(None)
+    monotonic_cst: None = parameter(None, UNSUPPORTED)
+    random_state: Any = parameter(None, NONE, SEED)
+    n_jobs: int | None = parameter(None, NONE, JOBS)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        check_parameters(self)
+        data = Dataset.check(X, y, sample_weight, self.class_weight).with_weight()
+        n_threads, n_features = thread_count(self.n_jobs), data.schema.n_features
+        weights = scaled(data.weights)
+        nursery = Nursery(data._replace(weights=weights), self._limits(len(data.rows), n_features), n_threads)
+        grower = nursery.class_grower(n_threads)
+        grower.take_classes(data.labels, np.ones(len(data.rows)) if weights is None else weights)
+        grown = nursery.grow(grower, int(generator(self.random_state).integers(1, 2**63)), weights=weights)
+        return self._hold(data, with_frequencies(grown.tree), feature_importances_=importances(grown, n_features))
+
+    def _hold(self, data: Dataset, tree: Tree, **fitted: Any) -> Self:
+        model = Model.from_rounds([[Term(tree)]], data.schema.n_features, len(data.classes), Link("mean"))
+        return self._store(data, model_=model, **fitted)
+
+    def _tree(self) -> Tree:
+        self._check_fitted()
+        return self.model_.tree(0)
+
+    def apply(self, X: Any) -> NDArray:
+        """The number of the leaf that each row reaches."""
+        return leaf_indices(self._tree(), self._matrix(X), self.n_jobs)
+
+    def get_n_leaves(self) -> int:
+        return len(self._tree().leaves)
+
+    def get_depth(self) -> int:
+        splits, level, depth = self._tree().splits, np.zeros(1, int), 0
+        while len(splits) and len(level):
+            children = np.concatenate([splits["left"][level], splits["right"][level]])
+            level, depth = children[children >= 0], depth + 1
+        return depth
+
+    def export_text(self, max_depth: int | None = 10) -> str:
+        """The tree as nested rules, down to `max_depth`."""
+        tree = self._tree()
+        frequencies, classes = tree.leaf_values(), self.classes_.tolist()
+
+        def describe(leaf: int) -> str:
+            best = frequencies[leaf].argmax()
+            return f"{classes[best]!r} ({frequencies[leaf, best]:.0%} sure, {tree.leaves['weight'][leaf]:.1%} of the data)"
+
+        return rules(tree, self.schema_, describe, max_depth)
+
+    def __str__(self) -> str:
+        return self.export_text() if self.__sklearn_is_fitted__() else repr(self)
+
+
+def members_of(ensemble: Classifier) -> list:
+    """An ensemble's members as classifiers. A tree of signed scores votes by their sign."""
+    members, data = [], Dataset(ensemble.schema_, ensemble.classes_, None, *[np.empty(0)] * 2, None)
+    for tree in map(ensemble.model_.tree, range(len(ensemble.model_.terms))):
+        if not isinstance(tree, Tree):
+            members.append(tree.estimator)
+            continue
+        if tree.values.shape[1] < len(data.classes):
+            tree = tree._replace(values=np.hstack([tree.values <= 0, tree.values > 0]).astype(float))
+        members.append(DecisionTreeClassifier()._hold(data, tree))
+    return members

@@ -1,0 +1,112 @@
+"""Driving the compiled grower."""
+
+import contextlib
+import enum
+from collections.abc import Callable, Iterator
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._core.grower import Grower
+from fastboost._core.team import Alarm
+from fastboost.data.dataset import Dataset
+from fastboost.data.tree_table import TreeTable
+from fastboost.model import Tree
+from fastboost.trees.limits import Limits
+
+T = TypeVar("T")
+
+
+class Criterion(enum.IntEnum):
+    """What a split maximises, summed over its sides. W+ and W- sum |r| by sign, R = W+ - W-, and Q sums q."""
+
+    GINI = 0  # R^2 / (W+ + W-)
+    ERROR = 1  # |R|
+    REAL = 2  # -sqrt(W+ W-)
+    NEWTON = 3  # R^2 / (Q + l2)
+    ENTROPY = 4  # W+ log W+ + W- log W- - (W+ + W-) log(W+ + W-)
+
+
+class LeafRule(enum.IntEnum):
+    SIGN = 0  # +1 if R > 0, else -1
+    LOG_RATIO = 1  # ln((W+ + d) / (W- + d)) / 2, with d = smoothing * sum |r|
+    MEAN = 2  # R / (Q + l2)
+    CLASS_WEIGHTS = 3
+
+
+class Grown(NamedTuple):
+    tree: Tree
+    gains: NDArray  # of each split, as a decrease in impurity
+
+
+class Reusable(Generic[T]):
+    """Objects that are costly to make, each lent to one thread at a time."""
+
+    def __init__(self, make: Callable[[], T]) -> None:
+        self._make = make
+        self._idle: list[T] = []
+
+    @contextlib.contextmanager
+    def borrow(self) -> Iterator[T]:
+        try:
+            item = self._idle.pop()
+        except IndexError:
+            item = self._make()
+        yield item
+        self._idle.append(item)
+
+
+class Nursery:
+    """The data, prepared once for all the trees of a fit."""
+
+    def __init__(self, data: Dataset, limits: Limits, n_threads: int, features_vary: bool = False) -> None:
+        self.data, self.limits, self.alarm = data, limits, Alarm()
+        self.all_features = np.arange(data.schema.n_features, dtype=np.int32)
+        grouped = limits.n_drawn == len(self.all_features) and not features_vary
+        self._table = TreeTable(data, limits.max_bins, grouped=grouped, deep=limits.is_deep, n_threads=n_threads)
+
+    def grower(self, criterion: Criterion, rule: LeafRule, kappa: float, n_outputs: int, n_threads: int) -> Grower:
+        by_class = rule == LeafRule.CLASS_WEIGHTS
+        splitter = self._table.splitter()
+        return Grower(splitter, self.limits, criterion, rule, kappa, n_outputs, by_class, self.alarm, n_threads)
+
+    def class_grower(self, n_threads: int) -> Grower:
+        criterion = Criterion.ENTROPY if self.limits.criterion == "entropy" else Criterion.GINI
+        return self.grower(criterion, LeafRule.CLASS_WEIGHTS, 1.0, len(self.data.classes), n_threads)
+
+    def grow(
+        self,
+        grower: Grower,
+        seed: int,
+        rows: NDArray | None = None,
+        weights: NDArray | None = None,
+        features: NDArray | None = None,
+        smoothing: float = 0.0,
+        leaf_of_row: NDArray | None = None,
+    ) -> Grown:
+        """Grow a tree on the statistics that `grower` has taken. `weights` are the rows' sample weights."""
+        features = self.all_features if features is None else features
+        *arrays, gains = grower.grow(rows, weights, features, min(self.limits.n_drawn, len(features)), seed, smoothing, leaf_of_row)
+        return Grown(Tree(*arrays), gains)
+
+
+def with_frequencies(tree: Tree, vote: bool = False) -> Tree:
+    """Turn leaves of class weights into class frequencies, or into a vote. A leaf of one class needs no values."""
+    weights, winners = tree.values, tree.values.argmax(axis=1)
+    totals = np.einsum("ij->i", weights)
+    mixed = np.zeros(len(totals), bool) if vote else weights[np.arange(len(totals)), winners] < totals
+    tree.leaves["value"] = np.where(mixed, np.cumsum(mixed) - 1, ~winners)
+    return tree._replace(values=weights[mixed] / totals[mixed, None])
+
+
+def importances(grown: Grown, n_features: int) -> NDArray:
+    totals = np.bincount(grown.tree.splits["feature"], grown.gains, n_features)
+    return totals / (totals.sum() or 1.0)
+
+
+def scaled(weights: NDArray | None) -> NDArray | None:
+    """Sample weights on a scale where squares neither overflow nor vanish. Equal weights are no weights."""
+    if weights is None or weights.min() == weights.max():
+        return None
+    return np.ldexp(weights, -np.frexp(weights.max())[1])

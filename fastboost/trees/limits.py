@@ -1,0 +1,93 @@
+"""The parameters of a tree."""
+
+import dataclasses
+import math
+from typing import Any, NamedTuple
+
+from fastboost.estimator import estimator
+from fastboost.parameters import NONE, Rule, check_parameters, integer, is_integer, number, one_of, parameter
+
+SHARE = number(0, 1, "(]")
+CLASS_CRITERION = one_of("gini", "entropy", "log_loss")
+MAX_FEATURES = (NONE, integer(1), SHARE, one_of("sqrt", "log2"))
+MAX_BINS = (NONE, integer(2, 255))
+UNSUPPORTED = Rule("None, since fastboost does not support it", NONE.accepts)
+UNLIMITED = 2**31 - 1
+
+
+class Limits(NamedTuple):
+    """The parameters, worked out for some data."""
+
+    max_depth: int
+    max_leaf_nodes: int  # 0: no limit
+    min_samples_split: int
+    min_samples_leaf: int
+    min_weight_fraction_leaf: float
+    min_impurity_decrease: float
+    ccp_alpha: float
+    n_drawn: int  # features tried at a node
+    max_bins: int | None
+    criterion: str
+
+    @property
+    def is_stump(self) -> bool:
+        return self.max_depth == 1 or self.max_leaf_nodes == 2
+
+    @property
+    def is_deep(self) -> bool:
+        return self.max_depth == UNLIMITED and not self.max_leaf_nodes
+
+
+@estimator
+class TreeParameters:
+    """scikit-learn's tree parameters, and `max_bins`. docs/trees.md describes them."""
+
+    criterion: str = parameter("gini", CLASS_CRITERION)
+    max_depth: Any = parameter(None, NONE, integer(1))
+    min_samples_split: float = parameter(2, integer(2), Rule("a float in (0, 1]", lambda v: SHARE.accepts(v) and not is_integer(v)))
+    min_samples_leaf: float = parameter(1, integer(1), number(0, 1, "()"))
+    min_weight_fraction_leaf: float = parameter(0.0, number(0, 0.5, "[]"))
+    max_features: float | str | None = parameter(None, *MAX_FEATURES)
+    max_leaf_nodes: int | None = parameter(None, NONE, integer(2))
+    min_impurity_decrease: float = parameter(0.0, number(0))
+    ccp_alpha: float = parameter(0.0, number(0))
+    max_bins: int | None = parameter(255, *MAX_BINS)
+
+    def _limits(self, n_rows: int, n_features: int) -> Limits:
+        def rows(value: Any) -> int:
+            return min(value, UNLIMITED // 2) if is_integer(value) else math.ceil(value * n_rows)
+
+        depth = (None if self.max_leaf_nodes else 1) if self.max_depth == "auto" else self.max_depth
+        named = {None: n_features, "sqrt": math.isqrt(n_features), "log2": int(math.log2(n_features))}
+        drawn: Any = named[self.max_features] if self.max_features in named else self.max_features  # type: ignore[index]
+        limits = Limits(
+            min(depth or UNLIMITED, UNLIMITED),
+            min(self.max_leaf_nodes or 0, UNLIMITED),
+            max(2, rows(self.min_samples_split)),
+            rows(self.min_samples_leaf),
+            self.min_weight_fraction_leaf,
+            self.min_impurity_decrease,
+            self.ccp_alpha,
+            max(1, min(n_features, drawn if is_integer(drawn) else int(drawn * n_features))),
+            self.max_bins,
+            self.criterion.replace("log_loss", "entropy"),
+        )
+        return limits._replace(max_bins=None) if limits.is_stump else limits
+
+
+TREE_PARAMETERS = [field.name for field in dataclasses.fields(TreeParameters)]
+
+
+def native_parameters(base: Any, max_bins: int | None) -> TreeParameters | None:
+    """The parameters of a base estimator, if it is our tree or scikit-learn's and our kernels support them all."""
+    kind = type(base)
+    if kind.__name__ != "DecisionTreeClassifier" or not kind.__module__.startswith(("sklearn.", "fastboost.")):
+        return None
+    params = {"max_bins": max_bins} | base.get_params()
+    plain = {"splitter": "best", "class_weight": None, "monotonic_cst": None}
+    for name in params.keys() - {*TREE_PARAMETERS, "random_state", "n_jobs"}:
+        if name not in plain or not (params[name] is None or isinstance(params[name], str)) or params[name] != plain[name]:
+            return None
+    tree = TreeParameters(**{name: params[name] for name in TREE_PARAMETERS})
+    check_parameters(tree, kind.__name__)
+    return tree

@@ -1,0 +1,394 @@
+"""The one tree grower. It decides which node to split next and when to stop; a `Splitter` finds and applies cuts.
+
+Large nodes are taken one by one, with threads sharing the features. The subtrees below them are then grown side by
+side. Both ways do the same arithmetic, so the tree does not depend on the thread count.
+"""
+import numpy as np
+
+cimport cython
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from fastboost._core.criteria cimport (
+    CLASS_WEIGHTS, ERROR, GINI, NEWTON, Kind, Leaf, Penalty, Sums, leaf_value,
+)
+from fastboost._core.nodes cimport LeafNode, SplitNode, tree_arrays
+from fastboost._core.split_sorted cimport SortedSplitter
+from fastboost._core.splitter cimport Node, mixed
+from fastboost._core.tallies cimport (
+    CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, Tallies, add, copy, sums_of, unsplit_gain, weight_of,
+)
+from fastboost._core.team cimport Alarm, run_watched
+from fastboost._core.vector cimport from_bits, larger
+
+
+cdef Py_ssize_t SHARED_CELLS = 8192  # the least work that threads share
+cdef Py_ssize_t POLL_CELLS = 5_000_000  # work between looks for Ctrl-C
+
+
+cdef void grow_task(void* grower, Py_ssize_t index, int worker) noexcept nogil:
+    (<Grower>grower).grow_subtree((<Grower>grower).waiting[index], worker)
+
+
+@cython.final
+cdef class Grower:
+    cdef SortedSplitter splitter
+    cdef Tallies* t
+    cdef Leaf rule
+    cdef Alarm alarm
+    cdef Py_ssize_t max_depth, max_leaves, min_split, n_waiting
+    cdef double min_weight_fraction, min_decrease, ccp_alpha
+    cdef double gain_unit  # the gain that stands for an impurity decrease of 1
+    cdef Node** waiting  # open nodes: a heap by gain, or the subtrees left for later
+    cdef Py_ssize_t* work  # by worker, a cache line each
+
+    def __init__(self, SortedSplitter splitter, limits, Kind kind, Leaf rule, double kappa, int n_outputs,
+                 bint by_class, Alarm alarm, int n_threads):
+        """`limits` is a `fastboost.trees.limits.Limits`. With `by_class`, rows come as classes and weights."""
+        cdef Tallies t = Tallies(PAIR, kind, Penalty(0, kappa), n_outputs, (n_outputs + 3) // 4 * 4, 2, 2,
+                                 limits.min_samples_leaf, 0)
+        if n_outputs > 1 + by_class:
+            t.layout, t.width = (CLASSES, t.padded + 4) if by_class else (OUTPUTS, 2 * t.padded + 4)
+            t.row_width = 2 if by_class else t.width
+        elif t.min_rows > 1:
+            t.layout, t.width, t.row_width = COUNTED_PAIR, 4, 4
+        splitter.prepare(t, n_threads)
+        self.splitter, self.t, self.rule, self.alarm = splitter, &splitter.t, rule, alarm
+        self.max_depth, self.max_leaves = limits.max_depth, limits.max_leaf_nodes
+        self.min_split = max(limits.min_samples_split, 2 * limits.min_samples_leaf)
+        self.min_weight_fraction, self.min_decrease = limits.min_weight_fraction_leaf, limits.min_impurity_decrease
+        self.ccp_alpha = limits.ccp_alpha
+        self.waiting = <Node**>splitter.reserve((splitter.n_rows + 1) * sizeof(Node*))
+        self.work = <Py_ssize_t*>splitter.reserve(64 * n_threads)
+
+    def take_classes(self, const int32_t[::1] labels, const double[::1] weights):
+        """Take each row's class and weight for the next tree."""
+        cdef double[:, ::1] out = self.splitter.statistics
+        cdef Py_ssize_t i
+        self.check_length(labels.shape[0], weights.shape[0])
+        with nogil:
+            for i in range(labels.shape[0]):
+                if self.t.layout == CLASSES:
+                    out[i, 0], out[i, 1] = weights[i], from_bits(labels[i])
+                else:
+                    out[i, 0], out[i, 1] = weights[i] * labels[i], weights[i] * (1 - labels[i])
+                    if self.t.layout == COUNTED_PAIR:
+                        out[i, 2] = 1
+
+    def take_gradient(self, const double[::1] r, const double[::1] q, double l2):
+        """Take each row's gradient, with the outputs side by side, and its curvature if it is not |r|."""
+        cdef double* out = &self.splitter.statistics[0, 0]
+        cdef Py_ssize_t i, k, width = self.t.width, n_outputs = self.t.n_outputs, n = self.splitter.n_rows
+        cdef const double* curvature = &r[0] if q is None else &q[0]
+        self.check_length(r.shape[0] // n_outputs, n if q is None else q.shape[0])
+        self.t.penalty.l2 = l2
+        with nogil:
+            if self.t.layout == OUTPUTS:
+                for i in range(n):
+                    out[width - 4], out[width - 3] = 1, 0
+                    for k in range(n_outputs):
+                        out[k], out[self.t.padded + k] = r[i * n_outputs + k], fabs(r[i * n_outputs + k])
+                        out[width - 3] += fabs(out[k])
+                    out += width
+            elif self.t.kind == NEWTON:
+                for i in range(n):
+                    out[i * width], out[i * width + 1] = r[i], fabs(curvature[i])
+            else:
+                for i in range(n):
+                    out[i * width], out[i * width + 1] = (fabs(r[i]) + r[i]) / 2, (fabs(r[i]) - r[i]) / 2
+            for i in range(n if self.t.layout == COUNTED_PAIR else 0):
+                out[4 * i + 2] = 1
+
+    @property
+    def n_threads(self):
+        return self.splitter.n_threads
+
+    def look_up(self, const double[:, ::1] values, const int32_t[::1] leaves):
+        """The values of each row's leaf, side by side."""
+        cdef Py_ssize_t i, width = values.shape[1]
+        cdef double[::1] out = np.empty(leaves.shape[0] * width)
+        with nogil:
+            if width == 1:
+                for i in range(leaves.shape[0]):
+                    out[i] = values[leaves[i], 0]
+            else:
+                for i in range(leaves.shape[0]):
+                    copy(<int>width, &out[i * width], &values[leaves[i], 0])
+        return out.base
+
+    cdef check_length(self, Py_ssize_t first, Py_ssize_t second):
+        if not first == second == self.splitter.n_rows:
+            raise ValueError(f"the grower needs statistics for {self.splitter.n_rows} rows")
+
+    def grow(self, rows, const double[::1] sample_weight, features, Py_ssize_t n_drawn, uint64_t seed,
+             double smoothing, int32_t[::1] leaf_of_row):
+        """Grow a tree on `rows` (None: all), trying `n_drawn` of `features` at each node. A seed of 0 draws no lots.
+
+        Returns its splits, leaves, values and sets, and each split's gain. It fills in `leaf_of_row`, if given.
+        """
+        cdef SortedSplitter splitter = self.splitter
+        cdef const int32_t[::1] allowed = features
+        cdef Py_ssize_t i, n = splitter.n_rows if rows is None else len(rows)
+        if rows is None:
+            for i in range(n):
+                splitter.rows[i] = <int32_t>i
+        else:
+            np.asarray(splitter.rows)[:n] = rows
+        splitter.sample_weight, splitter.n_allowed, splitter.n_drawn = sample_weight, allowed.shape[0], n_drawn
+        splitter.failed = False
+        for i in range(splitter.n_threads):
+            memcpy(splitter.desks[i].features, &allowed[0], allowed.shape[0] * sizeof(int32_t))
+        cdef Node* root = self.new_node(0, n, 0, seed)
+        if root == NULL:
+            raise MemoryError("no memory to grow a tree")
+        try:
+            with nogil:
+                self.grow_from(root)
+            self.alarm.check()
+            if splitter.failed:
+                raise MemoryError("no memory to grow a tree")
+            return self.export(root, smoothing, leaf_of_row)
+        finally:
+            self.fell(root)
+
+    cdef Node* new_node(self, Py_ssize_t start, Py_ssize_t n, int depth, uint64_t seed) noexcept nogil:
+        cdef Node* node = <Node*>self.splitter.allocate(sizeof(Node) + self.t.width * sizeof(double))
+        if node:
+            memset(node, 0, sizeof(Node))
+            node.start, node.n, node.depth, node.seed = start, n, depth, seed
+            node.tally, node.choice.feature = <double*>(node + 1), -1
+        return node
+
+    cdef void fell(self, Node* node) noexcept nogil:
+        """Free a tree, turning it so that no stack is needed."""
+        cdef Node* other
+        while node:
+            other = node.children[0]
+            if other:
+                node.children[0], other.children[1] = other.children[1], node
+            else:
+                other = node.children[1]
+                self.splitter.release(node, 0)
+                free(node.category_set)
+                free(node)
+            node = other
+
+    cdef bint can_split(self, const Node* node) noexcept nogil:
+        cdef int k, n_classes = 0
+        if node.depth >= self.max_depth or node.n < self.min_split or not weight_of(self.t, node.tally) > 0:
+            return False
+        if self.t.layout == OUTPUTS:
+            for k in range(self.t.n_outputs):
+                n_classes += fabs(node.tally[k]) < node.tally[self.t.padded + k] * (1 - 1e-13)
+            return n_classes > 0
+        for k in range(self.t.n_outputs if self.t.layout == CLASSES else 2):
+            n_classes += node.tally[k] > 0
+        return n_classes > 1 or self.t.kind == NEWTON
+
+    cdef bint is_open(self, Node* node, int worker) noexcept nogil:
+        """Whether a searched node's cut is worth making. As in scikit-learn, one that gains nothing may lead on."""
+        cdef double before
+        if node.choice.feature >= 0:
+            before = unsplit_gain(self.t, node.tally)
+            node.gain = larger(node.choice.gain - before, 0)
+            if node.gain >= (self.min_decrease - 1e-15) * self.gain_unit and (
+                    node.gain > 1e-11 * fabs(before) or self.t.kind not in (NEWTON, ERROR)):
+                return True
+        self.splitter.release(node, worker)
+        return False
+
+    cdef void grow_from(self, Node* root) noexcept nogil:
+        cdef int n_threads = self.splitter.n_threads, side, opened
+        cdef Py_ssize_t i = 0, n_leaves = 1
+        cdef Node* node
+        self.splitter.gather(root, root.n < self.splitter.n_rows)
+        root.sample_weight = self.splitter.weigh(&self.splitter.rows[0], root.n)
+        self.t.min_weight = self.min_weight_fraction * weight_of(self.t, root.tally) * (1 - 1e-12)
+        self.gain_unit = weight_of(self.t, root.tally) * (2 if self.t.kind == GINI and self.t.layout < CLASSES else 1)
+        if not self.can_split(root):
+            return
+        self.splitter.plant(root)
+        self.splitter.search(NULL, root, NULL, 1, 0, self.threads_for(root))
+        self.waiting[0], self.n_waiting = root, self.is_open(root, 0)
+        while self.max_leaves and self.n_waiting and n_leaves < self.max_leaves:
+            node = self.pop_best()
+            opened = self.split(node, n_leaves + 1 < self.max_leaves, 0, self.threads_for(node))
+            n_leaves += node.children[0] != NULL
+            for side in range(2):
+                if opened >> side & 1:
+                    self.push(node.children[side])
+        if self.max_leaves:
+            return
+        while i < self.n_waiting:
+            node = self.waiting[i]
+            if self.threads_for(node) == 1 or 3 * n_threads * node.n <= root.n:
+                i += 1
+                continue
+            opened, self.n_waiting = self.split(node, True, 0, n_threads), self.n_waiting - 1
+            self.waiting[i] = self.waiting[self.n_waiting]
+            for side in range(2):
+                if opened >> side & 1:
+                    self.waiting[self.n_waiting], self.n_waiting = node.children[side], self.n_waiting + 1
+        run_watched(grow_task, <void*>self, self.n_waiting, n_threads, <void*>self.alarm)
+
+    cdef inline int threads_for(self, const Node* node) noexcept nogil:
+        return self.splitter.n_threads if node.n * self.splitter.n_features >= SHARED_CELLS else 1
+
+    cdef void grow_subtree(self, Node* node, int worker) noexcept nogil:
+        cdef Node* later[64]  # the smaller child goes first, so at most log2(rows) wait
+        cdef int opened, small, n = 1
+        later[0] = node
+        while n:
+            n -= 1
+            node = later[n]
+            opened = self.split(node, True, worker, 1)
+            small = opened == 3 and node.children[1].n < node.children[0].n
+            if opened >> (1 - small) & 1:
+                later[n], n = node.children[1 - small], n + 1
+            if opened >> small & 1:
+                later[n], n = node.children[small], n + 1
+
+    cdef int split(self, Node* node, bint go_on, int worker, int n_threads) noexcept nogil:
+        """Make a node's cut and search its children. Returns a bit for each child that is worth splitting."""
+        cdef Py_ssize_t n_left
+        cdef Node* small
+        cdef Node* large
+        cdef int wanted, side
+        self.work[8 * worker] += node.n * self.splitter.n_drawn
+        if self.work[8 * worker] > POLL_CELLS:
+            self.work[8 * worker] = 0
+            self.alarm.poll()
+        if self.alarm.rung or self.splitter.failed:
+            return 0
+        n_left = self.splitter.partition(node, worker)
+        if not 0 < n_left < node.n:  # the cut was rounding
+            return 0
+        node.children[0] = self.new_node(node.start, n_left, node.depth + 1, node.seed and mixed(node.seed))
+        node.children[1] = self.new_node(node.start + n_left, node.n - n_left, node.depth + 1, node.seed and mixed(~node.seed))
+        if node.children[0] == NULL or node.children[1] == NULL:
+            return 0
+        side = 2 * n_left > node.n
+        small, large = node.children[side], node.children[1 - side]
+        self.splitter.gather(small, go_on and small.depth < self.max_depth)
+        self.take_rest(node, small, large)
+        wanted = self.can_split(small) | self.can_split(large) << 1 if go_on else 0
+        if wanted:
+            self.splitter.search(node, small, large, wanted, worker, n_threads)
+        self.splitter.release(node, worker)
+        return self.is_open(node.children[0], worker) | self.is_open(node.children[1], worker) << 1
+
+    cdef void take_rest(self, const Node* node, Node* small, Node* large) noexcept nogil:
+        """Tally the larger child by subtraction, unless that would lose a sum's precision."""
+        cdef int k, first = self.t.padded if self.t.layout == OUTPUTS else self.t.kind == NEWTON
+        small.sample_weight = self.splitter.weigh(&self.splitter.rows[small.start], small.n)
+        large.sample_weight = node.sample_weight - small.sample_weight
+        if large.sample_weight < 1e-3 * node.sample_weight:
+            large.sample_weight = self.splitter.weigh(&self.splitter.rows[large.start], large.n)
+        copy(self.t.width, large.tally, node.tally)
+        add(self.t.layout, self.t.width, large.tally, small.tally, -1)
+        for k in range(first, self.t.width):
+            if large.tally[k] != 0 and large.tally[k] < 1e-2 * node.tally[k]:
+                self.splitter.gather(large, False)
+                return
+
+    cdef inline bint before(self, const Node* a, const Node* b) noexcept nogil:
+        # Rounded, so that equal gains go by place and not by noise.
+        cdef float first = <float>(a.gain / self.gain_unit), second = <float>(b.gain / self.gain_unit)
+        return first > second or (first == second and a.start < b.start)
+
+    cdef void push(self, Node* node) noexcept nogil:
+        cdef Py_ssize_t i = self.n_waiting
+        self.n_waiting += 1
+        while i and self.before(node, self.waiting[(i - 1) // 2]):
+            self.waiting[i], i = self.waiting[(i - 1) // 2], (i - 1) // 2
+        self.waiting[i] = node
+
+    cdef Node* pop_best(self) noexcept nogil:
+        cdef Node* best = self.waiting[0]
+        cdef Py_ssize_t i = 0, child = 1
+        self.n_waiting -= 1
+        while child < self.n_waiting:
+            child += child + 1 < self.n_waiting and self.before(self.waiting[child + 1], self.waiting[child])
+            if not self.before(self.waiting[child], self.waiting[self.n_waiting]):
+                break
+            self.waiting[i], i, child = self.waiting[child], child, 2 * child + 1
+        self.waiting[i] = self.waiting[self.n_waiting]
+        return best
+
+    cdef Py_ssize_t list_splits(self, Node* root) noexcept nogil:
+        """Put the nodes that have children in `waiting`, level by level."""
+        cdef Py_ssize_t i = 0, n = root.children[0] != NULL
+        cdef int side
+        self.waiting[0] = root
+        while i < n:
+            self.waiting[i].index = <int>i
+            for side in range(2):
+                if self.waiting[i].children[side].children[0]:
+                    self.waiting[n], n = self.waiting[i].children[side], n + 1
+            i += 1
+        return n
+
+    cdef void prune(self, Py_ssize_t n_splits) noexcept nogil:
+        """Minimal cost-complexity pruning: from the bottom up, a subtree must gain more than alpha for each split."""
+        cdef Py_ssize_t i
+        cdef Node* node
+        cdef int side
+        for i in range(n_splits - 1, -1, -1):
+            node = self.waiting[i]
+            node.surplus = node.gain - self.ccp_alpha * self.gain_unit + node.children[0].surplus + node.children[1].surplus
+            for side in range(2 if node.surplus <= 0 else 0):
+                self.fell(node.children[side])
+                node.children[side], node.surplus = NULL, 0
+
+    cdef void leaf_values(self, const double* tally, double smoothing, double* out) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef double edge, mass
+        if self.t.layout == CLASSES:
+            copy(self.t.n_outputs, out, tally)
+        elif self.rule == CLASS_WEIGHTS:
+            for k in range(self.t.n_outputs):
+                out[k] = tally[1 - k]
+        elif self.t.layout == OUTPUTS:
+            for k in range(self.t.n_outputs):
+                edge, mass = tally[k], tally[self.t.padded + k]
+                out[k] = leaf_value(self.rule, Sums(larger(mass + edge, 0) / 2, larger(mass - edge, 0) / 2, mass),
+                                    self.t.penalty.l2, smoothing)
+        else:
+            out[0] = leaf_value(self.rule, sums_of(self.t.kind, tally[0], tally[1]), self.t.penalty.l2, smoothing)
+
+    cdef export(self, Node* root, double smoothing, int32_t[::1] leaf_of_row):
+        cdef Py_ssize_t i, j, n_leaves = 0, n_words = 0, n = self.list_splits(root), width = self.t.n_outputs
+        cdef Node* node
+        if self.ccp_alpha > 0:
+            self.prune(n)
+            n = self.list_splits(root)
+        for i in range(n):
+            n_words += 1 + self.waiting[i].category_set[0] if self.waiting[i].category_set else 0
+        cdef uint8_t[::1] memory = np.empty((n + 1) * (width * sizeof(double) + sizeof(LeafNode) + sizeof(SplitNode)), np.uint8)
+        cdef double* values = <double*>&memory[0]
+        cdef LeafNode* leaves = <LeafNode*>(values + (n + 1) * width)
+        cdef SplitNode* splits = <SplitNode*>(leaves + n + 1)
+        cdef uint32_t[::1] sets = np.empty(n_words, np.uint32)
+        cdef double[::1] gains = np.empty(n)
+        cdef const int32_t* rows = &self.splitter.rows[0]
+        with nogil:
+            for i in range(max(2 * n, 1)):
+                node = self.waiting[i // 2].children[i % 2] if n else root
+                if node.children[0] == NULL:
+                    node.index = ~<int>n_leaves
+                    leaves[n_leaves] = LeafNode(<int32_t>n_leaves, node.sample_weight / root.sample_weight)
+                    self.leaf_values(node.tally, smoothing, values + n_leaves * width)
+                    for j in range(node.start, node.start + (0 if leaf_of_row is None else node.n)):
+                        leaf_of_row[rows[j]] = <int32_t>n_leaves
+                    n_leaves += 1
+            n_words = 0
+            for i in range(n):
+                node, gains[i] = self.waiting[i], self.waiting[i].gain / self.gain_unit
+                splits[i] = SplitNode(node.threshold, node.choice.feature, node.children[0].index, node.children[1].index,
+                                      <int32_t>n_words if node.category_set else -1, node.choice.missing_left)
+                if node.category_set:
+                    memcpy(&sets[n_words], node.category_set, (1 + node.category_set[0]) * sizeof(uint32_t))
+                    n_words += 1 + node.category_set[0]
+        return (*tree_arrays(splits, leaves, n + 1, values, n + 1, width), sets.base, gains.base)

@@ -1,0 +1,381 @@
+"""The search for trees over bins of at most 255 a feature.
+
+A column of codes holds one feature's bins, or the combinations that occur among several features of few values.
+Large nodes keep their bin tallies, so that the larger child's are the parent's less the smaller's. Small nodes tally
+into scratch space and visit only the bins that they touch. Rows that no bin can part go to the exact search.
+"""
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t, uint64_t
+from libc.stdlib cimport free
+from libc.string cimport memcpy, memset
+
+from fastboost._core.columns cimport GROUP, between
+from fastboost._core.criteria cimport NEWTON, tie_floor
+from fastboost._core.split_sorted cimport SortedSplitter
+from fastboost._core.splitter cimport Choice, Desk, Node, first_to_reach
+from fastboost._core.tallies cimport (
+    CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, Layout, Tallies, add, add_row, clear, copy, gains_along, weight_of,
+)
+from fastboost._core.team cimport run
+from fastboost._core.vector cimport lowest_bit, sign_bits
+
+
+cdef int COUNTING[256]
+COUNTING[:] = range(256)
+
+cdef struct Job:
+    void* splitter
+    Node* small
+    Node* large
+    int wanted
+    bint subtract  # `large.bins` holds the parent's
+
+cdef struct Scratch:
+    double* tallies  # GROUP columns of 256, all zero between uses
+    int8_t seen[GROUP][256]
+    int occupied[256]
+
+
+cdef inline void tally_rows(Layout layout, int width, int row_width, int n_columns, const uint8_t* codes,
+                            const int32_t* rows, Py_ssize_t n, const double* statistics, double** tallies,
+                            int8_t* seen) noexcept nogil:
+    cdef double* tally[GROUP]
+    cdef double row[4]
+    cdef Py_ssize_t i, j, code
+    cdef uint32_t word
+    for j in range(n_columns):  # local copies can live in registers
+        tally[j] = tallies[j]
+    for i in range(n):
+        if layout != OUTPUTS:
+            copy(row_width, row, statistics + i * row_width)
+        word = codes[rows[i]] if n_columns == 1 else (<const uint32_t*>codes)[rows[i]]
+        for j in range(n_columns):
+            code = word >> 8 * j & 255
+            add_row(layout, width, tally[j] + code * width, statistics + i * row_width if layout == OUTPUTS else row)
+            if seen:
+                seen[256 * j + code] = -1
+
+
+cdef inline void tally_columns(const Tallies* t, int n_columns, const uint8_t* codes, const int32_t* rows, Py_ssize_t n,
+                               const double* statistics, double** tallies, int8_t* seen) noexcept nogil:
+    if t.layout == PAIR:  # constant arguments, so that each loop is compiled for them
+        tally_rows(PAIR, 2, 2, n_columns, codes, rows, n, statistics, tallies, seen)
+    elif t.layout == COUNTED_PAIR:
+        tally_rows(COUNTED_PAIR, 4, 4, n_columns, codes, rows, n, statistics, tallies, seen)
+    elif t.layout == CLASSES:
+        tally_rows(CLASSES, t.width, 2, n_columns, codes, rows, n, statistics, tallies, seen)
+    else:
+        tally_rows(OUTPUTS, t.width, t.width, n_columns, codes, rows, n, statistics, tallies, seen)
+
+
+cdef inline int list_seen(int8_t* seen, int n_codes, int* occupied) noexcept nogil:
+    """List the flagged codes, and lower the flags."""
+    cdef int first, n = 0
+    cdef uint64_t flags
+    for first in range(0, n_codes, 64):
+        flags = sign_bits(seen + first)
+        memset(seen + first, 0, 64)
+        while flags:
+            occupied[n], n, flags = first + lowest_bit(flags), n + 1, flags & (flags - 1)
+    return n
+
+
+cdef void search_task(void* job, Py_ssize_t group, int worker) noexcept nogil:
+    (<BinSplitter>(<Job*>job).splitter).search_group(<Job*>job, group, worker)
+
+
+@cython.final
+@cython.no_gc_clear
+cdef class BinSplitter(SortedSplitter):
+    cdef const uint8_t[:, :, ::1] codes  # [group, row, column in the group]; groups of 1 where features are drawn
+    cdef const int32_t[::1] code_starts, n_bins, bin_starts, column_of, member_starts, slots, usual_bins
+    cdef const int32_t[::1] spread_starts, spread_members, spread_bins
+    cdef const uint8_t[:, ::1] bin_of
+    cdef const double[::1] lows, highs
+    cdef Py_ssize_t n_columns, bins_size, stored_from
+    cdef bint divisible
+    cdef Scratch* scratch
+
+    def __init__(self, table):
+        SortedSplitter.__init__(self, table)
+        bins = table.bins
+        self.codes, self.code_starts, self.n_bins, self.bin_starts = bins.codes, bins.code_starts, bins.n_bins, bins.bin_starts
+        self.column_of, self.member_starts = bins.column_of, bins.member_starts
+        self.slots, self.usual_bins, self.bin_of = bins.slots, bins.usual_bins, bins.bin_of
+        self.spread_starts, self.spread_members, self.spread_bins = bins.spread
+        self.lows, self.highs, self.divisible = bins.lows, bins.highs, bins.divisible
+        self.n_columns = len(bins.code_starts) - 1
+
+    def __dealloc__(self):
+        cdef int worker
+        cdef double* bins
+        for worker in range(self.n_threads if self.scratch else 0):
+            while self.desks[worker].spare_bins:
+                bins = self.desks[worker].spare_bins
+                self.desks[worker].spare_bins = (<double**>bins)[0]
+                free((<void**>bins - 1)[0])
+
+    cdef prepare(self, Tallies t, int n_threads):
+        SortedSplitter.prepare(self, t, n_threads)
+        cdef Scratch* scratch = <Scratch*>self.reserve(n_threads * sizeof(Scratch))
+        cdef int worker
+        for worker in range(n_threads):
+            scratch[worker].tallies = <double*>self.reserve(GROUP * 260 * t.width * sizeof(double))
+        self.scratch, self.bins_size = scratch, self.code_starts[self.n_columns] * t.width
+        # From here up, tallying the rows costs more than a pass over all the bins.
+        self.stored_from = 16 + self.code_starts[self.n_columns] // self.n_columns * (1 + t.width // 8 * (t.layout == CLASSES))
+
+    cdef void plant(self, Node* root) noexcept nogil:
+        pass
+
+    cdef void take_bins(self, Node* node, int worker) noexcept nogil:
+        cdef char* block
+        node.bins, node.bins_scale = self.desks[worker].spare_bins, weight_of(&self.t, node.tally)
+        if node.bins:
+            self.desks[worker].spare_bins = (<double**>node.bins)[0]
+            return
+        block = <char*>self.allocate(self.bins_size * sizeof(double) + 128)
+        if block:
+            node.bins = <double*>(block + 64 - (<size_t>block & 63))
+            (<void**>node.bins - 1)[0] = block
+
+    cdef void release(self, Node* node, int worker) noexcept nogil:
+        SortedSplitter.release(self, node, worker)
+        if node.bins:
+            (<double**>node.bins)[0] = self.desks[worker].spare_bins
+            self.desks[worker].spare_bins, node.bins = node.bins, NULL
+
+    cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker, int n_threads) noexcept nogil:
+        if parent and parent.entries:
+            SortedSplitter.search(self, parent, small, large, wanted, worker, n_threads)
+            return
+        # A child far lighter than the rows that were tallied would be lost in the rounding of a subtraction.
+        cdef bint subtract = (wanted & 2 and parent.bins and large.n >= self.stored_from
+                              and weight_of(&self.t, large.tally) > 1e-3 * parent.bins_scale)
+        if subtract:
+            large.bins, large.bins_scale, parent.bins = parent.bins, parent.bins_scale, NULL
+            self.search_bins(Job(<void*>self, small, large, wanted, True), worker, n_threads)
+        else:
+            if wanted & 1:
+                self.search_bins(Job(<void*>self, small, NULL, 1, False), worker, n_threads)
+            if wanted & 2:
+                self.gather(large, True)
+                self.search_bins(Job(<void*>self, large, NULL, 1, False), worker, n_threads)
+        cdef int sibling
+        cdef Node* node
+        for sibling in range(2 if self.divisible and self.t.kind != NEWTON and self.t.min_rows <= 1 else 0):
+            node = large if sibling else small
+            if wanted >> sibling & 1 and node.choice.feature < 0 and self.t.min_weight == 0:
+                self.sort_node(node, worker)
+                self.search_sorted(node, worker, n_threads)
+
+    cdef void search_bins(self, Job job, int worker, int n_threads) noexcept nogil:
+        cdef Py_ssize_t group
+        self.open_search(worker, n_threads)
+        if self.codes.shape[2] == 1:
+            self.search_drawn(job.small, worker)
+        else:
+            if job.small.n >= self.stored_from:
+                self.take_bins(job.small, worker)
+            if n_threads > 1:
+                run(search_task, &job, self.codes.shape[0], n_threads)
+            else:
+                for group in range(self.codes.shape[0]):
+                    self.search_group(&job, group, worker)
+        self.close_search(job.small, 0, worker, n_threads)
+        if job.subtract:
+            self.close_search(job.large, 1, worker, n_threads)
+
+    cdef void search_drawn(self, Node* node, int worker) noexcept nogil:
+        cdef Desk* desk = &self.desks[worker]
+        cdef Scratch* scratch = &self.scratch[worker]
+        cdef const int32_t* rows = &self.rows[node.start]
+        cdef Py_ssize_t n, number = 0, feature = self.draw(desk, node, 0)
+        while feature >= 0:
+            tally_columns(&self.t, 1, &self.codes[feature, 0, 0], rows, node.n, self.in_order(node),
+                          &scratch.tallies, scratch.seen[0])
+            n = list_seen(scratch.seen[0], self.n_bins[feature] + 1, scratch.occupied)
+            self.search_feature(desk, node, 0, feature, scratch.tallies, scratch.occupied, <int>n)
+            self.wipe(scratch.tallies, scratch.occupied, n)
+            number += 1
+            feature = self.draw(desk, node, number)
+
+    cdef inline const double* in_order(self, const Node* node) noexcept nogil:
+        return &self.statistics[0, 0] if node.n == self.n_rows else &self.gathered[node.start, 0]
+
+    cdef inline void wipe(self, double* tallies, const int* occupied, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef Layout layout = self.t.layout
+        cdef int width = self.t.width
+        for i in range(n):
+            clear(layout, width, tallies + occupied[i] * width)
+
+    cdef void search_group(self, const Job* job, Py_ssize_t group, int worker) noexcept nogil:
+        cdef Scratch* scratch = &self.scratch[worker]
+        cdef Desk* desk = &self.desks[worker]
+        cdef const Node* small = job.small
+        cdef double* tallies[GROUP]
+        cdef double* rest
+        cdef const double* statistics = self.in_order(small)
+        cdef const int* occupied = &COUNTING[0] if small.bins else &scratch.occupied[0]
+        cdef Py_ssize_t i, j, column, n_codes, n, n_columns = min(<Py_ssize_t>GROUP, self.n_columns - GROUP * group)
+        cdef int width = self.t.width
+        for j in range(GROUP):
+            column, tallies[j] = GROUP * group + j, scratch.tallies + 260 * j * width
+            if small.bins and j < n_columns:
+                tallies[j] = small.bins + self.code_starts[column] * <Py_ssize_t>width
+                memset(tallies[j], 0, (self.code_starts[column + 1] - self.code_starts[column]) * width * sizeof(double))
+        if small.bins:
+            tally_columns(&self.t, GROUP, &self.codes[group, 0, 0], &self.rows[small.start], small.n, statistics, tallies, NULL)
+        else:
+            tally_columns(&self.t, GROUP, &self.codes[group, 0, 0], &self.rows[small.start], small.n, statistics, tallies,
+                          scratch.seen[0])
+        for j in range(n_columns, GROUP):  # the codes that fill up the last group are 0
+            clear(self.t.layout, width, tallies[j])
+            scratch.seen[j][0] = 0
+        for j in range(n_columns):
+            column = GROUP * group + j
+            n = n_codes = self.code_starts[column + 1] - self.code_starts[column]
+            if not small.bins:
+                n = list_seen(scratch.seen[j], <int>n_codes, scratch.occupied)
+            if job.wanted & 1:
+                self.search_column(desk, small, 0, column, tallies[j], occupied, <int>n)
+            if job.subtract:
+                rest = job.large.bins + self.code_starts[column] * <Py_ssize_t>width
+                if small.bins:
+                    for i in range(n_codes * width):
+                        rest[i] -= tallies[j][i]
+                else:
+                    for i in range(n):
+                        add(self.t.layout, width, rest + occupied[i] * width, tallies[j] + occupied[i] * width, -1)
+                self.search_column(desk, job.large, 1, column, rest, COUNTING, <int>n_codes)
+            if not small.bins:
+                self.wipe(tallies[j], occupied, n)
+
+    cdef void search_column(self, Desk* desk, const Node* node, int sibling, Py_ssize_t column, const double* tallies,
+                            const int* occupied, int n) noexcept nogil:
+        cdef Py_ssize_t first = self.member_starts[column], n_members = self.member_starts[column + 1] - first
+        cdef Py_ssize_t i, k, member, feature, code, bin
+        cdef uint8_t touched[256]
+        cdef int width = self.t.width
+        cdef Layout layout = self.t.layout
+        cdef double* own
+        cdef double* usual
+        if n_members == 1:
+            self.search_feature(desk, node, sibling, first, tallies, occupied, n)
+            return
+        if n < 2:
+            return
+        # Spread each combination over the features that it takes off their usual bin.
+        memset(touched, 0, n_members)
+        for i in range(n):
+            code = self.code_starts[column] + occupied[i]
+            if weight_of(&self.t, tallies + occupied[i] * width) == 0:
+                continue
+            for k in range(self.spread_starts[code], self.spread_starts[code + 1]):
+                member = self.spread_members[k]
+                feature = first + member
+                own = desk.items + self.slots[feature] * width
+                if not touched[member]:
+                    touched[member] = True
+                    memset(own, 0, (self.n_bins[feature] + 1) * width * sizeof(double))
+                add(layout, width, own + self.spread_bins[k] * width, tallies + occupied[i] * width, 1)
+        for member in range(n_members):
+            if touched[member]:
+                feature = first + member
+                own = desk.items + self.slots[feature] * width
+                usual = own + self.usual_bins[feature] * width
+                add(layout, width, usual, node.tally, 1)
+                for bin in range(self.n_bins[feature] + 1):
+                    if bin != self.usual_bins[feature]:
+                        add(layout, width, usual, own + bin * width, -1)
+                self.search_feature(desk, node, sibling, feature, own, COUNTING, self.n_bins[feature] + 1)
+
+    cdef void search_feature(self, Desk* desk, const Node* node, int sibling, Py_ssize_t feature, const double* tallies,
+                             const int* occupied, int n) noexcept nogil:
+        cdef const Tallies* t = &self.t
+        cdef const double* missing = tallies + self.n_bins[feature] * t.width
+        cdef double gain, noise = 1e-13 * weight_of(t, node.tally)
+        cdef int i, missing_left, n_kept = 0
+        cdef Choice* choice
+        if n < 2:
+            return
+        if self.categorical[feature]:
+            for i in range(n):
+                desk.order[n_kept] = occupied[i]
+                n_kept += weight_of(t, tallies + occupied[i] * t.width) > noise
+            choice = self.search_categories(desk, node, sibling, feature, tallies, n_kept) if n_kept > 1 else NULL
+            if choice:
+                memset(choice.left_bins, 0, sizeof(choice.left_bins))
+                for i in range(choice.cut):
+                    choice.left_bins[desk.order[i] // 64] |= <uint64_t>1 << desk.order[i] % 64
+            return
+        for missing_left in range(1 + (weight_of(t, missing) > noise)):
+            clear(COUNTED_PAIR if t.layout == PAIR else t.layout, t.width, desk.left)
+            if missing_left:
+                copy(t.width, desk.left, missing)
+            gain = gains_along(t, tallies, occupied, n - 1, node.tally, desk.left, desk.right, desk.gains)
+            choice = self.offer(desk, sibling, feature, gain) if gain >= desk.floor[sibling] else NULL
+            if choice:
+                choice.cut, choice.missing_left = occupied[first_to_reach(desk.gains, tie_floor(gain))], missing_left
+
+    cdef Py_ssize_t partition(self, Node* node, int worker) noexcept nogil:
+        if node.entries:
+            return SortedSplitter.partition(self, node, worker)
+        cdef Choice* choice = &node.choice
+        cdef Py_ssize_t i, row, code, n_left = 0, feature = choice.feature, column = self.column_of[feature]
+        cdef Py_ssize_t stride = self.codes.shape[2], n_codes = self.code_starts[column + 1] - self.code_starts[column]
+        cdef const uint8_t* codes = &self.codes[column // stride, 0, column % stride]
+        cdef const uint8_t* bin_of = &self.bin_of[feature, 0]
+        cdef int32_t* rows = &self.rows[node.start]
+        cdef int32_t* spare = &self.spare_rows[node.start]
+        cdef Scratch* scratch = &self.scratch[worker]
+        cdef int8_t* seen = scratch.seen[0]
+        cdef uint8_t goes_left[256]
+        cdef uint8_t cut = <uint8_t>choice.cut, missing = self.n_bins[feature]
+        cdef uint8_t left_too = missing if choice.missing_left else 0
+        if self.categorical[feature]:
+            for code in range(n_codes):
+                goes_left[code] = choice.left_bins[code // 64] >> code % 64 & 1
+            choice.missing_left = goes_left[missing]
+        else:
+            for code in range(256):
+                goes_left[code] = (bin_of[code] <= cut) | (bin_of[code] == left_too)
+        for i in range(node.n):
+            row = rows[i]
+            code = codes[row * stride]
+            rows[n_left] = spare[i - n_left] = <int32_t>row
+            n_left += goes_left[code]
+            seen[code] = -1
+        memcpy(rows + n_left, spare, (node.n - n_left) * sizeof(int32_t))
+        if self.describe(node, n_left, scratch.occupied, list_seen(seen, <int>n_codes, scratch.occupied), goes_left):
+            return n_left
+        choice.cut, choice.missing_left = missing - 1, False  # only NaN went left, which no threshold can say
+        return self.partition(node, worker)
+
+    cdef bint describe(self, Node* node, Py_ssize_t n_left, int* occupied, int n, const uint8_t* goes_left) noexcept nogil:
+        """Put a cut in terms of values: midway between the nearest bins that the node has on either side."""
+        cdef Py_ssize_t feature = node.choice.feature, first = self.bin_starts[feature]
+        cdef int i, bin, n_named = 0, missing = self.n_bins[feature], low = -1, high = missing
+        cdef bint has_missing = False
+        for i in range(n):
+            bin = self.bin_of[feature, occupied[i]]
+            if bin == missing:
+                has_missing = True
+            elif goes_left[occupied[i]]:
+                low = max(low, bin)
+            else:
+                high = min(high, bin)
+        if not has_missing:
+            self.settle_missing(node, n_left)
+        if self.categorical[feature]:
+            for i in range(n - has_missing):
+                if goes_left[occupied[i]] != node.choice.missing_left:
+                    occupied[n_named], n_named = <int>self.lows[first + occupied[i]], n_named + 1
+            self.name_categories(node, occupied, n_named)
+        elif low >= 0:
+            node.threshold = INFINITY if high == missing else between(self.highs[first + low], self.lows[first + high])
+        elif has_missing and node.choice.missing_left:
+            return False
+        return True

@@ -1,0 +1,210 @@
+"""What the tree grower asks of the data, and the parts that every way of searching it shares.
+
+`search` finds the best cuts of two siblings at once, `partition` applies one, and `gather` sums a node's rows.
+"""
+import numpy as np
+
+cimport cython
+from libc.math cimport INFINITY
+from libc.stdlib cimport malloc, qsort
+from libc.string cimport memset
+
+from fastboost._core.criteria cimport by_ratio, tie_floor
+from fastboost._core.tallies cimport (
+    CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, Layout, add_row, clear, copy, gains_along, weight_of,
+)
+from fastboost._core.vector cimport larger
+
+
+cdef inline void gather_rows(Layout layout, int width, int row_width, const double* statistics, const int32_t* rows,
+                             Py_ssize_t n, double* gathered, double* tally) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        add_row(layout, width, tally, statistics + rows[i] * <Py_ssize_t>row_width)
+        if gathered:
+            copy(row_width, gathered + i * row_width, statistics + rows[i] * <Py_ssize_t>row_width)
+
+
+@cython.no_gc_clear
+cdef class Splitter:
+    def __init__(self, Py_ssize_t n_rows, categorical):
+        self.n_rows, self.n_features, self.categorical = n_rows, len(categorical), categorical.view(np.uint8)
+        self.rows, self.spare_rows = np.empty((2, n_rows + 1), np.int32)
+        self.memory = []
+
+    cdef void* reserve(self, Py_ssize_t size) except NULL:
+        """Zeroed memory on a cache line's edge, for as long as the splitter lives."""
+        cdef uint8_t[::1] block = np.zeros(size + 128, np.uint8)
+        self.memory.append(block.base)
+        return &block[0] + (-<size_t>&block[0] & 63)
+
+    cdef void* allocate(self, Py_ssize_t size) noexcept nogil:
+        cdef void* block = malloc(size + 1)
+        if block == NULL:
+            self.failed = True
+        return block
+
+    cdef Py_ssize_t most_items(self) noexcept:
+        return 1024
+
+    cdef prepare(self, Tallies t, int n_threads):
+        cdef Py_ssize_t n = self.most_items() + 8, size = self.n_rows * t.row_width
+        cdef Desk* desk
+        cdef int worker
+        self.t, self.n_threads = t, n_threads
+        self.statistics = <double[:self.n_rows, :t.row_width]>self.reserve(size * sizeof(double))
+        self.gathered = <double[:self.n_rows, :t.row_width]>self.reserve(size * sizeof(double))
+        self.desks = <Desk*>self.reserve(n_threads * sizeof(Desk))
+        for worker in range(n_threads):
+            desk = &self.desks[worker]
+            desk.choices = <Choice*>self.reserve(2 * self.n_features * sizeof(Choice))
+            desk.items = <double*>self.reserve(n * t.width * sizeof(double))
+            desk.left = <double*>self.reserve((4 * t.width + 272) * sizeof(double))
+            desk.right = desk.left + 2 * max(t.width, 4)
+            desk.missing = desk.right + max(t.width, 4)
+            desk.gains = desk.missing + max(t.width, 4)
+            desk.order = <int*>self.reserve(n * sizeof(int))
+            desk.ranked = <Ranked*>self.reserve(n * sizeof(Ranked))
+            desk.features = <int32_t*>self.reserve(2 * self.n_features * sizeof(int32_t))
+            desk.swaps = desk.features + self.n_features
+
+    cdef void plant(self, Node* root) noexcept nogil:
+        pass
+
+    cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker, int n_threads) noexcept nogil:
+        """Set the `choice` of `small` if bit 0 of `wanted` is set, and of `large` for bit 1. `small` is gathered.
+
+        For the root, `parent` and `large` are NULL. With several threads, `worker` is 0.
+        """
+
+    cdef Py_ssize_t partition(self, Node* node, int worker) noexcept nogil:
+        """Move the rows that go left to the front, keeping their order, and return how many they are.
+
+        This also sets the threshold or the categories, and the side for NaN.
+        """
+
+    cdef void release(self, Node* node, int worker) noexcept nogil:
+        pass
+
+    cdef void gather(self, Node* node, bint keep) noexcept nogil:
+        """Tally a node's rows. With `keep`, also lay their statistics side by side."""
+        cdef const double* statistics = &self.statistics[0, 0]
+        cdef const int32_t* rows = &self.rows[node.start]
+        cdef double* gathered = &self.gathered[node.start, 0] if keep else NULL
+        cdef double tally[4]
+        clear(COUNTED_PAIR, 4, tally)
+        if self.t.layout == PAIR:
+            gather_rows(PAIR, 2, 2, statistics, rows, node.n, gathered, tally)
+        elif self.t.layout == COUNTED_PAIR:
+            gather_rows(COUNTED_PAIR, 4, 4, statistics, rows, node.n, gathered, tally)
+        else:
+            clear(CLASSES, self.t.width, node.tally)
+            if self.t.layout == CLASSES:
+                gather_rows(CLASSES, self.t.width, 2, statistics, rows, node.n, gathered, node.tally)
+            else:
+                gather_rows(OUTPUTS, self.t.width, self.t.width, statistics, rows, node.n, gathered, node.tally)
+            return
+        copy(self.t.width, node.tally, tally)
+
+    cdef void open_search(self, int worker, int n_threads) noexcept nogil:
+        cdef int desk, sibling
+        for desk in range(worker, worker + n_threads):
+            for sibling in range(2):
+                self.desks[desk].n_choices[sibling], self.desks[desk].floor[sibling] = 0, -1e300
+
+    cdef Choice* offer(self, Desk* desk, int sibling, Py_ssize_t feature, double gain) noexcept nogil:
+        """A place for a feature's cut, or NULL if it cannot win. A feature's later cut must beat its earlier one."""
+        if gain < desk.floor[sibling]:
+            return NULL
+        cdef Choice* choice = desk.choices + sibling * self.n_features + desk.n_choices[sibling]
+        if desk.n_choices[sibling] and (choice - 1).feature == feature:
+            choice -= 1
+            if choice.gain >= tie_floor(gain):
+                return NULL
+        else:
+            desk.n_choices[sibling] += 1
+        # Well below a tie, so that what is kept of a contender does not depend on which features came before it.
+        desk.floor[sibling] = larger(desk.floor[sibling], gain - 1e-10 * abs(gain))
+        choice.gain, choice.feature = gain, <int>feature
+        return choice
+
+    cdef void close_search(self, Node* node, int sibling, int worker, int n_threads) noexcept nogil:
+        """Take the best cut. Features that tie are drawn by lot, which keeps bagged trees diverse."""
+        cdef double best = -INFINITY
+        cdef uint64_t lot, best_lot = 0
+        cdef Choice* choice
+        cdef int desk, i
+        for desk in range(worker, worker + n_threads):
+            for i in range(self.desks[desk].n_choices[sibling]):
+                best = larger(best, self.desks[desk].choices[sibling * self.n_features + i].gain)
+        for desk in range(worker, worker + n_threads):
+            for i in range(self.desks[desk].n_choices[sibling]):
+                choice = &self.desks[desk].choices[sibling * self.n_features + i]
+                lot = mixed(node.seed ^ choice.feature) if node.seed else ~<uint64_t>choice.feature
+                if choice.gain >= tie_floor(best) and lot >= best_lot:
+                    node.choice, best_lot = choice[0], lot
+
+    cdef Py_ssize_t draw(self, Desk* desk, const Node* node, Py_ssize_t number) noexcept nogil:
+        """The node's next feature to try, or -1. As in scikit-learn, draws go on until some feature can split."""
+        if number == self.n_allowed or (number >= self.n_drawn and desk.n_choices[0]):
+            self.put_back(desk, number)
+            return -1
+        cdef Py_ssize_t other = number + ((mixed(node.seed + 2 + number) >> 32) * (self.n_allowed - number) >> 32)
+        desk.features[number], desk.features[other] = desk.features[other], desk.features[number]
+        desk.swaps[number] = <int32_t>other
+        return desk.features[number]
+
+    cdef void put_back(self, Desk* desk, Py_ssize_t n_drawn) noexcept nogil:
+        cdef Py_ssize_t number, other
+        for number in range(n_drawn - 1, -1, -1):
+            other = desk.swaps[number]
+            desk.features[number], desk.features[other] = desk.features[other], desk.features[number]
+
+    cdef void rank(self, Desk* desk, const double* items, int n, int ranking) noexcept nogil:
+        """Sort the `n` categories in `desk.order` by what one class or output makes of them."""
+        cdef const double* item
+        cdef double part, whole
+        cdef int i
+        for i in range(n):
+            item = items + <Py_ssize_t>desk.order[i] * self.t.width
+            part = item[ranking]
+            whole = item[self.t.padded + ranking] if self.t.layout == OUTPUTS else weight_of(&self.t, item)
+            # Rounded, so that equal ratios stay in the order of their categories.
+            desk.ranked[i] = Ranked(<float>(part / larger(whole, 1e-300)), desk.order[i])
+        qsort(desk.ranked, n, sizeof(Ranked), by_ratio)
+        for i in range(n):
+            desk.order[i] = <int>desk.ranked[i].bin
+
+    cdef Choice* search_categories(self, Desk* desk, const Node* node, int sibling, Py_ssize_t feature,
+                                   const double* items, int n) noexcept nogil:
+        """Cut the categories in `desk.order`, ranked by each class in turn. For two classes that is exact."""
+        cdef Choice* found = NULL
+        cdef Choice* choice
+        cdef int ranking, first
+        cdef double gain
+        for ranking in range(self.t.n_outputs if self.t.layout >= CLASSES else 1):
+            if self.t.layout == CLASSES and node.tally[ranking] == 0:
+                continue
+            self.rank(desk, items, n, ranking)
+            memset(desk.left, 0, max(self.t.width, 4) * sizeof(double))
+            for first in range(0, n - 1, 256):
+                gain = gains_along(&self.t, items, desk.order + first, min(256, n - 1 - first), node.tally, desk.left,
+                                   desk.right, desk.gains)
+                choice = self.offer(desk, sibling, feature, gain)
+                if choice:
+                    choice.cut, choice.ranking = first + 1 + first_to_reach(desk.gains, tie_floor(gain)), ranking
+                    found = choice
+        if found and self.t.layout >= CLASSES:
+            self.rank(desk, items, n, found.ranking)
+        return found
+
+    cdef void name_categories(self, Node* node, const int* members, int n) noexcept nogil:
+        cdef int i, n_words = 1
+        for i in range(n):
+            n_words = max(n_words, members[i] // 32 + 1)
+        node.category_set = <uint32_t*>self.allocate((1 + n_words) * sizeof(uint32_t))
+        if node.category_set:
+            memset(node.category_set, 0, (1 + n_words) * sizeof(uint32_t))
+            node.category_set[0] = n_words
+            for i in range(n):
+                node.category_set[1 + members[i] // 32] |= <uint32_t>1 << members[i] % 32

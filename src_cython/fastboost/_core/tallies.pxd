@@ -1,0 +1,161 @@
+# A tally is the statistics of some rows, summed: those of a node, of a bin, or of a run of equal values.
+from libc.math cimport INFINITY
+from libc.string cimport memcpy, memset
+
+from fastboost._core cimport quad
+from fastboost._core.criteria cimport (
+    ENTROPY, GINI, NEWTON, Kind, Penalty, Slack, Sums, information, leaf_gain, split_gain,
+)
+from fastboost._core.vector cimport add_pair, bits, larger
+
+
+cdef enum Layout:
+    PAIR  # (R, Q) for Newton's criterion, else (W+, W-)
+    COUNTED_PAIR  # the same, the number of rows, and a blank
+    CLASSES  # each class's weight, the number of rows, the whole weight, two blanks; a row is (weight, class)
+    OUTPUTS  # each output's R, each output's sum of |r|, and the same four
+
+cdef struct Tallies:
+    Layout layout
+    Kind kind
+    Penalty penalty
+    int n_outputs, padded  # classes or outputs, and that rounded up to a multiple of four
+    int width, row_width  # doubles in a tally, and in one row's statistics
+    double min_rows, min_weight  # of a leaf
+
+
+cdef inline double weight_of(const Tallies* t, const double* tally) noexcept nogil:
+    if t.layout >= CLASSES:
+        return tally[t.width - 3]
+    return tally[1] if t.kind == NEWTON else tally[0] + tally[1]
+
+
+cdef inline Sums sums_of(Kind kind, double a, double b) noexcept nogil:
+    return Sums(a, 0, b) if kind == NEWTON else Sums(a, b, a + b)
+
+
+cdef inline void clear(Layout layout, int width, double* tally) noexcept nogil:
+    if layout == PAIR:
+        tally[0] = tally[1] = 0
+    elif layout == COUNTED_PAIR:
+        quad.store(tally, quad.fill(0))
+    else:
+        memset(tally, 0, width * sizeof(double))
+
+
+cdef inline void add(Layout layout, int width, double* tally, const double* other, double sign) noexcept nogil:
+    cdef int j
+    if layout == PAIR:
+        add_pair(tally, sign * other[0], sign * other[1])
+    else:
+        for j in range(0, 4 if layout == COUNTED_PAIR else width, 4):
+            quad.store(tally + j, quad.add(quad.load(tally + j), quad.multiply(quad.fill(sign), quad.load(other + j))))
+
+
+cdef inline void add_row(Layout layout, int width, double* tally, const double* row) noexcept nogil:
+    if layout == CLASSES:
+        tally[bits(row[1])] += row[0]
+        add_pair(tally + width - 4, 1, row[0])
+    else:
+        add(layout, width, tally, row, 1)
+
+
+cdef inline double wide_gain(const Tallies* t, const double* tally) noexcept nogil:
+    """The criterion of one leaf, summed over classes or outputs."""
+    cdef quad.Quad part, gain = quad.fill(0)
+    cdef double weight = larger(tally[t.width - 3], 1e-300), entropy = 0
+    cdef int j
+    if t.layout == OUTPUTS:
+        for j in range(0, t.padded, 4):
+            part = quad.load(tally + j)
+            gain = quad.add(gain, quad.divide(quad.multiply(part, part), quad.larger(
+                quad.add(quad.load(tally + t.padded + j), quad.fill(t.penalty.l2 + 1e-300)),
+                quad.larger(part, quad.subtract(quad.fill(1e-300), part)))))
+        return quad.total(gain)
+    if t.kind == ENTROPY:
+        for j in range(t.n_outputs):
+            entropy += information(tally[j], weight)
+        return entropy
+    for j in range(0, t.padded, 4):
+        part = quad.load(tally + j)
+        gain = quad.add(gain, quad.multiply(part, part))
+    return quad.total(gain) / weight
+
+
+cdef inline double unsplit_gain(const Tallies* t, const double* tally) noexcept nogil:
+    if t.layout >= CLASSES:
+        return wide_gain(t, tally)
+    return leaf_gain(t.kind, sums_of(t.kind, tally[0], tally[1]), t.penalty, Slack(0, 0))
+
+
+cdef inline double _pair_gains(Kind kind, int width, const Tallies* t, const double* items, const int* order, int n,
+                               const double* whole, double* left, double* gains) noexcept nogil:
+    cdef double a[256]
+    cdef double b[256]
+    cdef double rows[256]
+    cdef double out[256]
+    cdef double sum_a = left[0], sum_b = left[1], count = left[2], whole_a = whole[0], whole_b = whole[1]
+    cdef double least = larger(t.min_weight, 1e-13 * weight_of(t, whole)), gain, min_rows = t.min_rows
+    cdef double max_rows = whole[2] - min_rows if width == 4 else 0
+    cdef Penalty penalty = t.penalty
+    cdef quad.Quad best = quad.fill(-INFINITY)
+    cdef Sums one, other
+    cdef int i, size = (n + 3) // 4 * 4
+    for i in range(n):
+        a[i] = sum_a = sum_a + items[order[i] * width]
+        b[i] = sum_b = sum_b + items[order[i] * width + 1]
+        if width == 4:
+            rows[i] = count = count + items[order[i] * width + 2]
+    for i in range(n, size):
+        a[i] = b[i] = rows[i] = 0
+    left[0], left[1], left[2] = sum_a, sum_b, count
+    for i in range(size):
+        one, other = sums_of(kind, a[i], b[i]), sums_of(kind, whole_a - a[i], whole_b - b[i])
+        gain = split_gain(kind, one, other, penalty, Slack(0, 0))
+        gain = gain if (one.curvature >= least) & (other.curvature >= least) else -INFINITY
+        out[i] = gain if width == 2 or (rows[i] >= min_rows) & (rows[i] <= max_rows) else -INFINITY
+    for i in range(0, size, 4):
+        best = quad.larger(best, quad.load(out + i))
+        quad.store(gains + i, quad.load(out + i))
+    quad.store(out, best)
+    return larger(larger(out[0], out[1]), larger(out[2], out[3]))
+
+
+cdef inline double gains_along(const Tallies* t, const double* items, const int* order, int n, const double* whole,
+                               double* left, double* right, double* gains) noexcept nogil:
+    """Add up to 256 items to `left` in the given order, and write the gain of cutting after each. Returns the best.
+
+    A cut that leaves a side too small, or so light that it may be rounding, gains -inf. `right` is scratch space.
+    """
+    cdef double best = -INFINITY, least
+    cdef int i, j, width = t.width
+    cdef const double* item
+    cdef quad.Quad sum
+    if t.layout == PAIR:  # constant arguments for the common cases, so that their loops are compiled for them
+        if t.kind == NEWTON:
+            return _pair_gains(NEWTON, 2, t, items, order, n, whole, left, gains)
+        if t.kind == GINI:
+            return _pair_gains(GINI, 2, t, items, order, n, whole, left, gains)
+    if t.layout == COUNTED_PAIR and t.kind == NEWTON:
+        return _pair_gains(NEWTON, 4, t, items, order, n, whole, left, gains)
+    if t.layout == COUNTED_PAIR and t.kind == GINI:
+        return _pair_gains(GINI, 4, t, items, order, n, whole, left, gains)
+    if t.layout < CLASSES:
+        return _pair_gains(t.kind, width, t, items, order, n, whole, left, gains)
+    least = larger(t.min_weight, 1e-13 * whole[width - 3])
+    for i in range(n):
+        item, gains[i] = items + order[i] * width, -INFINITY
+        if item[width - 4] == 0:
+            continue
+        for j in range(0, width, 4):
+            sum = quad.add(quad.load(left + j), quad.load(item + j))
+            quad.store(left + j, sum)
+            quad.store(right + j, quad.subtract(quad.load(whole + j), sum))
+        if min(left[width - 4], right[width - 4]) >= t.min_rows and min(left[width - 3], right[width - 3]) >= least:
+            gains[i] = wide_gain(t, left) + wide_gain(t, right)
+            best = larger(best, gains[i])
+    return best
+
+
+cdef inline void copy(int width, double* tally, const double* other) noexcept nogil:
+    memcpy(tally, other, width * sizeof(double))
