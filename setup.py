@@ -13,7 +13,13 @@ BUILT_ONCE = {"team", "shared"}
 MSVC = sysconfig.get_platform().startswith("win")
 CHECKED = os.environ.get("FASTBOOST_BOUNDSCHECK") == "1"
 # Nothing here may change a result: no fused multiply-add, no reassociation.
-FLAGS = ["/O2", "/fp:precise"] if MSVC else ["-O3", "-g0", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+FLAGS = (
+    ["/O2", "/fp:precise"]
+    if MSVC
+    else ["-O3", "-g0", "-fno-wrapv", "-ffp-contract=off", "-fno-math-errno", "-fno-trapping-math"]
+)
+# Kernels call inline functions with constant arguments to get a loop compiled for each case.
+INLINE = "__forceinline" if MSVC else "inline __attribute__((always_inline))"
 AVX2_FLAGS = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
 DIRECTIVES = {
     "language_level": 3,
@@ -30,6 +36,7 @@ def kernels(variant: str, names: set[str], flags: list[str]) -> list[Extension]:
     options = {
         "include_dirs": [str(CORE), numpy.get_include()],
         "depends": [str(header) for header in CORE.glob("*.h")],
+        "define_macros": [("CYTHON_INLINE", INLINE)],
         "extra_compile_args": FLAGS + flags,
     }
     build_dir = f"build/{variant}{'-checked' if CHECKED else ''}"

@@ -8,13 +8,28 @@ from sklearn.model_selection import StratifiedKFold, cross_val_predict
 
 import fastboost as fb
 
-TABLES = "ionosphere sonar breast-cancer-wisconsin pima glass spambase satimage letter adult arcene shuttle".split()
+TABLES = [
+    "ionosphere",
+    "sonar",
+    "breast-cancer-wisconsin",
+    "pima",
+    "glass",
+    "spambase",
+    "satimage",
+    "letter",
+    "adult",
+    "arcene",
+    "shuttle",
+]
 BOOSTING = {"max_leaf_nodes": 31, "learning_rate": 0.1, "min_samples_leaf": 20}
 PAIRS = {
     "tree": (fb.DecisionTreeClassifier(), tree.DecisionTreeClassifier()),
     "bagging": (fb.BaggingClassifier(n_estimators=50), ensemble.BaggingClassifier(n_estimators=50, n_jobs=-1)),
     "forest": (fb.RandomForestClassifier(), ensemble.RandomForestClassifier(n_jobs=-1)),
-    "boost": (fb.LogitBoostClassifier(n_estimators=100, **BOOSTING), ensemble.HistGradientBoostingClassifier(**BOOSTING)),
+    "boost": (
+        fb.LogitBoostClassifier(n_estimators=100, **BOOSTING),
+        ensemble.HistGradientBoostingClassifier(**BOOSTING),
+    ),
 }
 
 
@@ -34,7 +49,12 @@ def main():
         print(f"\n{job:<26}{'fastboost':>10}{'scikit-learn':>14}")
         seeds, rows = range(1 if job == "boost" else int(options.seeds or 3)), []
         for table in names:
-            rows.append([np.mean([error(model.set_params(random_state=s), table, options.data) for s in seeds]) for model in PAIRS[job]])
+            rows.append(
+                [
+                    np.mean([error(model.set_params(random_state=s), table, options.data) for s in seeds])
+                    for model in PAIRS[job]
+                ]
+            )
             print(f"{table:<26}{rows[-1][0]:>10.2f}{rows[-1][1]:>14.2f}", flush=True)
         print("{:<26}{:>10.2f}{:>14.2f}".format("mean", *np.mean(rows, axis=0)))
 

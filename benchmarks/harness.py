@@ -80,6 +80,7 @@ def compare(title, run, ours, peers, options, *args):
     print(f"\n{title:<44}{'time':>12}{'peak MB':>10}{'error %':>9}{'speed vs fastest peer':>23}")
     for name, (seconds, megabytes, error) in results.items():
         scale, unit = (1e6, "us") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
-        line = f"  {name:<42}{seconds * scale:>9.3g} {unit:<2}{megabytes:>10.1f}{100 * error:>9.2f}{fastest / seconds:>22.3g}x"
+        line = f"  {name:<42}{seconds * scale:>9.3g} {unit:<2}{megabytes:>10.1f}{100 * error:>9.2f}"
+        line += f"{fastest / seconds:>22.3g}x"
         print(line.replace("nan", "  -"), flush=True)
     return results

@@ -6,6 +6,7 @@ import numpy as np
 import peers
 import tables
 from harness import arguments, compare, measure, time_prediction
+from joblib.externals.loky import get_reusable_executor
 
 import fastboost as fb
 
@@ -42,6 +43,7 @@ def fit(name, job, table, options):
     make(name, job, options.threads).fit(X[:60, :5], np.arange(60) % 2)  # finishes lazy imports
     model = make(name, job, options.threads)
     result = measure(lambda: model.fit(X, y))._replace(error=np.mean(model.predict(X_test) != y_test))
+    get_reusable_executor(reuse=True).shutdown()  # or joblib's idle workers would hold this process for minutes
     if job == "forest":
         print(f"{name}: the pickled forest takes {len(pickle.dumps(model)) / 1e6:.1f} MB")
     return result
@@ -64,7 +66,17 @@ def main():
                 continue
             if kind:
                 rivals = ONNX if kind == "row" else PREDICT_PEERS[model]
-                compare(f"predict {job}, {table}: a row", predict, ["fastboost"], rivals, options, model, table, kind == "row", options)
+                compare(
+                    f"predict {job}, {table}: a row",
+                    predict,
+                    ["fastboost"],
+                    rivals,
+                    options,
+                    model,
+                    table,
+                    kind == "row",
+                    options,
+                )
             else:
                 compare(f"fit {job}, {table}", fit, ["fastboost"], FIT_PEERS[job], options, job, table, options)
 

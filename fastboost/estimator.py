@@ -1,7 +1,6 @@
 """scikit-learn's estimator protocol, without importing scikit-learn."""
 
 import dataclasses
-import functools
 import inspect
 from typing import Any, Self, dataclass_transform
 
@@ -21,10 +20,14 @@ def estimator(cls: type) -> Any:
     return dataclasses.dataclass(cls, eq=False, repr=False, match_args=False)
 
 
-@functools.cache
-def _defaults(cls: type) -> dict[str, Any]:
-    parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]  # type: ignore[misc]
-    return {parameter.name: parameter.default for parameter in parameters}
+_DEFAULTS: dict[type, dict[str, Any]] = {}
+
+
+def _defaults(cls: Any) -> dict[str, Any]:
+    if cls not in _DEFAULTS:
+        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
+        _DEFAULTS[cls] = {parameter.name: parameter.default for parameter in parameters}
+    return _DEFAULTS[cls]
 
 
 class Estimator:
@@ -55,7 +58,9 @@ class Estimator:
             elif hasattr(getattr(self, name), "set_params"):
                 getattr(self, name).set_params(**{inner: params[key]})
             else:
-                raise ValueError(f"Invalid parameter {key!r}: {name} is {getattr(self, name)!r}, which has no parameters")
+                raise ValueError(
+                    f"Invalid parameter {key!r}: {name} is {getattr(self, name)!r}, which has no parameters"
+                )
         return self
 
     def __repr__(self) -> str:
@@ -111,10 +116,16 @@ class Classifier(Estimator):
     def _store(self, data: Dataset, **fitted: Any) -> Self:
         """Replace the fitted state in one go, so that a failed fit changes nothing."""
         schema = data.schema
-        fitted.update(schema_=schema, classes_=data.classes, n_classes_=len(data.classes), n_features_in_=schema.n_features)
+        fitted.update(
+            schema_=schema, classes_=data.classes, n_classes_=len(data.classes), n_features_in_=schema.n_features
+        )
         if schema.names is not None:
             fitted["feature_names_in_"] = np.array(schema.names, object)
-        fitted["_takes_arrays"] = isinstance(fitted["model_"], Model) and len(data.classes) > 1 and not (schema.names or schema.categories or schema.times)
+        fitted["_takes_arrays"] = (
+            isinstance(fitted["model_"], Model)
+            and len(data.classes) > 1
+            and not (schema.names or schema.categories or schema.times)
+        )
         self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
         return self
 
@@ -177,8 +188,12 @@ class Classifier(Estimator):
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
 
-        base = getattr(self, "estimator", None)
-        accepts = base.__sklearn_tags__().input_tags if hasattr(base, "__sklearn_tags__") else InputTags(allow_nan=True, sparse=True)
+        base: Any = getattr(self, "estimator", None)
+        accepts = (
+            base.__sklearn_tags__().input_tags
+            if hasattr(base, "__sklearn_tags__")
+            else InputTags(allow_nan=True, sparse=True)
+        )
         return Tags(
             estimator_type="classifier",
             target_tags=TargetTags(required=True),

@@ -16,7 +16,9 @@ from fastboost.model import Ensemble, tree_values
 
 def check_base(base: Any) -> None:
     if isinstance(base, type) or not (hasattr(base, "fit") and hasattr(base, "predict")):
-        raise ValueError(f"The 'estimator' parameter must be a classifier instance with fit and predict, or None; got {base!r}")
+        raise ValueError(
+            f"The 'estimator' parameter must be a classifier instance with fit and predict, or None; got {base!r}"
+        )
 
 
 def takes_weights(base: Any) -> bool:
@@ -27,7 +29,11 @@ def clone(base: Any, generator: np.random.Generator) -> Any:
     """An unfitted copy, with seeds of its own."""
     if not hasattr(base, "get_params"):
         return copy.deepcopy(base)
-    fresh = base.__sklearn_clone__() if hasattr(base, "__sklearn_clone__") else type(base)(**copy.deepcopy(base.get_params(deep=False)))
+    fresh = (
+        base.__sklearn_clone__()
+        if hasattr(base, "__sklearn_clone__")
+        else type(base)(**copy.deepcopy(base.get_params(deep=False)))
+    )
     seeds = sorted(name for name in fresh.get_params() if name.rpartition("__")[2] == "random_state")
     return fresh.set_params(**{name: int(generator.integers(2**31 - 1)) for name in seeds})
 
@@ -60,7 +66,13 @@ class Member:
 
 
 def fit_clone(
-    base: Any, data: Dataset, positions: NDArray, labels: NDArray, weights: NDArray | None, generator: np.random.Generator, features: NDArray | None = None
+    base: Any,
+    data: Dataset,
+    positions: NDArray,
+    labels: NDArray,
+    weights: NDArray | None,
+    generator: np.random.Generator,
+    features: NDArray | None = None,
 ) -> Any:
     """Fit a copy of `base` on some rows of `data`. One that takes no weights gets a sample drawn by them."""
     fresh = clone(base, generator)
@@ -70,7 +82,11 @@ def fit_clone(
     if labels.min() == labels.max():
         return int(labels[0])
     matrix = (data.matrix.tocsr() if is_sparse(data.matrix) else data.matrix)[data.rows[positions]]
-    fresh.fit(matrix if features is None else matrix[:, features], labels, **({} if weights is None else {"sample_weight": weights}))
+    fresh.fit(
+        matrix if features is None else matrix[:, features],
+        labels,
+        **({} if weights is None else {"sample_weight": weights}),
+    )
     return fresh
 
 

@@ -56,7 +56,9 @@ def check_parameters(estimator: Any, owner: str | None = None) -> None:
         rules, value = field.metadata.get("rules"), getattr(estimator, field.name)
         if rules and not any(rule.accepts(value) for rule in rules):
             allowed = ", or ".join(rule.description for rule in rules)
-            raise ValueError(f"The {field.name!r} parameter of {owner or type(estimator).__name__} must be {allowed}; got {value!r}")
+            raise ValueError(
+                f"The {field.name!r} parameter of {owner or type(estimator).__name__} must be {allowed}; got {value!r}"
+            )
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -86,7 +86,9 @@ class Rows:
         return self._margins.margins
 
     def statistics(self) -> Statistics:
-        return Statistics(self._margins.gradient, self._margins.curvature, self.total, self._unit * self._boost, self._steps)
+        return Statistics(
+            self._margins.gradient, self._margins.curvature, self.total, self._unit * self._boost, self._steps
+        )
 
     def propose(self, hypothesis: NDArray | StumpOutput, discrete: bool) -> None:
         """Take this round's weak learner, by its value on each row."""

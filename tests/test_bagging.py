@@ -35,11 +35,11 @@ def test_out_of_bag_estimates_are_the_mean_over_members_that_missed_the_row(bagg
     np.testing.assert_array_equal(model.in_bag_proba(X)[seen].argmax(axis=1), y[seen])
 
 
-@both
-def test_heavy_rows_still_get_out_of_bag_estimates(bagger):
+@pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample"])
+def test_heavy_rows_still_get_out_of_bag_estimates(class_weight):
     X, y = disc(200)[0], np.arange(200) < 5
     X[y] += 8
-    model = bagger(n_estimators=40, class_weight="balanced", oob_score=True, random_state=0).fit(X, y)
+    model = fb.RandomForestClassifier(40, class_weight=class_weight, oob_score=True, random_state=0).fit(X, y)
     assert model.oob_decision_function_[y, 1].min() > 0.5
 
 
@@ -60,7 +60,9 @@ def test_without_a_bootstrap_a_row_of_no_weight_is_left_out():
 @pytest.mark.parametrize("replace", [False, True])
 def test_rows_and_features_are_drawn_as_asked(replace):
     X, y = noisy(200, 10)
-    model = fb.BaggingClassifier(max_samples=0.5, max_features=6, bootstrap=replace, bootstrap_features=replace, random_state=0)
+    model = fb.BaggingClassifier(
+        max_samples=0.5, max_features=6, bootstrap=replace, bootstrap_features=replace, random_state=0
+    )
     model.fit(X, y)
     for member, rows, features in zip(model.estimators_, model.estimators_samples_, model.estimators_features_):
         assert (len(rows), len(features), len(set(rows)) < 100) == (100, 6, replace)
@@ -77,8 +79,12 @@ def test_a_balanced_bootstrap_draws_as_many_of_each_class(bagger):
 
 def test_hard_voting_counts_each_members_label():
     X, y = noisy(200, 3)
-    soft, hard = (fb.RandomForestClassifier(7, max_depth=2, voting=v, random_state=0).fit(X, y) for v in ("soft", "hard"))
-    np.testing.assert_allclose(hard.predict_proba(X)[:, 1], np.mean([tree.predict(X) for tree in soft.estimators_], axis=0))
+    soft, hard = (
+        fb.RandomForestClassifier(7, max_depth=2, voting=v, random_state=0).fit(X, y) for v in ("soft", "hard")
+    )
+    np.testing.assert_allclose(
+        hard.predict_proba(X)[:, 1], np.mean([tree.predict(X) for tree in soft.estimators_], axis=0)
+    )
 
 
 @both

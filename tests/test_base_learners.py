@@ -46,7 +46,9 @@ def test_trees_run_on_our_kernels_where_all_their_settings_can(make):
     )
     assert isinstance(theirs.model_, Model)
     np.testing.assert_array_equal(ours.predict_proba(X), theirs.predict_proba(X))
-    assert not isinstance(make(estimator=DecisionTreeClassifier(max_depth=3, splitter="random")).fit(X, y).model_, Model)
+    assert not isinstance(
+        make(estimator=DecisionTreeClassifier(max_depth=3, splitter="random")).fit(X, y).model_, Model
+    )
 
 
 def test_settings_that_would_be_ignored_are_refused():

@@ -21,7 +21,9 @@ def test_a_given_validation_set_is_tracked_and_can_stop_the_fit(booster):
     full = booster(n_estimators=200, equal_weight_start=True).fit(X, y, **given)
     assert full.stop_reason_ == "n_estimators"
     np.testing.assert_allclose(1 - full.validation_error_, list(full.staged_score(*given.values())))
-    stopped = booster(n_estimators=200, equal_weight_start=True, early_stopping=True, scoring="error").fit(X, y, **given)
+    stopped = booster(n_estimators=200, equal_weight_start=True, early_stopping=True, scoring="error").fit(
+        X, y, **given
+    )
     assert stopped.n_estimators_ == np.argmin(full.validation_error_[: stopped.n_estimators_ + 10]) + 1
 
 

@@ -41,7 +41,8 @@ def test_hastie_error(model, error):
 
 
 @pytest.mark.parametrize(
-    ("rule", "costs"), [("hestenes_stiefel", (0.338, 0.122)), ("polak_ribiere", (0.338, 0.122)), ("fletcher_reeves", (0.491, 0.216))]
+    ("rule", "costs"),
+    [("hestenes_stiefel", (0.338, 0.122)), ("polak_ribiere", (0.338, 0.122)), ("fletcher_reeves", (0.491, 0.216))],
 )
 def test_conjugate_gradient_converges_as_the_reference(rule, costs):
     model = fb.CGBoostClassifier(rule=rule, n_estimators=300).fit(*hastie()[:2])

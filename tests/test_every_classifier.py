@@ -94,7 +94,14 @@ def test_every_layout_and_type_gives_the_same_model(make):
     read_only = X.copy()
     read_only.flags.writeable = False
     expected = make().fit(X, y).predict_proba(X)
-    forms = [X.astype(float), np.asfortranarray(X), X.astype(np.int16), X.astype(np.float16), X.astype(">f8"), X.tolist()]
+    forms = [
+        X.astype(float),
+        np.asfortranarray(X),
+        X.astype(np.int16),
+        X.astype(np.float16),
+        X.astype(">f8"),
+        X.tolist(),
+    ]
     for form in [*forms, X.repeat(2, axis=1)[:, ::2], X.astype(object), read_only]:
         np.testing.assert_array_equal(make().fit(form, y).predict_proba(form), expected)
 

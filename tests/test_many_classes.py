@@ -71,7 +71,9 @@ def test_softmax_kernel_matches_numpy():
     cost, wrong = softmax_gradient(scores, moves, 0.5, labels, weights, 0.25, 2, gradient, curvature)
     np.testing.assert_allclose(gradient, weights * (np.eye(5)[:, labels] - p), atol=1e-14)
     np.testing.assert_allclose(curvature, np.maximum(weights * p * (1 - p), np.abs(gradient) / 4), atol=1e-14)
-    assert (cost, wrong) == pytest.approx((-weights @ np.log(p[labels, range(1000)]), weights @ (p.argmax(axis=0) != labels)))
+    assert (cost, wrong) == pytest.approx(
+        (-weights @ np.log(p[labels, range(1000)]), weights @ (p.argmax(axis=0) != labels))
+    )
 
 
 @pytest.mark.parametrize(("booster", "settings"), [scheme[:2] for scheme in SCHEMES] + [(fb.MadaBoostClassifier, {})])

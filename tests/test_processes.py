@@ -33,7 +33,9 @@ LAYERS = [
 
 
 def run(code, **environment):
-    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, timeout=120, env=os.environ | environment)
+    result = subprocess.run(
+        [sys.executable, "-c", code], capture_output=True, text=True, timeout=120, env=os.environ | environment
+    )
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
 
@@ -91,7 +93,9 @@ def test_threads_can_fit_at_once_and_share_a_model():
     shared = fb.LogitBoostClassifier(n_estimators=10, max_depth=3).fit(X, y)
 
     def both(_):
-        return shared.decision_function(X), fb.LogitBoostClassifier(n_estimators=10, max_depth=3).fit(X, y).decision_function(X)
+        return shared.decision_function(X), fb.LogitBoostClassifier(n_estimators=10, max_depth=3).fit(
+            X, y
+        ).decision_function(X)
 
     with ThreadPoolExecutor(6) as pool:
         results = np.array(list(pool.map(both, range(18))))

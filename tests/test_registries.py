@@ -83,7 +83,9 @@ def test_row_kernels_match_numpy(cost):
     np.testing.assert_allclose(rows.statistics().gradient, r, rtol=1e-13)
     assert (rows.cost, rows.error) == pytest.approx((s @ cost.value(m) / s.sum(), s @ (m < 0) / s.sum()))
     assert (rows.descent, rows.curvature, rows.reach) == pytest.approx((r @ d, q @ d**2, np.abs(d).max()))
-    assert (rows.agreeing - rows.differing, rows.inner("hypothesis", "direction")) == pytest.approx((r @ h, s @ (h * d)))
+    assert (rows.agreeing - rows.differing, rows.inner("hypothesis", "direction")) == pytest.approx(
+        (r @ h, s @ (h * d))
+    )
     assert rows.inner("gradient", "previous_gradient") == pytest.approx(-r @ y * cost.derivative(np.zeros(1))[0])
     trial = m + 0.2 * y * d
     expected = s @ (cost.derivative(trial) * y * d), s @ (cost.second_derivative(trial) * d**2)
@@ -106,7 +108,9 @@ def test_line_search_stops_at_the_first_minimum(cost):
 @pytest.mark.parametrize("output", ["discrete", "real"])
 def test_every_cell_works(cost, optimizer, output):
     def fitted(X, y, sample_weight=None, n_estimators=40, **settings):
-        return fb.AnyBoostClassifier(cost, optimizer, output, n_estimators=n_estimators, **settings).fit(X, y, sample_weight)
+        return fb.AnyBoostClassifier(cost, optimizer, output, n_estimators=n_estimators, **settings).fit(
+            X, y, sample_weight
+        )
 
     X, y = disc(300)
     y ^= np.arange(300) % 13 == 0

@@ -13,8 +13,8 @@ from fastboost.data.dataset import Dataset
 from fastboost.data.ranks import Ranks
 from fastboost.learners.base import Goal, Sampler
 from fastboost.learners.stumps import StumpLearner, stored_columns
-from fastboost.trees.growing import Criterion, LeafRule
 from fastboost.rows import Rows, Statistics
+from fastboost.trees.growing import Criterion, LeafRule
 
 seeds = st.integers(0, 2**32)
 

@@ -89,7 +89,10 @@ def test_times_agree_across_units_zones_and_libraries():
     moments = pd.Series(pd.date_range("2024-01-01", periods=20, freq="h", tz="UTC"))
     y = np.arange(20) % 2
     model = fb.DecisionTreeClassifier().fit(pd.DataFrame({"t": moments}), y)
-    for frame in (pd.DataFrame({"t": moments.dt.tz_convert("Asia/Tokyo").dt.as_unit("s")}), pl.DataFrame({"t": list(moments)})):
+    for frame in (
+        pd.DataFrame({"t": moments.dt.tz_convert("Asia/Tokyo").dt.as_unit("s")}),
+        pl.DataFrame({"t": list(moments)}),
+    ):
         np.testing.assert_array_equal(model.predict(frame), y)
 
 
@@ -108,7 +111,12 @@ def test_an_identifier_column_is_refused():
 def test_labels_of_any_type():
     Colour = enum.Enum("Colour", "RED GREEN")
     X = np.arange(10.0)[:, None]
-    for y in ([Colour.RED] * 5 + [Colour.GREEN] * 5, pd.Categorical([*"aaaaabbbbb"]), pl.Series([*"aaaaabbbbb"]), [DAY] * 5 + [DAY.replace(day=2)] * 5):
+    for y in (
+        [Colour.RED] * 5 + [Colour.GREEN] * 5,
+        pd.Categorical([*"aaaaabbbbb"]),
+        pl.Series([*"aaaaabbbbb"]),
+        [DAY] * 5 + [DAY.replace(day=2)] * 5,
+    ):
         assert fb.AdaBoostClassifier().fit(X, y).predict(X).tolist() == list(y)
 
 
@@ -118,10 +126,14 @@ def test_labels_of_any_type():
 def test_sparse_input_gives_the_dense_model(make, density, form):
     X, y = noisy(250, 30)
     X[np.random.default_rng(0).random(X.shape) > density] = 0
-    np.testing.assert_allclose(make().fit(form(X), y).predict_proba(form(X)), make().fit(X, y).predict_proba(X), atol=1e-9)
+    np.testing.assert_allclose(
+        make().fit(form(X), y).predict_proba(form(X)), make().fit(X, y).predict_proba(X), atol=1e-9
+    )
 
 
-@pytest.mark.parametrize("model", [fb.AdaBoostClassifier(n_estimators=5), fb.RandomForestClassifier(2, max_depth=20)], ids=repr)
+@pytest.mark.parametrize(
+    "model", [fb.AdaBoostClassifier(n_estimators=5), fb.RandomForestClassifier(2, max_depth=20)], ids=repr
+)
 def test_sparse_input_is_never_made_dense(model):
     X = sparse.random_array((5000, 40_000), density=1e-4, format="csr", rng=0)
     tracemalloc.start()

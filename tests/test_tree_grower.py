@@ -101,7 +101,9 @@ def test_shared_columns_and_subtraction_are_greedy(n_classes, min_leaf):
 def test_newton_trees_are_greedy_at_every_node(seed, min_leaf, l2, n):
     rng = np.random.default_rng(seed)
     X, y = np.column_stack([rng.random(n), awkward_column(rng, n), awkward_column(rng, n)]), np.arange(n) % 2
-    model = fb.LogitBoostClassifier(n_estimators=2, max_depth=3, min_samples_leaf=min_leaf, l2_regularization=l2, max_bins=None)
+    model = fb.LogitBoostClassifier(
+        n_estimators=2, max_depth=3, min_samples_leaf=min_leaf, l2_regularization=l2, max_bins=None
+    )
     p = next(model.fit(X, y).staged_predict_proba(X))[:, 1]
     r, q = y - p, np.maximum(p * (1 - p), np.abs(y - p) / 4)
 
@@ -109,7 +111,12 @@ def test_newton_trees_are_greedy_at_every_node(seed, min_leaf, l2, n):
         return slow.leaf_gain("NEWTON", r[rows], q[rows], l2)
 
     assert_greedy(
-        model.model_.tree(1), X, gain, lambda rows: r[rows].sum() / (q[rows].sum() + l2), min_leaf, 3,
+        model.model_.tree(1),
+        X,
+        gain,
+        lambda rows: r[rows].sum() / (q[rows].sum() + l2),
+        min_leaf,
+        3,
         lambda rows, best: best <= gain(rows) + 1e-9,
     )
 

@@ -42,7 +42,9 @@ def aggregate(
     return sums / np.where(votes > 0, votes, np.nan)[:, None], np.array(errors)
 
 
-def permutation_importance(model: Ensemble, bags: Sequence[Bags], matrix: Any, labels: NDArray, n_jobs: int | None) -> NDArray:
+def permutation_importance(
+    model: Ensemble, bags: Sequence[Bags], matrix: Any, labels: NDArray, n_jobs: int | None
+) -> NDArray:
     """Breiman's measure: how much a member's out-of-bag error rises, on average, when one feature is shuffled."""
     matrix = matrix.tocsr() if is_sparse(matrix) else matrix
     generator, rises, n_members = np.random.default_rng(bags[0].seed), np.zeros(model.n_features), 0

@@ -20,7 +20,18 @@ from fastboost.foreign import ForeignModel, Member, fit_clone, takes_weights
 from fastboost.links import Link
 from fastboost.model import Model, Term
 from fastboost.parameters import (
-    BOOLEAN, JOBS, NONE, SEED, POSITIVE, Rule, check_parameters, generator, integer, is_integer, one_of, parameter,
+    BOOLEAN,
+    JOBS,
+    NONE,
+    POSITIVE,
+    SEED,
+    Rule,
+    check_parameters,
+    generator,
+    integer,
+    is_integer,
+    one_of,
+    parameter,
 )
 from fastboost.trees.classifier import members_of
 from fastboost.trees.growing import Nursery, Reusable, importances, scaled, with_frequencies
@@ -37,11 +48,13 @@ class BaggedClassifier(Classifier):
     balanced_bootstrap: bool = parameter(False, BOOLEAN)
     voting: str = parameter("soft", one_of("soft", "hard"))
     oob_score: bool | Callable = parameter(False, BOOLEAN, Rule("a function of (y, predicted)", callable))
-    class_weight: Any = parameter(None)
     warm_start: bool = parameter(False, BOOLEAN)
     random_state: Any = parameter(None, NONE, SEED)
     n_jobs: int | None = parameter(None, NONE, JOBS)
     verbose: int = parameter(0, BOOLEAN, integer(0))
+
+    def _class_weight(self) -> Any:
+        return None
 
     def _base(self) -> Any:
         """The members' `TreeParameters`, or a foreign classifier."""
@@ -53,7 +66,7 @@ class BaggedClassifier(Classifier):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         check_parameters(self)
         base, resumed = self._base(), self._resumes(self.n_estimators)
-        class_weight = None if self.class_weight == "balanced_subsample" else self.class_weight
+        class_weight = None if self._class_weight() == "balanced_subsample" else self._class_weight()
         whole = self._training_data(X, y, sample_weight, class_weight, resumed)
         data = whole.by_class() if self.balanced_bootstrap else whole.with_weight()
         seed = self._seed if resumed else int(generator(self.random_state).integers(2**63))
@@ -79,9 +92,13 @@ class BaggedClassifier(Classifier):
         share: Any = 1.0 if self.max_samples is None else self.max_samples
         size = max(1, share // len(sizes) if is_integer(share) else int(share * min(sizes)))
         if size > min(sizes) and not (self.bootstrap and size < 2**31):
-            raise ValueError(f"max_samples={share} asks for {size} of {min(sizes)} rows; lower it, or use bootstrap=True")
+            raise ValueError(
+                f"max_samples={share} asks for {size} of {min(sizes)} rows; lower it, or use bootstrap=True"
+            )
         if self.oob_score and not self.bootstrap and all(size == population for population in sizes):
-            raise ValueError("Out of bag estimation is only available if bootstrap=True, or max_samples leaves rows out")
+            raise ValueError(
+                "Out of bag estimation is only available if bootstrap=True, or max_samples leaves rows out"
+            )
         n_rows = data.matrix.shape[0]
         pool = data.rows if self.balanced_bootstrap or len(data.rows) < n_rows else None
         strata = tuple(Draw(population, size, bool(self.bootstrap)) for population in sizes)
@@ -89,7 +106,7 @@ class BaggedClassifier(Classifier):
 
     def _weights(self, data: Dataset, bag: Bag) -> NDArray:
         weights = bag.counts * (1.0 if data.weights is None else data.weights)
-        if self.class_weight == "balanced_subsample":
+        if self._class_weight() == "balanced_subsample":
             return with_class_weight("balanced", data.classes, data.labels, weights)  # type: ignore[return-value]
         return weights
 
@@ -99,7 +116,9 @@ class BaggedClassifier(Classifier):
         if isinstance(base, TreeParameters):
             data = data._replace(weights=scaled(data.weights))
             limits = base._limits(len(data.rows), bags.features.size)
-            nursery = Nursery(data, limits, n_threads, features_vary=bags.features[1:] != (bags.features.population, False))
+            nursery = Nursery(
+                data, limits, n_threads, features_vary=bags.features[1:] != (bags.features.population, False)
+            )
             growers = Reusable(lambda: nursery.class_grower(n_threads if len(indices) == 1 else 1))
             fit, alarm = functools.partial(self._grow, nursery, growers), nursery.alarm
         else:
@@ -127,7 +146,7 @@ class BaggedClassifier(Classifier):
         return with_frequencies(grown.tree, vote=self.voting == "hard"), (np.flatnonzero(shares), shares[shares != 0])
 
     def _fit_foreign(self, base: Any, data: Dataset, bag: Bag) -> tuple[Any, Any]:
-        if takes_weights(base) or data.weights is not None or self.class_weight is not None:
+        if takes_weights(base) or data.weights is not None:
             positions = np.flatnonzero(bag.counts)
             weights = self._weights(data, bag)[positions]
         else:
@@ -143,7 +162,9 @@ class BaggedClassifier(Classifier):
             message = f"{np.sum(~known)} rows were in every bag, so they have no OOB scores; raise n_estimators"
             warnings.warn(message, stacklevel=3)
         if callable(self.oob_score) and known.any():
-            score = self.oob_score(whole.classes[whole.labels[known]], whole.classes[probabilities[known].argmax(axis=1)])
+            score = self.oob_score(
+                whole.classes[whole.labels[known]], whole.classes[probabilities[known].argmax(axis=1)]
+            )
         return {"oob_decision_function_": probabilities, "oob_score_": score, "oob_error_curve_": errors}
 
     def in_bag_proba(self, X: Any) -> NDArray:

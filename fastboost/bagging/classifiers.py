@@ -53,10 +53,14 @@ class RandomForestClassifier(BaggedClassifier, TreeParameters):
 
     n_estimators: int = parameter(100, integer(1), positional=True)
     max_features: float | str | None = parameter("sqrt", *MAX_FEATURES)
+    class_weight: Any = parameter(None)
     monotonic_cst: None = parameter(None, UNSUPPORTED)
 
     def _base(self) -> Any:
         return self
+
+    def _class_weight(self) -> Any:
+        return self.class_weight
 
     def apply(self, X: Any) -> NDArray:
         """The number of the leaf that each row reaches in each tree."""

@@ -19,7 +19,13 @@ from fastboost.parameters import BOOLEAN, POSITIVE, number, one_of, parameter
 from fastboost.trees.classifier import members_of
 from fastboost.trees.limits import TreeParameters
 
-SCHEMES: dict[str, Any] = {"samme": Samme, "samme.r": Samme, "mh": Hamming, "multinomial": Multinomial, "ovr": OneVsRest}
+SCHEMES: dict[str, Any] = {
+    "samme": Samme,
+    "samme.r": Samme,
+    "mh": Hamming,
+    "multinomial": Multinomial,
+    "ovr": OneVsRest,
+}
 CRITERIA = {"mh": "newton", "samme": "entropy", "samme.r": "entropy"}  # what these schemes take besides Gini
 OUTPUT = one_of("discrete", "real")
 
@@ -61,7 +67,8 @@ class DescentClassifier(BoostedClassifier):
         obstacles = {
             "equal_weight_start": recipe.equal_weight_start and scheme != "ovr",
             "a foreign estimator": scheme == "mh" and not isinstance(self._base(), TreeParameters),
-            f"criterion={recipe.criterion!r}": scheme in CRITERIA and recipe.criterion not in ("auto", "gini", CRITERIA[scheme]),
+            f"criterion={recipe.criterion!r}": scheme in CRITERIA
+            and recipe.criterion not in ("auto", "gini", CRITERIA[scheme]),
             "output='discrete'": scheme == "multinomial" and recipe.discrete,
             "line_search": scheme == "samme.r" and getattr(self, "line_search", False),
         }
@@ -77,11 +84,17 @@ class DescentClassifier(BoostedClassifier):
     def _link(self, n_classes: int) -> Link:
         recipe = self._recipe()
         if self.multi_class not in ("auto", *self._schemes):
-            raise ValueError(f"{type(self).__name__} takes multi_class in {['auto', *self._schemes]}; got {self.multi_class!r}")
+            raise ValueError(
+                f"{type(self).__name__} takes multi_class in {['auto', *self._schemes]}; got {self.multi_class!r}"
+            )
         if recipe.l2 and (recipe.discrete or not recipe.optimizer.uses_curvature):
-            raise ValueError("l2_regularization shrinks Newton leaves, so it needs the Newton optimizer and real output")
+            raise ValueError(
+                "l2_regularization shrinks Newton leaves, so it needs the Newton optimizer and real output"
+            )
         if (recipe.l2 or recipe.equal_weight_start) and not isinstance(self._base(), TreeParameters):
-            raise ValueError("l2_regularization and equal_weight_start need the built-in learner, not a foreign estimator")
+            raise ValueError(
+                "l2_regularization and equal_weight_start need the built-in learner, not a foreign estimator"
+            )
         scheme = self._scheme(recipe) if n_classes > 2 else "ovr"
         if scheme in ("ovr", "mh"):
             return recipe.cost.link
@@ -140,7 +153,7 @@ class AdaBoostClassifier(DescentClassifier):
 class RealAdaBoostClassifier(DescentClassifier):
     """Real AdaBoost (Schapire and Singer). Each leaf is its own line search, so a further one is optional."""
 
-    _schemes = ("mh", "samme.r", "ovr")
+    _schemes = ("mh", "ovr", "samme.r")
     line_search: bool = parameter(False, BOOLEAN)
 
     def _cell(self) -> tuple[Any, Any, str]:

@@ -17,12 +17,22 @@ from fastboost.estimator import Classifier, accuracy, estimator
 from fastboost.foreign import ForeignModel, check_base
 from fastboost.learners.base import Sampler
 from fastboost.learners.supply import Supply
-from fastboost.trees.limits import SHARE, TREE_PARAMETERS, TreeParameters, native_parameters
 from fastboost.links import Link
 from fastboost.model import Ensemble, Model, Term, tree_values
 from fastboost.parameters import (
-    BOOLEAN, JOBS, NONE, POSITIVE, SEED, check_parameters, generator, integer, number, one_of, parameter,
+    BOOLEAN,
+    JOBS,
+    NONE,
+    POSITIVE,
+    SEED,
+    check_parameters,
+    generator,
+    integer,
+    number,
+    one_of,
+    parameter,
 )
+from fastboost.trees.limits import SHARE, TREE_PARAMETERS, TreeParameters, native_parameters
 
 
 @estimator
@@ -74,7 +84,14 @@ class BoostedClassifier(Classifier, TreeParameters):
         }
 
     def fit(
-        self, X: Any, y: Any, sample_weight: Any = None, *, X_val: Any = None, y_val: Any = None, sample_weight_val: Any = None
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        X_val: Any = None,
+        y_val: Any = None,
+        sample_weight_val: Any = None,
     ) -> Self:
         """Fit the model. Given `X_val` and `y_val`, it records their cost and error, and stops early by them."""
         check_parameters(self)

@@ -11,10 +11,10 @@ from fastboost import costs
 from fastboost.boosting.loop import Booster, Evaluate
 from fastboost.learners.base import Goal, dense
 from fastboost.learners.supply import Supply
-from fastboost.trees.growing import Criterion, LeafRule
 from fastboost.model import Term
 from fastboost.optimizers import MAX_MOVE, Optimizer
 from fastboost.rows import Rows
+from fastboost.trees.growing import Criterion, LeafRule
 
 MIN_EDGE = 1e-10
 MIN_GRADIENT = 1e-140  # squares of less would underflow
@@ -47,9 +47,16 @@ class Descent(Booster):
     """Moves the scores from column `output` on. Without a `supply` of learners, it only follows another fit."""
 
     def __init__(
-        self, recipe: Recipe, labels: NDArray, weights: NDArray | None, supply: Supply | None, n_threads: int, output: int = 0, n_outputs: int = 1
+        self,
+        recipe: Recipe,
+        labels: NDArray,
+        weights: NDArray | None,
+        supply: Supply | None,
+        n_threads: int,
+        output: int = 0,
+        n_outputs: int = 1,
     ) -> None:
-        self._recipe, self._supply, self._output, self._round, self._turn = recipe, supply, output, 0, 0
+        self._recipe, self._supply, self._output, self._round = recipe, supply, output, 0
         self._optimizer = optimizer = copy.deepcopy(recipe.optimizer)
         memory = type(optimizer).momentum is not Optimizer.momentum
         options: dict[str, Any] = {"curvature": optimizer.uses_curvature, "memory": memory, "n_threads": n_threads}
@@ -67,7 +74,10 @@ class Descent(Booster):
         elif not self._optimizer.uses_curvature:
             criterion, rule = Criterion.REAL, LeafRule.LOG_RATIO
         else:  # where q = |r|, Newton's criterion is Gini's
-            criterion, rule = Criterion.NEWTON if self.rows.has_curvature or recipe.l2 else Criterion.GINI, LeafRule.MEAN
+            criterion, rule = (
+                Criterion.NEWTON if self.rows.has_curvature or recipe.l2 else Criterion.GINI,
+                LeafRule.MEAN,
+            )
         if recipe.criterion != "auto":
             criterion = Criterion[recipe.criterion.upper()]
         kappa = min(self.rows.kappa, self._lead.kappa) if self.rows.has_curvature else 1.0
@@ -93,11 +103,13 @@ class Descent(Booster):
         if rows.total < MIN_GRADIENT:
             self.stop_reason = "zero_gradient"
             return []
-        self._turn += 1
-        tree, output, gains = self._learner.fit(rows.statistics(), (self._turn, self._output))
-        rows.propose(output, self._recipe.discrete)
-        if rows.agreeing - rows.differing <= MIN_EDGE * rows.peak * rows.total:
-            self.stop_reason = None if self._learner.is_random else "no_edge"
+        for turn in self._learner.turns(self._round):
+            tree, output, gains = self._learner.fit(rows.statistics(), (turn, self._output))
+            rows.propose(output, self._recipe.discrete)
+            if rows.agreeing - rows.differing > MIN_EDGE * rows.peak * rows.total:
+                break
+        else:
+            self.stop_reason = "no_edge"
             return []
         momentum = float(optimizer.momentum(rows))
         rows.aim(momentum)
@@ -125,7 +137,7 @@ class Descent(Booster):
                 self._move_all(sum(term.step * evaluate(term.tree).ravel() for term in terms), 0.0, 1.0)
             return
         for term in terms:
-            values, self._turn = evaluate(term.tree).ravel(), self._turn + 1
+            values = evaluate(term.tree).ravel()
             if self._supply:  # the optimizer must come to the state that it had
                 self._lead.propose(values, False)
                 self._optimizer.momentum(self._lead)

@@ -100,29 +100,33 @@ class Samme(Booster):
             self._learner = supply.for_classes(recipe.discrete)
 
     def advance(self) -> list[Term]:
-        recipe, self._round = self._recipe, self._round + 1
-        scores = _votes if recipe.discrete else functools.partial(_centred_logs, recipe.smoothing * self._n_classes)
-        tree, values, gains = self._learner.fit_classes(self._weights, (self._round,), scores)
-        assert isinstance(values, np.ndarray)
-        own, step = values.take(self._own), 1.0
-        if recipe.discrete:
-            wrong, right = float(self._weights[own == 0].sum()), float(self._weights[own > 0].sum())
-            odds = right * (self._n_classes - 1) / wrong if wrong else math.inf
-            step = min(math.log(odds), 2 * MAX_MOVE) if odds > 1 + 1e-10 else 0.0
-            self.stop_reason = None if wrong else "perfect_fit"
-        if step == 0 or np.abs(own).max() < 1e-10:
-            self.stop_reason = None if self._learner.is_random else "no_edge"
-            return []
-        self._add(values, step * recipe.learning_rate)
-        return [Term(tree, step * recipe.learning_rate, gains=gains)]
+        recipe = self._recipe
+        scores = _votes if recipe.discrete else functools.partial(_centred_logs, recipe.smoothing * 2 * self._n_classes)
+        for turn in self._learner.turns(self._round):
+            tree, values, gains = self._learner.fit_classes(self._weights, (turn,), scores)
+            assert isinstance(values, np.ndarray)
+            if step := recipe.learning_rate * self._step(values.take(self._own)):
+                self._add(values, step)
+                return [Term(tree, step, gains=gains)]
+        self.stop_reason = "no_edge"
+        return []
+
+    def _step(self, own: NDArray) -> float:
+        """For a learner with these values for each row's own class. 0 if it is no better than chance."""
+        if not self._recipe.discrete:
+            return float(np.abs(own).max() > 1e-10)
+        wrong, right = float(np.sum(self._weights * (1 - own))), float(np.sum(self._weights * own))
+        if not wrong:
+            self.stop_reason = "perfect_fit"
+        odds = right * (self._n_classes - 1) / wrong if wrong else math.inf
+        return min(math.log(odds), 2 * MAX_MOVE) if odds > 1 + 1e-10 else 0.0
 
     def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
         for term in terms:
-            self._round += 1
             self._add(evaluate(term.tree), term.step)
 
     def _add(self, values: NDArray, step: float) -> None:
-        own = values.take(self._own)
+        own, self._round = values.take(self._own), self._round + 1
         self._margins += step * (own - 1 / self._n_classes if self._recipe.discrete else own / (self._n_classes - 1))
         self._scores += np.multiply(values, step, out=values)
         lowest = self._margins.min()
@@ -140,8 +144,7 @@ class Multinomial(Booster):
         self._recipe, self._labels, self._n_threads, self._round = recipe, data.labels, n_threads, 0
         self._shares, self._unit = _shares(data)
         self._scores, self._gradient, self._curvature, self._moves = np.zeros((4, len(data.classes), len(data.rows)))
-        # A class starts at a probability of 1 / K, so its Newton steps may rightly be K / 2 times a two-class one.
-        self._kappa = recipe.cost.curvature_floor * KAPPA(len(data.classes))
+        self._kappa = recipe.cost.curvature_floor
         self._move(0.0)
         if supply:
             criterion = Criterion.NEWTON if recipe.criterion == "auto" else Criterion[recipe.criterion.upper()]
@@ -167,7 +170,9 @@ class Multinomial(Booster):
 
     def _fit_class(self, k: int) -> Hypothesis:
         with self._learners.borrow() as learner:
-            tree, output, gains = learner.fit(Statistics(self._gradient[k], self._curvature[k], 1.0, self._unit), (self._round, k))
+            tree, output, gains = learner.fit(
+                Statistics(self._gradient[k], self._curvature[k], 1.0, self._unit), (self._round, k)
+            )
             self._moves[k] = dense(output)
         return tree, self._moves[k], gains
 
@@ -180,12 +185,16 @@ class Multinomial(Booster):
 
     def _move(self, step: float) -> None:
         self.cost, self._error = softmax_gradient(
-            self._scores, self._moves, step, self._labels, self._shares, self._kappa, self._n_threads, self._gradient, self._curvature
+            self._scores,
+            self._moves,
+            step,
+            self._labels,
+            self._shares,
+            self._kappa,
+            self._n_threads,
+            self._gradient,
+            self._curvature,
         )
 
     def standing(self) -> tuple[float, float]:
         return self.cost, self._error
-
-
-def KAPPA(k):
-    return 2 / k if __import__("os").environ.get("KAP") else 1

@@ -30,7 +30,9 @@ def map_columns(function: Callable[[int, NDArray, NDArray], list[T]], data: Data
         block = as_floats(block.toarray() if is_sparse(block) else block)
         columns, words = np.empty((block.shape[1], n_rows), block.dtype), np.empty(n_rows, np.uint64)
         read_columns(block, data.rows, columns)
-        return [one for j in range(0, len(columns), GROUP) for one in function(first + j, columns[j : j + GROUP], words)]
+        return [
+            one for j in range(0, len(columns), GROUP) for one in function(first + j, columns[j : j + GROUP], words)
+        ]
 
     blocks = parallel_map(read, range(0, n_features, width), n_threads if n_rows > 2000 else 1)
     return list(itertools.chain.from_iterable(blocks))
@@ -68,6 +70,8 @@ class Ranks:
         codes, bins = np.zeros((GROUP, len(words)), np.uint16), []
         for j, column in enumerate(columns, first):
             limit = MAX_CATEGORIES if self.categorical[j] else self._max_bins
-            bins.append(cut(self.order[j], sort_rows(column, words, self.order[j]), None, limit, True, codes[j - first]))
+            bins.append(
+                cut(self.order[j], sort_rows(column, words, self.order[j]), None, limit, True, codes[j - first])
+            )
         interleave(codes, self.codes[first // GROUP])
         return bins

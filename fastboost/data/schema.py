@@ -58,9 +58,13 @@ class Schema:
         if names != self.names and names is not None and self.names is not None:
             raise ValueError(_mismatch(self.names, names))
         if X.shape[1] != self.n_features:
-            raise ValueError(f"X has {X.shape[1]} features, but {owner} is expecting {self.n_features} features as input")
+            raise ValueError(
+                f"X has {X.shape[1]} features, but {owner} is expecting {self.n_features} features as input"
+            )
         if names is None and self.names is not None:
-            warnings.warn(f"X does not have valid feature names, but {owner} was fitted with feature names", stacklevel=4)
+            warnings.warn(
+                f"X does not have valid feature names, but {owner} was fitted with feature names", stacklevel=4
+            )
         matrix = None if self.categories or self.times else _plain(X)
         if matrix is None and is_sparse(X):
             raise TypeError(f"{owner} was fitted on categories or times, which a sparse matrix cannot hold")
@@ -86,7 +90,11 @@ class Schema:
         return tuple(sorted(used, key=lambda level: (type(level).__name__, str(level))))
 
     def _check_integers(self, matrix: Any, first: int = 0) -> None:
-        if matrix.dtype.kind not in "iu" or matrix.dtype.itemsize < 8 or -(2**53) <= matrix.min() <= matrix.max() <= 2**53:
+        if (
+            matrix.dtype.kind not in "iu"
+            or matrix.dtype.itemsize < 8
+            or -(2**53) <= matrix.min() <= matrix.max() <= 2**53
+        ):
             return
         for j in range(matrix.shape[1]):
             distinct = np.unique(matrix[:, [j]].data if is_sparse(matrix) else matrix[:, j])
@@ -133,7 +141,7 @@ class Schema:
 
 def as_floats(block: NDArray) -> NDArray:
     """`block` in a type that the kernels read. Native float32 and float64 are not copied."""
-    return np.require(block, np.float32 if np.can_cast(block.dtype, np.float32) else float, "AE")
+    return np.require(block, np.float32 if np.can_cast(block.dtype, np.float32) else float, ["A", "E"])
 
 
 def row_blocks(matrix: Any) -> Iterator[NDArray]:
@@ -162,7 +170,7 @@ def _checked(X: Any) -> Any:
     """X as a frame, a sparse matrix or an array, with rows and columns."""
     if library_of(X) is None and not is_sparse(X):
         if isinstance(X, np.ma.MaskedArray):
-            X = X.astype(np.promote_types(X.dtype, np.float32)).filled(np.nan)
+            X = np.ma.filled(X.astype(np.promote_types(X.dtype, np.float32)), np.nan)
         array = np.asarray(X)
         # NumPy turns a list of numbers and strings into strings alone.
         X = np.asarray(X, object) if array.dtype.kind == "U" and not isinstance(X, np.ndarray) else array
@@ -198,7 +206,9 @@ def _mismatch(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
     unseen, absent = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
     for title, names in (("unseen at fit time", unseen), ("seen at fit time, yet now missing", absent)):
         if names:
-            message += f"Feature names {title}:\n" + "".join(f"- {name}\n" for name in [*names[:5], "..."][: len(names)])
+            message += f"Feature names {title}:\n" + "".join(
+                f"- {name}\n" for name in [*names[:5], "..."][: len(names)]
+            )
     if not unseen and not absent:
         moved = [f"{now!r} is where {before!r} was" for now, before in zip(given, fitted) if now != before]
         message += f"Feature names must be in the same order as they were in fit.\n{'; '.join(moved[:5])}"

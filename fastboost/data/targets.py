@@ -26,7 +26,9 @@ def check_labels(y: Any, n_rows: int, name: str = "y") -> NDArray:
         )
         labels = labels.ravel()
     if labels.shape != (n_rows,):
-        raise ValueError(f"{name} should be a 1d array of one label for each of {n_rows} rows; got shape {labels.shape}")
+        raise ValueError(
+            f"{name} should be a 1d array of one label for each of {n_rows} rows; got shape {labels.shape}"
+        )
     return labels
 
 
@@ -85,7 +87,7 @@ def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") 
         raise ValueError(f"{name} must be finite and not negative, but row {row} holds {weights[row]}")
     if not weights.any():
         raise ValueError(f"every {name} is zero; at least one weight must be positive")
-    return np.require(weights, float, "CA")
+    return np.require(weights, float, ["C", "A"])
 
 
 def with_class_weight(class_weight: Any, classes: NDArray, codes: NDArray, weights: NDArray | None) -> NDArray | None:
@@ -104,4 +106,6 @@ def with_class_weight(class_weight: Any, classes: NDArray, codes: NDArray, weigh
         factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, math.inf)
     else:
         raise ValueError(f"class_weight must be None, 'balanced' or a dict from class to weight; got {class_weight!r}")
-    return check_weights(factors[codes] * (1 if weights is None else weights), len(codes), "class-weighted sample_weight")
+    return check_weights(
+        factors[codes] * (1 if weights is None else weights), len(codes), "class-weighted sample_weight"
+    )

@@ -15,7 +15,7 @@ def _starts(sizes: NDArray | list[int]) -> NDArray:
 
 
 class TreeBins:
-    """Feature j has `n_bins[j]` bins, and one more for NaN. Their ranges are in `lows` and `highs` from `bin_starts[j]`.
+    """Feature j has `n_bins[j]` bins, and one more for NaN. `lows` and `highs` from `bin_starts[j]` bound them.
 
     A feature's bin is `bin_of[j, code]`, with the code from column `column_of[j]`. If trees will try every feature at
     each node, neighbours with few values between them, such as one-hot columns, share a column, and columns are
@@ -26,21 +26,24 @@ class TreeBins:
         n_rows, n_features = len(data.rows), data.schema.n_features
         self._data, self._max_bins, self._categorical = data, max_bins, data.schema.categorical
         codes = self._codes = np.empty((n_features, n_rows), np.uint8)
-        lows, highs, usual = zip(*map_columns(self._encode, data, n_threads))
+        lows, highs, usual, usual_rows = zip(*map_columns(self._encode, data, n_threads))
         del self._data, self._codes
         self.lows, self.highs = np.concatenate([*lows, [0.0]]), np.concatenate([*highs, [0.0]])
         self.divisible = bool((self.lows != self.highs).any())
         self.n_bins, self.usual_bins = np.array([*map(len, lows)], np.int32), np.array(usual, np.int32)
+        self.lopsided = (np.array(usual_rows) > n_rows / 4).astype(np.uint8)
         self.bin_starts = _starts(self.n_bins)
         self.bin_of = np.tile(np.arange(256, dtype=np.uint8), (n_features, 1))
-        self._lay_out(*self._bundle(codes, min(256, n_rows // 80) if grouped else 0))
+        self._lay_out(*self._bundle(codes, min(256, n_rows // 20) if grouped else 0))
         n_columns = len(self.code_starts) - 1
         self.codes = np.empty((-(-n_columns // GROUP), n_rows, GROUP), np.uint8) if grouped else codes[:, :, None]
         for group, target in enumerate(self.codes if grouped else ()):
             columns = codes[self.member_starts[:-1][GROUP * group :][:GROUP]]
-            interleave(np.pad(columns, [(0, GROUP - len(columns)), (0, 0)]) if len(columns) < GROUP else columns, target)
+            interleave(
+                np.pad(columns, [(0, GROUP - len(columns)), (0, 0)]) if len(columns) < GROUP else columns, target
+            )
 
-    def _encode(self, first: int, columns: NDArray, words: NDArray) -> list[tuple[NDArray, NDArray, int]]:
+    def _encode(self, first: int, columns: NDArray, words: NDArray) -> list[tuple[NDArray, NDArray, int, int]]:
         order, found = np.empty(len(words), np.uint32), []
         for j, column in enumerate(columns, first):
             if len(self._data.schema.categories.get(j, ())) > MAX_BINS:
@@ -48,7 +51,8 @@ class TreeBins:
             limit = MAX_BINS if self._categorical[j] else self._max_bins
             starts, _ = cut(order, sort_rows(column, words, order), self._data.weights, limit, False, self._codes[j])
             lows, highs = column[order[[starts[:-2], starts[1:-1] - 1],] & (NEW_VALUE - 1)]
-            found.append((lows, highs, int((starts[1:] - starts[:-1]).argmax())))
+            sizes = starts[1:] - starts[:-1]
+            found.append((lows, highs, usual := int(sizes.argmax()), sizes[usual]))
         return found
 
     def _forget_rare(self, column: NDArray) -> None:
@@ -63,9 +67,14 @@ class TreeBins:
         mergeable = ((self.n_bins < limit // 2) & ~self._categorical).tolist()
         first = 0
         for j, n_bins in enumerate(self.n_bins.tolist()):
-            fits = j and mergeable[j] and mergeable[first] and j - first < 256
-            fits = fits and self.bin_starts[j + 1] - self.bin_starts[first] + j - first < 1024
-            if not fits or (pairs := merge_codes(codes[first], codes[j], limit, spare)) is None:
+            n_slots = int(self.bin_starts[j + 1] - self.bin_starts[first]) + j - first + 1
+            fits = j and mergeable[j] and mergeable[first] and j - first < 256 and n_slots < 1024
+            # More combinations than bins cost time at every node, which only many rows repay.
+            if (
+                not fits
+                or (pairs := merge_codes(codes[first], codes[j], min(limit, n_slots + len(spare) // 2000), spare))
+                is None
+            ):
                 first = j
                 sizes.append(1)
                 n_codes.append(n_bins + 1)

@@ -25,7 +25,10 @@ class TreeTable:
     def __init__(self, data: Dataset, max_bins: int | None, *, grouped: bool, deep: bool, n_threads: int) -> None:
         self.rows, self.categorical = data.rows, data.schema.categorical
         self.most_categories = max(map(len, data.schema.categories.values()), default=0)
-        self.bins = self.entries = self.segments = self.values = None
+        self.bins: TreeBins | None = None
+        self.entries: NDArray | None = None
+        self.segments: NDArray | None = None
+        self.values: Any = None  # a dense matrix, or the three arrays of a sparse one; needed where bins are not exact
         exact = max_bins is None
         if is_mostly_empty(data.matrix):
             self._sort_sparse(data)
@@ -67,7 +70,9 @@ class TreeTable:
         missing = np.isnan(values)
         entries[1:][(values[1:] != values[:-1]) & ~missing[:-1]] |= NEW_VALUE
         n_negative, n_missing = (np.bincount(features[flags], minlength=len(counts)) for flags in (values < 0, missing))
-        self._set_lists(np.append(entries, np.uint32(0)), np.arange(len(counts)), starts, n_negative, counts - n_missing, counts)
+        self._set_lists(
+            np.append(entries, np.uint32(0)), np.arange(len(counts)), starts, n_negative, counts - n_missing, counts
+        )
 
     def _set_lists(self, entries: NDArray, *segment_fields: Any) -> None:
         self.entries, self.segments = entries, np.column_stack(np.broadcast_arrays(*segment_fields)).astype(np.int64)

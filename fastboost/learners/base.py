@@ -10,6 +10,7 @@ from fastboost.trees.growing import Criterion, LeafRule
 
 #: A tree, its output on the training rows, and what each of its splits gained
 Hypothesis = tuple[Any, NDArray | StumpOutput, NDArray | tuple]
+TRIES = 20
 
 
 class Goal(NamedTuple):
@@ -44,7 +45,9 @@ class Sampler(NamedTuple):
         if self.trim_rate < 1:
             ordered = np.sort(weights)
             below = np.cumsum(ordered)
-            rows = np.flatnonzero(weights >= ordered[np.searchsorted(below, (1 - self.trim_rate) * below[-1])] * (1 - 1e-9))
+            rows = np.flatnonzero(
+                weights >= ordered[np.searchsorted(below, (1 - self.trim_rate) * below[-1])] * (1 - 1e-9)
+            )
         if self.subsample < 1:
             size = max(1, int(self.subsample * len(rows)))
             rows = rows[np.sort(self.generator(turn[:1]).choice(len(rows), size, replace=False, shuffle=False))]
@@ -54,6 +57,10 @@ class Sampler(NamedTuple):
 class Learner:
     #: Whether another try at the same statistics may give a better hypothesis
     is_random = False
+
+    def turns(self, round_number: int) -> range:
+        """The tries that a round may take to find a hypothesis with an edge."""
+        return range(TRIES * round_number, TRIES * round_number + (TRIES if self.is_random else 1))
 
     def fit(self, statistics: Statistics, turn: tuple[int, ...] = ()) -> Hypothesis:
         raise NotImplementedError

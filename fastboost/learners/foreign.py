@@ -57,12 +57,19 @@ class ForeignLearner(Learner):
         return *self._fit(self._data.labels, len(self._data.classes), weights, turn, scores), ()
 
     def _fit(
-        self, labels: NDArray, n_classes: int, weights: NDArray, turn: tuple[int, ...], scores: Callable[[NDArray], NDArray]
+        self,
+        labels: NDArray,
+        n_classes: int,
+        weights: NDArray,
+        turn: tuple[int, ...],
+        scores: Callable[[NDArray], NDArray],
     ) -> tuple[ScoringMember, NDArray]:
         data, rows = self._data, self._sampler.rows(weights, 1, turn)
         rows = np.arange(len(weights)) if rows is None else rows
         rows = rows[np.argsort(data.rows[rows])]  # the user's order, which learners such as SGD depend on
         shares = np.maximum(weights[rows], 1e-300)
-        fitted = fit_clone(self._base, data, rows, labels[rows], shares / shares.sum(), self._sampler.generator((*turn, 0)))
+        fitted = fit_clone(
+            self._base, data, rows, labels[rows], shares / shares.sum(), self._sampler.generator((*turn, 0))
+        )
         member = ScoringMember(fitted, n_classes, soft=self._goal.rule != LeafRule.SIGN, scores=scores)
         return member, member.evaluate(data.matrix)[data.rows]

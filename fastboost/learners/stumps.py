@@ -25,7 +25,9 @@ def stored_columns(data: Dataset, n_rounds: int, n_threads: int) -> ColumnSource
 class StumpLearner(Learner):
     """The best stump over all features and thresholds."""
 
-    def __init__(self, columns: ColumnSource, weights: NDArray | None, goal: Goal, sampler: Sampler, n_threads: int) -> None:
+    def __init__(
+        self, columns: ColumnSource, weights: NDArray | None, goal: Goal, sampler: Sampler, n_threads: int
+    ) -> None:
         self._goal, self._sampler, self._n_features = goal, sampler, columns.n_features
         self._is_newton, self.is_random = goal.criterion == Criterion.NEWTON, sampler.subsample < 1
         self._samples = self.is_random or sampler.trim_rate < 1
@@ -39,7 +41,9 @@ class StumpLearner(Learner):
         gradient, curvature = statistics[:2]
         seen = np.zeros(len(gradient))
         seen[self._sampler.rows(gradient, 1, turn)] = 1
-        self._weigh(statistics._replace(gradient=gradient * seen, curvature=None if curvature is None else curvature * seen))
+        self._weigh(
+            statistics._replace(gradient=gradient * seen, curvature=None if curvature is None else curvature * seen)
+        )
         tree, output, gains = self._best(statistics, -1)
         return tree, dense(output), gains
 

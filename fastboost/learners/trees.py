@@ -23,7 +23,9 @@ class TreeLearner(Learner):
 
     def fit(self, statistics: Statistics, turn: tuple[int, ...] = ()) -> Hypothesis:
         goal = self._goal
-        self._grower.take_gradient(statistics.gradient, statistics.curvature, goal.l2 * statistics.unit)
+        self._grower.take_gradient(
+            statistics.gradient, statistics.curvature, self._nursery.data.weights, goal.l2 * statistics.unit
+        )
         rows = self._sampler.rows(statistics.gradient, goal.n_outputs, turn)
         (tree, gains), leaves = self._grow(rows, goal.smoothing * statistics.total / goal.n_outputs, turn)
         return tree, self._grower.look_up(tree.values, leaves), gains

@@ -66,7 +66,9 @@ class DecisionTreeClassifier(Classifier, TreeParameters):
 
         def describe(leaf: int) -> str:
             best = frequencies[leaf].argmax()
-            return f"{classes[best]!r} ({frequencies[leaf, best]:.0%} sure, {tree.leaves['weight'][leaf]:.1%} of the data)"
+            return (
+                f"{classes[best]!r} ({frequencies[leaf, best]:.0%} sure, {tree.leaves['weight'][leaf]:.1%} of the data)"
+            )
 
         return rules(tree, self.schema_, describe, max_depth)
 
@@ -76,7 +78,7 @@ class DecisionTreeClassifier(Classifier, TreeParameters):
 
 def members_of(ensemble: Classifier) -> list:
     """An ensemble's members as classifiers. A tree of signed scores votes by their sign."""
-    members, data = [], Dataset(ensemble.schema_, ensemble.classes_, None, *[np.empty(0)] * 2, None)
+    members, data = [], Dataset(ensemble.schema_, ensemble.classes_, None, np.empty(0), np.empty(0), None)
     for tree in map(ensemble.model_.tree, range(len(ensemble.model_.terms))):
         if not isinstance(tree, Tree):
             members.append(tree.estimator)

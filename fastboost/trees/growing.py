@@ -87,7 +87,9 @@ class Nursery:
     ) -> Grown:
         """Grow a tree on the statistics that `grower` has taken. `weights` are the rows' sample weights."""
         features = self.all_features if features is None else features
-        *arrays, gains = grower.grow(rows, weights, features, min(self.limits.n_drawn, len(features)), seed, smoothing, leaf_of_row)
+        *arrays, gains = grower.grow(
+            rows, weights, features, min(self.limits.n_drawn, len(features)), seed, smoothing, leaf_of_row
+        )
         return Grown(Tree(*arrays), gains)
 
 

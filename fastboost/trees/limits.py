@@ -44,7 +44,9 @@ class TreeParameters:
 
     criterion: str = parameter("gini", CLASS_CRITERION)
     max_depth: Any = parameter(None, NONE, integer(1))
-    min_samples_split: float = parameter(2, integer(2), Rule("a float in (0, 1]", lambda v: SHARE.accepts(v) and not is_integer(v)))
+    min_samples_split: float = parameter(
+        2, integer(2), Rule("a float in (0, 1]", lambda v: SHARE.accepts(v) and not is_integer(v))
+    )
     min_samples_leaf: float = parameter(1, integer(1), number(0, 1, "()"))
     min_weight_fraction_leaf: float = parameter(0.0, number(0, 0.5, "[]"))
     max_features: float | str | None = parameter(None, *MAX_FEATURES)
@@ -58,8 +60,8 @@ class TreeParameters:
             return min(value, UNLIMITED // 2) if is_integer(value) else math.ceil(value * n_rows)
 
         depth = (None if self.max_leaf_nodes else 1) if self.max_depth == "auto" else self.max_depth
-        named = {None: n_features, "sqrt": math.isqrt(n_features), "log2": int(math.log2(n_features))}
-        drawn: Any = named[self.max_features] if self.max_features in named else self.max_features  # type: ignore[index]
+        named: dict[Any, int] = {None: n_features, "sqrt": math.isqrt(n_features), "log2": int(math.log2(n_features))}
+        drawn: Any = named.get(self.max_features, self.max_features)
         limits = Limits(
             min(depth or UNLIMITED, UNLIMITED),
             min(self.max_leaf_nodes or 0, UNLIMITED),
@@ -86,7 +88,11 @@ def native_parameters(base: Any, max_bins: int | None) -> TreeParameters | None:
     params = {"max_bins": max_bins} | base.get_params()
     plain = {"splitter": "best", "class_weight": None, "monotonic_cst": None}
     for name in params.keys() - {*TREE_PARAMETERS, "random_state", "n_jobs"}:
-        if name not in plain or not (params[name] is None or isinstance(params[name], str)) or params[name] != plain[name]:
+        if (
+            name not in plain
+            or not (params[name] is None or isinstance(params[name], str))
+            or params[name] != plain[name]
+        ):
             return None
     tree = TreeParameters(**{name: params[name] for name in TREE_PARAMETERS})
     check_parameters(tree, kind.__name__)

@@ -36,5 +36,8 @@ def rules(tree: Tree, schema: Schema, describe_leaf: Callable[[int], str], max_d
         else:
             lines += [line] * (depth > 0)
             left, right = conditions(tree, node, schema)
-            stack += [(tree.splits["right"][node], depth + 1, f"if {right}"), (tree.splits["left"][node], depth + 1, f"if {left}")]
+            stack += [
+                (tree.splits["right"][node], depth + 1, f"if {right}"),
+                (tree.splits["left"][node], depth + 1, f"if {left}"),
+            ]
     return "\n".join(lines)

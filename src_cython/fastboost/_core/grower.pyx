@@ -52,7 +52,7 @@ cdef class Grower:
         if n_outputs > 1 + by_class:
             t.layout, t.width = (CLASSES, t.padded + 4) if by_class else (OUTPUTS, 2 * t.padded + 4)
             t.row_width = 2 if by_class else t.width
-        elif t.min_rows > 1:
+        elif t.min_rows > 1 or limits.min_weight_fraction_leaf:
             t.layout, t.width, t.row_width = COUNTED_PAIR, 4, 4
         splitter.prepare(t, n_threads)
         self.splitter, self.t, self.rule, self.alarm = splitter, &splitter.t, rule, alarm
@@ -75,9 +75,9 @@ cdef class Grower:
                 else:
                     out[i, 0], out[i, 1] = weights[i] * labels[i], weights[i] * (1 - labels[i])
                     if self.t.layout == COUNTED_PAIR:
-                        out[i, 2] = 1
+                        out[i, 2], out[i, 3] = 1, weights[i]
 
-    def take_gradient(self, const double[::1] r, const double[::1] q, double l2):
+    def take_gradient(self, const double[::1] r, const double[::1] q, const double[::1] sample_weight, double l2):
         """Take each row's gradient, with the outputs side by side, and its curvature if it is not |r|."""
         cdef double* out = &self.splitter.statistics[0, 0]
         cdef Py_ssize_t i, k, width = self.t.width, n_outputs = self.t.n_outputs, n = self.splitter.n_rows
@@ -99,7 +99,8 @@ cdef class Grower:
                 for i in range(n):
                     out[i * width], out[i * width + 1] = (fabs(r[i]) + r[i]) / 2, (fabs(r[i]) - r[i]) / 2
             for i in range(n if self.t.layout == COUNTED_PAIR else 0):
-                out[4 * i + 2] = 1
+                out[4 * i + 2] = 1  # curvature fades where rows are fitted well, so there the sample weight counts
+                out[4 * i + 3] = fabs(r[i]) if self.t.kind != NEWTON else 1 if sample_weight is None else sample_weight[i]
 
     @property
     def n_threads(self):
@@ -205,7 +206,8 @@ cdef class Grower:
         cdef Node* node
         self.splitter.gather(root, root.n < self.splitter.n_rows)
         root.sample_weight = self.splitter.weigh(&self.splitter.rows[0], root.n)
-        self.t.min_weight = self.min_weight_fraction * weight_of(self.t, root.tally) * (1 - 1e-12)
+        self.t.min_weight = root.tally[3] if self.t.layout == COUNTED_PAIR else weight_of(self.t, root.tally)
+        self.t.min_weight *= self.min_weight_fraction * (1 - 1e-12)
         self.gain_unit = weight_of(self.t, root.tally) * (2 if self.t.kind == GINI and self.t.layout < CLASSES else 1)
         if not self.can_split(root):
             return
@@ -223,7 +225,7 @@ cdef class Grower:
             return
         while i < self.n_waiting:
             node = self.waiting[i]
-            if self.threads_for(node) == 1 or 3 * n_threads * node.n <= root.n:
+            if self.threads_for(node) == 1 or 2 * n_threads * node.n <= root.n:
                 i += 1
                 continue
             opened, self.n_waiting = self.split(node, True, 0, n_threads), self.n_waiting - 1
@@ -269,6 +271,8 @@ cdef class Grower:
         node.children[1] = self.new_node(node.start + n_left, node.n - n_left, node.depth + 1, node.seed and mixed(~node.seed))
         if node.children[0] == NULL or node.children[1] == NULL:
             return 0
+        for side in range(2):
+            node.children[side].constant = node.constant
         side = 2 * n_left > node.n
         small, large = node.children[side], node.children[1 - side]
         self.splitter.gather(small, go_on and small.depth < self.max_depth)

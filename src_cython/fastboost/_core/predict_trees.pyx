@@ -12,7 +12,7 @@ from libc.string cimport memset
 
 from fastboost._core.nodes cimport LeafNode, SplitNode
 from fastboost._core.predictor cimport Matrix, Predictor, in_set, read_column
-from fastboost._core.vector cimport bits, from_bits, key_of
+from fastboost._core.vector cimport bits, from_bits, key_of, prefetch
 
 
 cdef enum:
@@ -108,27 +108,45 @@ cdef class TreePredictor(Predictor):
             return steps[node].left + (in_set(&self.sets[flag >> 1], from_bits(key ^ SIGN)) == (flag & 1))
         return steps[node].left + (key + (flag == NUMERIC_LEFT and key == MISSING) > steps[node].threshold)
 
-    cdef inline void walk_tile(self, bint careful, const Header* header, const uint64_t* keys, Py_ssize_t* ends) noexcept nogil:
+    cdef inline void step_tile(self, bint careful, const Step* steps, const int32_t* flags, const uint64_t* keys,
+                               Py_ssize_t* nodes) noexcept nogil:
+        cdef const Step* step
+        cdef Py_ssize_t i
+        for i in range(TILE):
+            step = steps + nodes[i]
+            if careful:
+                nodes[i] = self.careful_step(steps, flags, nodes[i], keys + i)
+            else:
+                nodes[i] = step.left + <Py_ssize_t>(keys[step.slot + i] > step.threshold)
+
+    cdef inline void walk_tile(self, bint careful, const Header* header, const uint64_t* keys, Py_ssize_t n,
+                               double* scores) noexcept nogil:
+        cdef const int64_t* payloads = &self.payloads[header.first]
+        cdef Py_ssize_t n_outputs = self.n_outputs
         cdef const Step* steps = self.steps + header.first
         cdef const int32_t* flags = &self.flags[header.first]
         cdef Py_ssize_t nodes[TILE]
-        cdef Py_ssize_t i, level, moving
+        cdef Py_ssize_t i, moving
         for i in range(TILE):
             nodes[i] = 0
-        for level in range(header.depth):
+        for _ in range(min(header.depth, 8)):
+            self.step_tile(careful, steps, flags, keys, nodes)
+        for _ in range(8, header.depth, 2):
+            self.step_tile(careful, steps, flags, keys, nodes)
+            self.step_tile(careful, steps, flags, keys, nodes)
+            moving = 0
             for i in range(TILE):
-                if careful:
-                    nodes[i] = self.careful_step(steps, flags, nodes[i], keys + i)
-                else:
-                    nodes[i] = steps[nodes[i]].left + <Py_ssize_t>(keys[steps[nodes[i]].slot + <Py_ssize_t>i] > steps[nodes[i]].threshold)
-            if level >= 8 and level & 1:
-                moving = 0
-                for i in range(TILE):
-                    moving |= ~steps[nodes[i]].threshold
-                if not moving:
-                    break
+                moving |= ~steps[nodes[i]].threshold
+            if not moving:
+                break
+        if self.width == 1 and n >= TILE:
+            scores += header.output
+            for i in range(TILE):
+                scores[i * n_outputs] += from_bits(payloads[nodes[i]])
+            return
         for i in range(TILE):
-            ends[i] = nodes[i]
+            if i < n:
+                self.add_leaf(header, nodes[i], scores + i * n_outputs)
 
     cdef inline void add_leaf(self, const Header* header, Py_ssize_t node, double* scores) noexcept nogil:
         cdef int64_t payload = self.payloads[header.first + node]
@@ -171,10 +189,10 @@ cdef class TreePredictor(Predictor):
                           double* scores) noexcept nogil:
         cdef Py_ssize_t t, tile, slot, i, size, n_slots = self.features.shape[0], stride = TILE * (n_slots + 1)
         cdef Py_ssize_t n_tiles = n // TILE + (n % TILE > 3), n_outputs = self.n_outputs
-        cdef Py_ssize_t ends[TILE]
         cdef double column[TILE]
         cdef uint64_t* keys
         cdef uint64_t has_missing
+        cdef const char* ahead
         memset(scores, 0, n * n_outputs * sizeof(double))
         for i in range(TILE):
             column[i] = INFINITY
@@ -187,14 +205,18 @@ cdef class TreePredictor(Predictor):
                     has_missing |= column[i] != column[i]
             keys[TILE * n_slots] = has_missing
         for t in range(self.n_trees if n_tiles else 0):
+            # The next tree is fetched in order, a little with each tile, or every first visit would miss the cache.
+            ahead = <const char*>(self.steps + self.headers[min(t + 1, self.n_trees - 1)].first)
+            size = self.headers[t + 2].first - self.headers[t + 1].first if t + 2 < self.n_trees else 0
+            size = size * sizeof(Step) // 64 // n_tiles
             for tile in range(n_tiles):
+                for i in range(size if size < 32 else 0):
+                    prefetch(ahead + 64 * (tile * size + i))
                 keys = <uint64_t*>scratch + tile * stride
                 if keys[TILE * n_slots] or self.headers[t].has_sets:
-                    self.walk_tile(True, &self.headers[t], keys, ends)
+                    self.walk_tile(True, &self.headers[t], keys, n - tile * TILE, scores + tile * TILE * n_outputs)
                 else:
-                    self.walk_tile(False, &self.headers[t], keys, ends)
-                for i in range(min(<Py_ssize_t>TILE, n - tile * TILE)):
-                    self.add_leaf(&self.headers[t], ends[i], scores + (tile * TILE + i) * n_outputs)
+                    self.walk_tile(False, &self.headers[t], keys, n - tile * TILE, scores + tile * TILE * n_outputs)
         keys = <uint64_t*>scratch + n_tiles * stride
         for i in range(n - n_tiles * TILE):
             self.score_row(keys + i, keys[TILE * n_slots], scores + (n_tiles * TILE + i) * n_outputs)

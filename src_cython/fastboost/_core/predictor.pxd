@@ -9,8 +9,8 @@ cdef struct Matrix:
 
 cdef class Predictor:
     cdef readonly Py_ssize_t n_features, n_outputs
-    cdef Py_ssize_t block_rows  # rows in one task
-    cdef Py_ssize_t scratch_bytes  # for each row of a block, rounded up to a multiple of 8 rows
+    cdef Py_ssize_t block_rows  # the most rows in one task: a multiple of 8
+    cdef Py_ssize_t scratch_bytes  # for each row of a block
     cdef Py_ssize_t row_cost  # roughly in nanoseconds
 
     cdef void score_block(self, const Matrix* X, Py_ssize_t start, Py_ssize_t n, void* scratch,

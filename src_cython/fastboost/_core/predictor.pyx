@@ -14,7 +14,7 @@ cdef struct Job:
     void* predictor
     Matrix X
     char* scratch
-    Py_ssize_t scratch_stride, score_offset
+    Py_ssize_t block_rows, scratch_stride, score_offset
     double* scores
     Py_ssize_t* winners
 
@@ -22,8 +22,8 @@ cdef struct Job:
 cdef void score_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
     cdef Job* job = <Job*>context
     cdef Py_ssize_t i, k, best, width = (<Predictor>job.predictor).n_outputs
-    cdef Py_ssize_t start = block * (<Predictor>job.predictor).block_rows
-    cdef Py_ssize_t n = min((<Predictor>job.predictor).block_rows, job.X.n_rows - start)
+    cdef Py_ssize_t start = block * job.block_rows
+    cdef Py_ssize_t n = min(job.block_rows, job.X.n_rows - start)
     cdef char* scratch = job.scratch + worker * job.scratch_stride
     cdef double* scores = job.scores + start * width if job.scores else <double*>(scratch + job.score_offset)
     (<Predictor>job.predictor).score_block(&job.X, start, n, scratch, scores)
@@ -69,10 +69,11 @@ cdef class Predictor:
         result = cnp.PyArray_EMPTY(1 if winners else 2, shape, cnp.NPY_INTP if winners else cnp.NPY_DOUBLE, 0)
         job.winners = <Py_ssize_t*>cnp.PyArray_DATA(result) if winners else NULL
         job.scores = NULL if winners else <double*>cnp.PyArray_DATA(result)
-        cdef Py_ssize_t n_blocks = (shape[0] - 1) // self.block_rows + 1
-        cdef Py_ssize_t padded = (min(<Py_ssize_t>shape[0], self.block_rows) + 7) // 8 * 8
-        if n_blocks > 1 and shape[0] * self.row_cost > THREAD_COST:
-            n_threads = min(thread_count(n_jobs), n_blocks)
+        if shape[0] > 8 and shape[0] * self.row_cost > THREAD_COST:
+            n_threads = thread_count(n_jobs)
+        job.block_rows = min(self.block_rows, (shape[0] - 1) // (8 * n_threads) * 8 + 8)
+        cdef Py_ssize_t n_blocks = (shape[0] - 1) // job.block_rows + 1, padded = job.block_rows
+        n_threads = min(n_threads, n_blocks)
         job.score_offset = padded * self.scratch_bytes
         job.scratch_stride = (job.score_offset + padded * self.n_outputs * sizeof(double) + 127) // 64 * 64
         cdef char* memory = <char*>malloc(n_threads * job.scratch_stride + 64)

@@ -44,9 +44,14 @@ cdef inline void tally_rows(Layout layout, int width, int row_width, int n_colum
     cdef double row[4]
     cdef Py_ssize_t i, j, code
     cdef uint32_t word
-    for j in range(n_columns):  # local copies can live in registers
+    for j in range(n_columns or GROUP):  # local copies can live in registers
         tally[j] = tallies[j]
-    for i in range(n):
+    for i in range(0, 0 if n_columns else n, 4):  # no columns stands for one, into each of the tallies by turns
+        for j in range(GROUP):
+            code = codes[rows[i + j]]
+            add_row(layout, width, tally[j] + code * width, statistics + (i + j) * row_width)
+            seen[code] = -1
+    for i in range(n if n_columns else 0):
         if layout != OUTPUTS:
             copy(row_width, row, statistics + i * row_width)
         word = codes[rows[i]] if n_columns == 1 else (<const uint32_t*>codes)[rows[i]]
@@ -92,6 +97,7 @@ cdef class BinSplitter(SortedSplitter):
     cdef const int32_t[::1] code_starts, n_bins, bin_starts, column_of, member_starts, slots, usual_bins
     cdef const int32_t[::1] spread_starts, spread_members, spread_bins
     cdef const uint8_t[:, ::1] bin_of
+    cdef const uint8_t[::1] lopsided
     cdef const double[::1] lows, highs
     cdef Py_ssize_t n_columns, bins_size, stored_from
     cdef bint divisible
@@ -105,6 +111,7 @@ cdef class BinSplitter(SortedSplitter):
         self.slots, self.usual_bins, self.bin_of = bins.slots, bins.usual_bins, bins.bin_of
         self.spread_starts, self.spread_members, self.spread_bins = bins.spread
         self.lows, self.highs, self.divisible = bins.lows, bins.highs, bins.divisible
+        self.lopsided = bins.lopsided
         self.n_columns = len(bins.code_starts) - 1
 
     def __dealloc__(self):
@@ -190,16 +197,40 @@ cdef class BinSplitter(SortedSplitter):
     cdef void search_drawn(self, Node* node, int worker) noexcept nogil:
         cdef Desk* desk = &self.desks[worker]
         cdef Scratch* scratch = &self.scratch[worker]
-        cdef const int32_t* rows = &self.rows[node.start]
-        cdef Py_ssize_t n, number = 0, feature = self.draw(desk, node, 0)
+        cdef Py_ssize_t n, number = 0, n_tried = 0, feature = self.draw(desk, node, 0, 0)
         while feature >= 0:
-            tally_columns(&self.t, 1, &self.codes[feature, 0, 0], rows, node.n, self.in_order(node),
-                          &scratch.tallies, scratch.seen[0])
-            n = list_seen(scratch.seen[0], self.n_bins[feature] + 1, scratch.occupied)
-            self.search_feature(desk, node, 0, feature, scratch.tallies, scratch.occupied, <int>n)
-            self.wipe(scratch.tallies, scratch.occupied, n)
+            if feature >= 256 or not node.constant[feature >> 6] >> (feature & 63) & 1:
+                n = self.tally_feature(node, feature, scratch)
+                if n > 1:
+                    self.search_feature(desk, node, 0, feature, scratch.tallies, scratch.occupied, <int>n)
+                    n_tried += 1
+                elif feature < 256:
+                    node.constant[feature >> 6] |= <uint64_t>1 << (feature & 63)
+                self.wipe(scratch.tallies, scratch.occupied, n)
             number += 1
-            feature = self.draw(desk, node, number)
+            feature = self.draw(desk, node, number, n_tried)
+
+    cdef Py_ssize_t tally_feature(self, const Node* node, Py_ssize_t feature, Scratch* scratch) noexcept nogil:
+        """Tally one feature into the scratch space, and list its occupied bins."""
+        cdef const uint8_t* codes = &self.codes[feature, 0, 0]
+        cdef const int32_t* rows = &self.rows[node.start]
+        cdef const double* statistics = self.in_order(node)
+        cdef double* tallies[GROUP]
+        cdef Py_ssize_t i, j, n, width = self.t.width
+        # Rows of one bin would wait on each other's sums, so a lopsided feature is tallied in four places by turns.
+        cdef Py_ssize_t n_spread = node.n // GROUP * GROUP if self.lopsided[feature] and node.n > 16 + 8 * width else 0
+        for j in range(GROUP):
+            tallies[j] = scratch.tallies + 260 * j * width
+        if n_spread:
+            tally_columns(&self.t, 0, codes, rows, n_spread, statistics, tallies, <int8_t*>scratch.seen)
+        tally_columns(&self.t, 1, codes, rows + n_spread, node.n - n_spread, statistics + n_spread * self.t.row_width,
+                      tallies, <int8_t*>scratch.seen)
+        n = list_seen(scratch.seen[0], self.n_bins[feature] + 1, scratch.occupied)
+        for j in range(1, GROUP if n_spread else 0):
+            for i in range(n):
+                add(self.t.layout, <int>width, tallies[0] + scratch.occupied[i] * width, tallies[j] + scratch.occupied[i] * width, 1)
+            self.wipe(tallies[j], scratch.occupied, n)
+        return n
 
     cdef inline const double* in_order(self, const Node* node) noexcept nogil:
         return &self.statistics[0, 0] if node.n == self.n_rows else &self.gathered[node.start, 0]
@@ -230,7 +261,7 @@ cdef class BinSplitter(SortedSplitter):
             tally_columns(&self.t, GROUP, &self.codes[group, 0, 0], &self.rows[small.start], small.n, statistics, tallies, NULL)
         else:
             tally_columns(&self.t, GROUP, &self.codes[group, 0, 0], &self.rows[small.start], small.n, statistics, tallies,
-                          scratch.seen[0])
+                          <int8_t*>scratch.seen)
         for j in range(n_columns, GROUP):  # the codes that fill up the last group are 0
             clear(self.t.layout, width, tallies[j])
             scratch.seen[j][0] = 0
@@ -330,6 +361,8 @@ cdef class BinSplitter(SortedSplitter):
         cdef const uint8_t* bin_of = &self.bin_of[feature, 0]
         cdef int32_t* rows = &self.rows[node.start]
         cdef int32_t* spare = &self.spare_rows[node.start]
+        cdef Py_ssize_t first, size, left, n = node.n
+        cdef uint8_t chunk[256]
         cdef Scratch* scratch = &self.scratch[worker]
         cdef int8_t* seen = scratch.seen[0]
         cdef uint8_t goes_left[256]
@@ -342,12 +375,16 @@ cdef class BinSplitter(SortedSplitter):
         else:
             for code in range(256):
                 goes_left[code] = (bin_of[code] <= cut) | (bin_of[code] == left_too)
-        for i in range(node.n):
-            row = rows[i]
-            code = codes[row * stride]
-            rows[n_left] = spare[i - n_left] = <int32_t>row
-            n_left += goes_left[code]
-            seen[code] = -1
+        for first in range(0, n, 256):  # the scattered loads first, so that no store's address waits on one
+            size = min(256, n - first)
+            for i in range(size):
+                chunk[i] = codes[rows[first + i] * stride]
+            for i in range(size):
+                row, code = rows[first + i], chunk[i]
+                left = goes_left[code]
+                rows[n_left] = spare[first + i - n_left] = <int32_t>row
+                n_left += left
+                seen[code] = -1
         memcpy(rows + n_left, spare, (node.n - n_left) * sizeof(int32_t))
         if self.describe(node, n_left, scratch.occupied, list_seen(seen, <int>n_codes, scratch.occupied), goes_left):
             return n_left

@@ -36,6 +36,16 @@ cdef const Segment* segment_of(const Node* node, Py_ssize_t feature) noexcept no
     return &node.segments[low] if low < node.n_segments and node.segments[low].feature == feature else NULL
 
 
+cdef bint varies(const Node* node, const Segment* segment) noexcept nogil:
+    cdef Py_ssize_t i
+    if segment.n < node.n:
+        return segment.n > 0
+    for i in range(1, segment.n):
+        if node.entries[segment.start + i] >= NEW_VALUE:
+            return True
+    return False
+
+
 cdef inline Py_ssize_t tally_runs(Layout layout, int width, int row_width, const double* statistics,
                                   const uint32_t* entries, Py_ssize_t* position, Py_ssize_t end, Py_ssize_t limit,
                                   double* items, int* ends) noexcept nogil:
@@ -203,15 +213,16 @@ cdef class SortedSplitter(Splitter):
         cdef Job job = Job(<void*>self, node)
         cdef Desk* desk = &self.desks[worker]
         cdef const Segment* segment
-        cdef Py_ssize_t number = 0, feature
+        cdef Py_ssize_t number = 0, n_tried = 0, feature
         self.open_search(worker, n_threads)
         if self.n_drawn < self.n_features:
-            feature = self.draw(desk, node, 0)
+            feature = self.draw(desk, node, 0, 0)
             while feature >= 0:
                 segment, number = segment_of(node, feature), number + 1
                 if segment:
                     self.search_segment(node, segment, desk)
-                feature = self.draw(desk, node, number)
+                    n_tried += varies(node, segment)
+                feature = self.draw(desk, node, number, n_tried)
         elif n_threads > 1:
             run(search_task, &job, node.n_segments, n_threads)
         else:

@@ -25,6 +25,7 @@ cdef struct Node:
     uint32_t* category_set
     double* tally
     # What a splitter keeps for the node's children
+    uint64_t constant[4]  # flags for the first 256 features: known to hold one value here
     double* bins
     double bins_scale  # the weight of the rows that `bins` was summed over, before any subtraction
     uint32_t* entries
@@ -72,7 +73,7 @@ cdef class Splitter:
     cdef void open_search(self, int worker, int n_threads) noexcept nogil
     cdef Choice* offer(self, Desk* desk, int sibling, Py_ssize_t feature, double gain) noexcept nogil
     cdef void close_search(self, Node* node, int sibling, int worker, int n_threads) noexcept nogil
-    cdef Py_ssize_t draw(self, Desk* desk, const Node* node, Py_ssize_t number) noexcept nogil
+    cdef Py_ssize_t draw(self, Desk* desk, const Node* node, Py_ssize_t number, Py_ssize_t n_tried) noexcept nogil
     cdef void put_back(self, Desk* desk, Py_ssize_t n_drawn) noexcept nogil
     cdef void rank(self, Desk* desk, const double* items, int n, int ranking) noexcept nogil
     cdef Choice* search_categories(self, Desk* desk, const Node* node, int sibling, Py_ssize_t feature,

@@ -144,9 +144,9 @@ cdef class Splitter:
                 if choice.gain >= tie_floor(best) and lot >= best_lot:
                     node.choice, best_lot = choice[0], lot
 
-    cdef Py_ssize_t draw(self, Desk* desk, const Node* node, Py_ssize_t number) noexcept nogil:
-        """The node's next feature to try, or -1. As in scikit-learn, draws go on until some feature can split."""
-        if number == self.n_allowed or (number >= self.n_drawn and desk.n_choices[0]):
+    cdef Py_ssize_t draw(self, Desk* desk, const Node* node, Py_ssize_t number, Py_ssize_t n_tried) noexcept nogil:
+        """The node's next feature to try, or -1. Only those that vary count as tried, and draws go on until one splits."""
+        if number == self.n_allowed or (n_tried >= self.n_drawn and desk.n_choices[0]):
             self.put_back(desk, number)
             return -1
         cdef Py_ssize_t other = number + ((mixed(node.seed + 2 + number) >> 32) * (self.n_allowed - number) >> 32)

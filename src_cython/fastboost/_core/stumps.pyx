@@ -300,8 +300,8 @@ cdef class StumpSearch:
     cdef void update(self, Py_ssize_t first, int signs, int worker) noexcept nogil:
         cdef Column columns[GROUP]
         cdef int j, n = <int>min(<Py_ssize_t>GROUP, self.source.n_features - first)
-        for j in range(n):
-            columns[j] = self.source.read(first + j, worker)
+        for j in range(GROUP):
+            columns[j] = self.source.read(first + min(j, n - 1), worker)
         self.bins.update(first, n, columns, signs, worker)
         for j in range(n if signs == BOTH_SIGNS else 0):
             self.scan(first + j, &columns[j], SURVEY, worker)

@@ -11,7 +11,7 @@ from fastboost._core.vector cimport add_pair, bits, larger
 
 cdef enum Layout:
     PAIR  # (R, Q) for Newton's criterion, else (W+, W-)
-    COUNTED_PAIR  # the same, the number of rows, and a blank
+    COUNTED_PAIR  # the same, the number of rows, and the weight that `min_weight` limits
     CLASSES  # each class's weight, the number of rows, the whole weight, two blanks; a row is (weight, class)
     OUTPUTS  # each output's R, each output's sum of |r|, and the same four
 
@@ -93,10 +93,12 @@ cdef inline double _pair_gains(Kind kind, int width, const Tallies* t, const dou
     cdef double a[256]
     cdef double b[256]
     cdef double rows[256]
+    cdef double mass[256]
     cdef double out[256]
-    cdef double sum_a = left[0], sum_b = left[1], count = left[2], whole_a = whole[0], whole_b = whole[1]
-    cdef double least = larger(t.min_weight, 1e-13 * weight_of(t, whole)), gain, min_rows = t.min_rows
+    cdef double sum_a = left[0], sum_b = left[1], count = left[2], weight = left[3], whole_a = whole[0], whole_b = whole[1]
+    cdef double least = 1e-13 * weight_of(t, whole), gain, min_rows = t.min_rows, min_weight = t.min_weight
     cdef double max_rows = whole[2] - min_rows if width == 4 else 0
+    cdef double max_weight = whole[3] - min_weight if width == 4 and min_weight else INFINITY
     cdef Penalty penalty = t.penalty
     cdef quad.Quad best = quad.fill(-INFINITY)
     cdef Sums one, other
@@ -106,14 +108,18 @@ cdef inline double _pair_gains(Kind kind, int width, const Tallies* t, const dou
         b[i] = sum_b = sum_b + items[order[i] * width + 1]
         if width == 4:
             rows[i] = count = count + items[order[i] * width + 2]
+            mass[i] = weight = weight + items[order[i] * width + 3]
     for i in range(n, size):
-        a[i] = b[i] = rows[i] = 0
-    left[0], left[1], left[2] = sum_a, sum_b, count
+        a[i] = b[i] = rows[i] = mass[i] = 0
+    left[0], left[1], left[2], left[3] = sum_a, sum_b, count, weight
     for i in range(size):
         one, other = sums_of(kind, a[i], b[i]), sums_of(kind, whole_a - a[i], whole_b - b[i])
         gain = split_gain(kind, one, other, penalty, Slack(0, 0))
         gain = gain if (one.curvature >= least) & (other.curvature >= least) else -INFINITY
-        out[i] = gain if width == 2 or (rows[i] >= min_rows) & (rows[i] <= max_rows) else -INFINITY
+        if width == 4:
+            gain = gain if (rows[i] >= min_rows) & (rows[i] <= max_rows) else -INFINITY
+            gain = gain if (mass[i] >= min_weight) & (mass[i] <= max_weight) else -INFINITY
+        out[i] = gain
     for i in range(0, size, 4):
         best = quad.larger(best, quad.load(out + i))
         quad.store(gains + i, quad.load(out + i))

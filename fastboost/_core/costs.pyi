@@ -1,0 +1,13 @@
+from typing import Any
+
+from numpy.typing import NDArray
+
+class CostKernel:
+    is_exponential: bool
+    shift: float
+    def tabulate(self, margins: NDArray) -> NDArray: ...
+
+class PythonKernel(CostKernel):
+    def __init__(self, cost: Any) -> None: ...
+
+def compiled(name: str) -> CostKernel: ...

@@ -1,0 +1,16 @@
+from numpy.typing import NDArray
+
+def read_columns(block: NDArray, rows: NDArray, columns: NDArray) -> None: ...
+def sort_rows(values: NDArray, words: NDArray, order: NDArray) -> int: ...
+def cut_bins(
+    order: NDArray,
+    n_present: int,
+    weights: NDArray | None,
+    max_bins: int,
+    fine_tails: bool,
+    starts: NDArray,
+    divisible: NDArray,
+    codes: NDArray,
+) -> int: ...
+def interleave(columns: NDArray, rows: NDArray) -> None: ...
+def merge_codes(first: NDArray, second: NDArray, limit: int, merged: NDArray) -> NDArray | None: ...

@@ -1,0 +1,4 @@
+import numpy as np
+
+SPLIT: np.dtype
+LEAF: np.dtype

@@ -1,0 +1,3 @@
+from fastboost._core.split_sorted import SortedSplitter
+
+class BinSplitter(SortedSplitter): ...
