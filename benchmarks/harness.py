@@ -40,13 +40,13 @@ def _memory(field):
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
-def measure(action, budget=3.0):
+def measure(action, budget=2.0):
     """The best time of up to 30 runs within the budget, and the first run's peak memory on Linux."""
     linux = platform.system() == "Linux"
     if linux:
         Path("/proc/self/clear_refs").write_text("5")
     before, times = _memory("VmRSS") if linux else 0, []
-    while not times or (sum(times) < budget and len(times) < 30) or (sum(times) < 5 * budget and len(times) < 2):
+    while not times or (sum(times) < budget and len(times) < 30) or (times[0] < 2 * budget and len(times) < 2):
         start = time.perf_counter()
         action()
         times.append(time.perf_counter() - start)

@@ -19,6 +19,7 @@ from fastboost.trees.growing import Criterion
 def stored_columns(data: Dataset, n_rounds: int, n_threads: int) -> ColumnSource:
     # The more rounds each feature gets, the smaller the edges become, and the finer bins must be to prune.
     fineness = min(max(1.0, (n_rounds / data.schema.n_features) ** 0.36), 6.0)
+    fineness *= min(1.0, 1e5 / len(data.rows)) ** 0.2  # with many rows, staying in cache matters more
     return StoredColumns(Ranks(data, min(int(fineness * math.sqrt(len(data.rows))) + 1, 16384), n_threads))
 
 

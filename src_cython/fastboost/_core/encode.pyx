@@ -133,7 +133,7 @@ cdef inline double weight_of(const uint32_t* rows, const double* weights, Py_ssi
 
 def cut_bins(const uint32_t[::1] order, Py_ssize_t n_present, const double[::1] weights, Py_ssize_t max_bins,
              bint fine_tails, int32_t[::1] starts, uint8_t[::1] divisible, Code[::1] codes):
-    """Cut sorted rows into at most `max_bins` bins of like weight, and a last one for NaN. Returns how many, without it.
+    """Cut sorted rows into at most `max_bins` bins of like weight, and one more for NaN. Returns the former count.
 
     Each value has its own bin if there are enough, and a heavy value always has. With `fine_tails`, bins narrow
     towards both ends, where a few rows move a split's gain most.

@@ -100,7 +100,9 @@ cdef class Grower:
                     out[i * width], out[i * width + 1] = (fabs(r[i]) + r[i]) / 2, (fabs(r[i]) - r[i]) / 2
             for i in range(n if self.t.layout == COUNTED_PAIR else 0):
                 out[4 * i + 2] = 1  # curvature fades where rows are fitted well, so there the sample weight counts
-                out[4 * i + 3] = fabs(r[i]) if self.t.kind != NEWTON else 1 if sample_weight is None else sample_weight[i]
+                out[4 * i + 3] = 1 if sample_weight is None else sample_weight[i]
+                if self.t.kind != NEWTON:
+                    out[4 * i + 3] = fabs(r[i])
 
     @property
     def n_threads(self):
@@ -268,7 +270,8 @@ cdef class Grower:
         if not 0 < n_left < node.n:  # the cut was rounding
             return 0
         node.children[0] = self.new_node(node.start, n_left, node.depth + 1, node.seed and mixed(node.seed))
-        node.children[1] = self.new_node(node.start + n_left, node.n - n_left, node.depth + 1, node.seed and mixed(~node.seed))
+        node.children[1] = self.new_node(node.start + n_left, node.n - n_left, node.depth + 1,
+                                         node.seed and mixed(~node.seed))
         if node.children[0] == NULL or node.children[1] == NULL:
             return 0
         for side in range(2):
@@ -341,7 +344,8 @@ cdef class Grower:
         cdef int side
         for i in range(n_splits - 1, -1, -1):
             node = self.waiting[i]
-            node.surplus = node.gain - self.ccp_alpha * self.gain_unit + node.children[0].surplus + node.children[1].surplus
+            node.surplus = node.gain - self.ccp_alpha * self.gain_unit
+            node.surplus += node.children[0].surplus + node.children[1].surplus
             for side in range(2 if node.surplus <= 0 else 0):
                 self.fell(node.children[side])
                 node.children[side], node.surplus = NULL, 0
@@ -370,7 +374,8 @@ cdef class Grower:
             n = self.list_splits(root)
         for i in range(n):
             n_words += 1 + self.waiting[i].category_set[0] if self.waiting[i].category_set else 0
-        cdef uint8_t[::1] memory = np.empty((n + 1) * (width * sizeof(double) + sizeof(LeafNode) + sizeof(SplitNode)), np.uint8)
+        cdef uint8_t[::1] memory = np.empty((n + 1) * (width * sizeof(double) + sizeof(LeafNode) + sizeof(SplitNode)),
+                                            np.uint8)
         cdef double* values = <double*>&memory[0]
         cdef LeafNode* leaves = <LeafNode*>(values + (n + 1) * width)
         cdef SplitNode* splits = <SplitNode*>(leaves + n + 1)
@@ -390,7 +395,8 @@ cdef class Grower:
             n_words = 0
             for i in range(n):
                 node, gains[i] = self.waiting[i], self.waiting[i].gain / self.gain_unit
-                splits[i] = SplitNode(node.threshold, node.choice.feature, node.children[0].index, node.children[1].index,
+                splits[i] = SplitNode(node.threshold, node.choice.feature, node.children[0].index,
+                                      node.children[1].index,
                                       <int32_t>n_words if node.category_set else -1, node.choice.missing_left)
                 if node.category_set:
                     memcpy(&sets[n_words], node.category_set, (1 + node.category_set[0]) * sizeof(uint32_t))

@@ -28,4 +28,5 @@ cdef copied(const void* data, cnp.dtype dtype, Py_ssize_t n, Py_ssize_t width):
 
 cdef tuple tree_arrays(const SplitNode* splits, const LeafNode* leaves, Py_ssize_t n_leaves, const double* values,
                        Py_ssize_t n_values, Py_ssize_t width):
-    return copied(splits, SPLIT, n_leaves - 1, 0), copied(leaves, LEAF, n_leaves, 0), copied(values, VALUE, n_values, width)
+    return copied(splits, SPLIT, n_leaves - 1, 0), copied(leaves, LEAF, n_leaves, 0), copied(values, VALUE, n_values,
+                                                                                             width)

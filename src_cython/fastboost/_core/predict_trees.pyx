@@ -63,8 +63,10 @@ cdef class TreePredictor(Predictor):
         cdef int32_t[:, ::1] stack = np.empty((np.diff(model.offsets[:, 1]).max() + 1, 3), np.int32)
         with nogil:
             for t in range(self.n_trees):
-                self.headers[t] = Header(offsets[t, 0] + offsets[t, 1], outputs[t], 0, offsets[t + 1, 3] > offsets[t, 3], weights[t])
-                self.lay_out(&self.headers[t], <const SplitNode*>&splits[0] + offsets[t, 0], offsets[t + 1, 0] - offsets[t, 0],
+                self.headers[t] = Header(offsets[t, 0] + offsets[t, 1], outputs[t], 0,
+                                         offsets[t + 1, 3] > offsets[t, 3], weights[t])
+                self.lay_out(&self.headers[t], <const SplitNode*>&splits[0] + offsets[t, 0],
+                             offsets[t + 1, 0] - offsets[t, 0],
                              <const LeafNode*>&leaves[0] + offsets[t, 1], &offsets[t, 0], &slots[0], stack)
                 levels += self.headers[t].depth
         self.n_features, self.n_outputs = model.n_features, model.n_outputs
@@ -96,7 +98,8 @@ cdef class TreePredictor(Predictor):
             self.flags[header.first + place] = (NUMERIC - split.missing_left if split.category_set < 0
                                                 else 2 * (offsets[3] + split.category_set) + split.missing_left)
             for side in range(2):
-                stack[n, 0], stack[n, 1], stack[n, 2] = split.left if side else split.right, n_placed + 1 - side, depth + 1
+                stack[n, 0], stack[n, 1], stack[n,
+                                                2] = split.left if side else split.right, n_placed + 1 - side, depth + 1
                 n += 1
             n_placed += 2
 

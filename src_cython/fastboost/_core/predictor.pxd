@@ -32,4 +32,6 @@ cdef inline void read_column(const Matrix* X, Py_ssize_t feature, Py_ssize_t sta
 
 cdef inline bint in_set(const uint32_t* category_set, double value) noexcept nogil:
     """A set is its number of words, then the words. NaN is in none."""
-    return 0 <= value < 32.0 * category_set[0] and category_set[1 + (<uint32_t>value >> 5)] >> (<uint32_t>value & 31) & 1
+    if not 0 <= value < 32.0 * category_set[0]:
+        return False
+    return category_set[1 + (<uint32_t>value >> 5)] >> (<uint32_t>value & 31) & 1

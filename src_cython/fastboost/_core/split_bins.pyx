@@ -106,7 +106,8 @@ cdef class BinSplitter(SortedSplitter):
     def __init__(self, table):
         SortedSplitter.__init__(self, table)
         bins = table.bins
-        self.codes, self.code_starts, self.n_bins, self.bin_starts = bins.codes, bins.code_starts, bins.n_bins, bins.bin_starts
+        self.codes, self.code_starts = bins.codes, bins.code_starts
+        self.n_bins, self.bin_starts = bins.n_bins, bins.bin_starts
         self.column_of, self.member_starts = bins.column_of, bins.member_starts
         self.slots, self.usual_bins, self.bin_of = bins.slots, bins.usual_bins, bins.bin_of
         self.spread_starts, self.spread_members, self.spread_bins = bins.spread
@@ -131,7 +132,8 @@ cdef class BinSplitter(SortedSplitter):
             scratch[worker].tallies = <double*>self.reserve(GROUP * 260 * t.width * sizeof(double))
         self.scratch, self.bins_size = scratch, self.code_starts[self.n_columns] * t.width
         # From here up, tallying the rows costs more than a pass over all the bins.
-        self.stored_from = 16 + self.code_starts[self.n_columns] // self.n_columns * (1 + t.width // 8 * (t.layout == CLASSES))
+        self.stored_from = self.code_starts[self.n_columns] // self.n_columns
+        self.stored_from = 16 + self.stored_from * (1 + t.width // 8 if t.layout == CLASSES else 1)
 
     cdef void plant(self, Node* root) noexcept nogil:
         pass
@@ -153,7 +155,8 @@ cdef class BinSplitter(SortedSplitter):
             (<double**>node.bins)[0] = self.desks[worker].spare_bins
             self.desks[worker].spare_bins, node.bins = node.bins, NULL
 
-    cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker, int n_threads) noexcept nogil:
+    cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker,
+                     int n_threads) noexcept nogil:
         if parent and parent.entries:
             SortedSplitter.search(self, parent, small, large, wanted, worker, n_threads)
             return
@@ -228,7 +231,8 @@ cdef class BinSplitter(SortedSplitter):
         n = list_seen(scratch.seen[0], self.n_bins[feature] + 1, scratch.occupied)
         for j in range(1, GROUP if n_spread else 0):
             for i in range(n):
-                add(self.t.layout, <int>width, tallies[0] + scratch.occupied[i] * width, tallies[j] + scratch.occupied[i] * width, 1)
+                add(self.t.layout, <int>width, tallies[0] + scratch.occupied[i] * width,
+                    tallies[j] + scratch.occupied[i] * width, 1)
             self.wipe(tallies[j], scratch.occupied, n)
         return n
 
@@ -256,11 +260,14 @@ cdef class BinSplitter(SortedSplitter):
             column, tallies[j] = GROUP * group + j, scratch.tallies + 260 * j * width
             if small.bins and j < n_columns:
                 tallies[j] = small.bins + self.code_starts[column] * <Py_ssize_t>width
-                memset(tallies[j], 0, (self.code_starts[column + 1] - self.code_starts[column]) * width * sizeof(double))
+                memset(tallies[j], 0,
+                       (self.code_starts[column + 1] - self.code_starts[column]) * width * sizeof(double))
         if small.bins:
-            tally_columns(&self.t, GROUP, &self.codes[group, 0, 0], &self.rows[small.start], small.n, statistics, tallies, NULL)
+            tally_columns(&self.t, GROUP, &self.codes[group, 0, 0], &self.rows[small.start], small.n, statistics,
+                          tallies, NULL)
         else:
-            tally_columns(&self.t, GROUP, &self.codes[group, 0, 0], &self.rows[small.start], small.n, statistics, tallies,
+            tally_columns(&self.t, GROUP, &self.codes[group, 0, 0], &self.rows[small.start], small.n, statistics,
+                          tallies,
                           <int8_t*>scratch.seen)
         for j in range(n_columns, GROUP):  # the codes that fill up the last group are 0
             clear(self.t.layout, width, tallies[j])
@@ -391,7 +398,8 @@ cdef class BinSplitter(SortedSplitter):
         choice.cut, choice.missing_left = missing - 1, False  # only NaN went left, which no threshold can say
         return self.partition(node, worker)
 
-    cdef bint describe(self, Node* node, Py_ssize_t n_left, int* occupied, int n, const uint8_t* goes_left) noexcept nogil:
+    cdef bint describe(self, Node* node, Py_ssize_t n_left, int* occupied, int n,
+                       const uint8_t* goes_left) noexcept nogil:
         """Put a cut in terms of values: midway between the nearest bins that the node has on either side."""
         cdef Py_ssize_t feature = node.choice.feature, first = self.bin_starts[feature]
         cdef int i, bin, n_named = 0, missing = self.n_bins[feature], low = -1, high = missing

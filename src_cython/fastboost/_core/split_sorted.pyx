@@ -163,7 +163,8 @@ cdef class SortedSplitter(Splitter):
                 node.entries[start + n_present] |= NEW_VALUE
             qsort(pairs, n_present, sizeof(Ranked), by_ratio)
             for i in range(n_present):
-                node.entries[start + i] = pairs[i].bin | (NEW_VALUE if i == 0 or pairs[i].ratio > pairs[i - 1].ratio else 0)
+                node.entries[start + i] = pairs[i].bin | (
+                    NEW_VALUE if i == 0 or pairs[i].ratio > pairs[i - 1].ratio else 0)
             node.segments[feature], node.n_segments = Segment(feature, start, 0, n_present, node.n), feature + 1
             start += node.n
         free(pairs)
@@ -199,7 +200,8 @@ cdef class SortedSplitter(Splitter):
             out = <uint32_t*>realloc(out, (n + 1) * sizeof(uint32_t))
             child.entries = out if out else child.entries
 
-    cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker, int n_threads) noexcept nogil:
+    cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker,
+                     int n_threads) noexcept nogil:
         cdef int sibling
         cdef Node* node
         for sibling in range(2):
@@ -242,7 +244,8 @@ cdef class SortedSplitter(Splitter):
         cdef double gain
         cdef Choice* choice
         if self.categorical[segment.feature]:
-            self.search_categories(desk, node, 0, segment.feature, desk.items, self.tally_categories(node, segment, desk))
+            self.search_categories(desk, node, 0, segment.feature, desk.items,
+                                   self.tally_categories(node, segment, desk))
             return
         memset(desk.left, 0, 2 * max(t.width, 4) * sizeof(double))
         for i in range(segment.n_present, segment.n):
@@ -294,11 +297,12 @@ cdef class SortedSplitter(Splitter):
         cdef const uint32_t* entries = node.entries + segment.start
         cdef Py_ssize_t i, n_left = node.choice.cut // 2
         cdef bint zeros_left = node.choice.cut & 1, by_zeros = segment.n < node.n and n_left == segment.n_negative
+        cdef bint missing_left = node.choice.missing_left
         cdef double low = 0
         for i in range(node.n if segment.n < node.n else 0):
             self.sides[self.rows[node.start + i]] = not zeros_left
         for i in range(segment.n):
-            self.sides[entries[i] & ROW_MASK] = i >= n_left and not (i >= segment.n_present and node.choice.missing_left)
+            self.sides[entries[i] & ROW_MASK] = i >= n_left and (i < segment.n_present or not missing_left)
         if not (by_zeros and zeros_left):
             low = self.value(segment.feature, entries[n_left - 1] & ROW_MASK)
         if by_zeros and not zeros_left:

@@ -71,7 +71,8 @@ cdef class Splitter:
     cdef void plant(self, Node* root) noexcept nogil:
         pass
 
-    cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker, int n_threads) noexcept nogil:
+    cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker,
+                     int n_threads) noexcept nogil:
         """Set the `choice` of `small` if bit 0 of `wanted` is set, and of `large` for bit 1. `small` is gathered.
 
         For the root, `parent` and `large` are NULL. With several threads, `worker` is 0.
@@ -145,7 +146,7 @@ cdef class Splitter:
                     node.choice, best_lot = choice[0], lot
 
     cdef Py_ssize_t draw(self, Desk* desk, const Node* node, Py_ssize_t number, Py_ssize_t n_tried) noexcept nogil:
-        """The node's next feature to try, or -1. Only those that vary count as tried, and draws go on until one splits."""
+        """The node's next feature, or -1. Only those that vary count as tried, and draws go on until one splits."""
         if number == self.n_allowed or (n_tried >= self.n_drawn and desk.n_choices[0]):
             self.put_back(desk, number)
             return -1

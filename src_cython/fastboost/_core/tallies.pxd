@@ -95,7 +95,8 @@ cdef inline double _pair_gains(Kind kind, int width, const Tallies* t, const dou
     cdef double rows[256]
     cdef double mass[256]
     cdef double out[256]
-    cdef double sum_a = left[0], sum_b = left[1], count = left[2], weight = left[3], whole_a = whole[0], whole_b = whole[1]
+    cdef double sum_a = left[0], sum_b = left[1], count = left[2], weight = left[3]
+    cdef double whole_a = whole[0], whole_b = whole[1]
     cdef double least = 1e-13 * weight_of(t, whole), gain, min_rows = t.min_rows, min_weight = t.min_weight
     cdef double max_rows = whole[2] - min_rows if width == 4 else 0
     cdef double max_weight = whole[3] - min_weight if width == 4 and min_weight else INFINITY

@@ -1,0 +1,5 @@
+import sys
+
+from fastboost.cli import main
+
+sys.exit(main())

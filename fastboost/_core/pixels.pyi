@@ -1,0 +1,3 @@
+from numpy.typing import NDArray
+
+def to_grey(image: NDArray) -> NDArray: ...

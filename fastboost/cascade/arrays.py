@@ -1,0 +1,103 @@
+"""A cascade as plain arrays, and the checks that stand between a file and the kernels."""
+
+import dataclasses
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_WINDOW = 256  # a window's sum of squares then fits 32 bits
+MAX_TREE_NODES = 1024
+STAGE_SLACK = np.float32(1e-5)
+
+
+def _field(dtype: type, *shape: int) -> NDArray:
+    return dataclasses.field(metadata={"dtype": dtype, "shape": shape})
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class CascadeArrays:
+    """Stage s has trees `stage_starts[s]` up to the next, and tree t has nodes `tree_starts[t]` up to the next.
+
+    A tree has one leaf more than it has nodes. A child is a later node of its tree, or its leaf number ~child.
+    HAAR nodes go left below their threshold; LBP nodes go left if their subset has the code's bit.
+    An LBP feature is the top left cell of its grid, in its first rectangle.
+    """
+
+    window: tuple[int, int]  # width, height
+    is_lbp: bool
+    rectangles: NDArray = _field(np.int32, 3, 4)  # by feature: x, y, width, height
+    weights: NDArray = _field(np.float32, 3)
+    tilted: NDArray = _field(bool)
+    features: NDArray = _field(np.int32)  # by node
+    thresholds: NDArray = _field(np.float32)
+    subsets: NDArray = _field(np.uint32, 8)
+    children: NDArray = _field(np.int32, 2)
+    leaves: NDArray = _field(np.float32)
+    tree_starts: NDArray = _field(np.int32)
+    stage_starts: NDArray = _field(np.int32)
+    stage_thresholds: NDArray = _field(np.float32)
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self)[2:]:
+            given = np.asarray(getattr(self, field.name))
+            with np.errstate(all="ignore"):
+                array = given.astype(field.metadata["dtype"]).reshape(-1, *field.metadata["shape"])
+            if not (np.isfinite(array).all() if array.dtype.kind == "f" else (array.ravel() == given.ravel()).all()):
+                raise ValueError(f"a number among its {field.name.replace('_', ' ')} is not finite, whole or in range")
+            # Backed by bytes, an array cannot be made writeable again.
+            object.__setattr__(self, field.name, np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape))
+        self._check_sizes()
+        self._check_features()
+        self._check_trees()
+
+    def __reduce__(self) -> tuple:
+        return type(self), tuple(getattr(self, field.name) for field in dataclasses.fields(self))
+
+    def stage_limits(self) -> NDArray:
+        """The least sum that passes each stage."""
+        return self.stage_thresholds - STAGE_SLACK
+
+    def _check_sizes(self) -> None:
+        if not all(3 <= side <= MAX_WINDOW for side in self.window):
+            raise ValueError(
+                f"its window is {self.window[0]}x{self.window[1]}, but each side must be 3 to {MAX_WINDOW}"
+            )
+        n_nodes, n_trees = len(self.features), len(self.tree_starts) - 1
+        for starts, total, part in ((self.tree_starts, n_nodes, "tree"), (self.stage_starts, n_trees, "stage")):
+            if not len(starts) or starts[0] != 0 or starts[-1] != total or (np.diff(starts) < 1).any():
+                raise ValueError(f"it has an empty {part}")
+        if np.diff(self.tree_starts).max(initial=0) > MAX_TREE_NODES:
+            raise ValueError(f"a tree has more than {MAX_TREE_NODES} nodes")
+        if not (
+            len(self.rectangles) == len(self.weights) == len(self.tilted)
+            and len(self.thresholds) == len(self.subsets) == len(self.children) == n_nodes
+            and len(self.leaves) == n_nodes + n_trees
+            and len(self.stage_thresholds) == len(self.stage_starts) - 1
+        ):
+            raise ValueError("its arrays differ in length")
+
+    def _check_features(self) -> None:
+        x, y, w, h = self.rectangles.astype(np.int64).transpose(2, 0, 1)
+        cells, tilted = 3 if self.is_lbp else 1, self.tilted[:, None]
+        left, right, bottom = x - tilted * h, x + cells * w, y + cells * h + tilted * w
+        outside = (np.minimum.reduce([left, y, w, h]) < 0) | (right > self.window[0]) | (bottom > self.window[1])
+        if outside.any():
+            feature, number = np.argwhere(outside)[0]
+            raise ValueError(
+                f"feature {feature} has the rectangle {self.rectangles[feature, number].tolist()}, "
+                f"which reaches outside the {self.window[0]}x{self.window[1]} window"
+            )
+        if self.is_lbp and self.tilted.any():
+            raise ValueError("an LBP feature is tilted")
+        if (strange := self.features[(self.features < 0) | (self.features >= len(self.rectangles))]).size:
+            raise ValueError(f"feature index {strange[0]} is out of range: there are {len(self.rectangles)} features")
+
+    def _check_trees(self) -> None:
+        sizes = np.diff(self.tree_starts)
+        first, size = self.tree_starts[:-1].repeat(sizes)[:, None], sizes.repeat(sizes)[:, None]
+        place, is_node = np.arange(len(first))[:, None] - first, self.children >= 0
+        if ((self.children >= size) | (~self.children > size)).any():
+            raise ValueError("a node or leaf index is out of range for its tree")
+        parents = np.bincount((self.children + first)[is_node], minlength=len(first))
+        if (is_node & (self.children <= place)).any() or (parents != (place[:, 0] > 0)).any():
+            raise ValueError("a tree has a cycle, or a node that is not the child of exactly one earlier node")

@@ -1,0 +1,96 @@
+"""The `fastboost` command."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from fastboost import __version__
+from fastboost._support import require
+from fastboost.cascade import Cascade, images, pyramid
+
+
+def _size(text: str) -> tuple[int, int]:
+    sides = text.lower().split("x")
+    if len(sides) > 2 or not all(side.isdecimal() for side in sides):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a size such as 40 or 40x60")
+    return int(sides[0]), int(sides[-1])
+
+
+def _add_detect(commands: Any) -> None:
+    parser = commands.add_parser(
+        "detect", help="find objects in images", description="Prints a JSON line for each image."
+    )
+    parser.add_argument("cascade", help="an OpenCV cascade file")
+    parser.add_argument("images", nargs="+", type=Path, metavar="image")
+    parser.add_argument("--scale-factor", type=float, default=1.1, help="between scanned sizes (default: 1.1)")
+    parser.add_argument("--min-neighbors", type=int, default=3, help="a box needs more windows than this (default: 3)")
+    parser.add_argument("--min-size", type=_size, metavar="WxH")
+    parser.add_argument("--max-size", type=_size, metavar="WxH")
+    parser.add_argument("--draw", type=Path, metavar="FOLDER", help="write each image here as a PNG, with its boxes")
+    parser.add_argument("--threads", type=int)
+    parser.set_defaults(run=_detect)
+
+
+def _draw(image: Any, boxes: list[list[int]], folder: Path, stem: str) -> str:
+    """Saves under a name that is still free, so that nothing is overwritten."""
+    image = image.convert("RGB")
+    pen = require("PIL.ImageDraw", "Drawing", "pillow").Draw(image)
+    for x, y, width, height in boxes:
+        pen.rectangle([x, y, x + width - 1, y + height - 1], outline="lime", width=max(2, width // 40))
+    path, number = folder / f"{stem}.boxes.png", 1
+    while path.exists():
+        number += 1
+        path = folder / f"{stem}.boxes-{number}.png"
+    image.save(path)
+    return str(path)
+
+
+def _detect(options: argparse.Namespace) -> int:
+    cascade, status = Cascade.from_opencv(options.cascade), 0
+    too_large = require("PIL.Image", "Reading image files", "pillow").DecompressionBombError
+    pyramid.scales(cascade.window, (0, 0), options.scale_factor, options.min_size, options.max_size)  # checks them once
+    if options.draw:
+        options.draw.mkdir(parents=True, exist_ok=True)
+    for path in options.images:
+        try:
+            image = images.open_image(path)
+            found = cascade.detect(
+                image,
+                options.scale_factor,
+                options.min_neighbors,
+                options.threads,
+                min_size=options.min_size,
+                max_size=options.max_size,
+            )
+            record = {"image": str(path)} | {name: part.tolist() for name, part in found._asdict().items()}
+            if options.draw:
+                record["drawn"] = _draw(image, found.boxes.tolist(), options.draw, path.stem)
+        except (OSError, ValueError, TypeError, SyntaxError, too_large) as error:  # Pillow raises all of these
+            print(f"fastboost: {path}: {error}", file=sys.stderr)
+            status = 1
+        else:
+            print(json.dumps(record), flush=True)
+    return status
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Returns the exit status: 0, 1 if some image failed, or 2 if nothing could be done."""
+    parser = argparse.ArgumentParser(prog="fastboost", description="Boosted cascade detectors.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    _add_detect(commands)
+    options = parser.parse_args(arguments)
+    try:
+        return options.run(options)
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (OSError, ValueError, ImportError) as error:
+        print(f"fastboost: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

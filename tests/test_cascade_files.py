@@ -1,0 +1,119 @@
+"""Broken cascade files, and the detect command."""
+
+import json
+import re
+
+import numpy as np
+import pytest
+from cascades import FACES, photo, tiny_cascade
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from fastboost.cascade import Cascade, CascadeClassifier
+from fastboost.cascade.document import Document
+from fastboost.cli import main
+
+NOISE = np.random.default_rng(0).integers(0, 256, (40, 50), np.uint8)
+
+
+@pytest.mark.parametrize("read", [Cascade.from_opencv, CascadeClassifier])
+def test_a_missing_file_is_an_error(read, tmp_path):
+    with pytest.raises(FileNotFoundError):
+        read(tmp_path / "none.xml")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("</opencv_storage>", "", "cut short or malformed"),
+        ("<opencv_storage>", '<!DOCTYPE a [<!ENTITY b "c">]><opencv_storage>', "XML entities"),
+        ("opencv_storage", "html", "<opencv_storage> root"),
+        (">HAAR<", ">HOG<", "HAAR or LBP"),
+        ("<width>12</width>", "", "<width> element is missing"),
+        ("<width>12", "<width>9999", "each side must be 3 to 256"),
+        ("0 4 12 4 2.", "1 4 12 4 2.", r"feature 0 has the rectangle \[1, 4, 12, 4\], which reaches outside"),
+        ("5 0 4 4 -1.", "3 0 4 4 -1.", "feature 1 .* reaches outside"),
+        ("0 4 12 4 2.", "0 4 12 2.", "4 numbers instead of 5"),
+        ("0 4 12 4 2.", "0 4 1e12 4 2.", "rectangles is not finite, whole or in range"),
+        ("0 -1 0 -0.02", "0 -1 3 -0.02", "feature index 3 is out of range"),
+        ("0 -1 0 -0.02", "0 -7 0 -0.02", "leaf index is out of range"),
+        ("0 -1 0 -0.02", "0 -1 0 -0,02", "must hold numbers"),
+        ("0 -1 0 -0.02", "0 -1 0 nan", "line 11 must hold numbers"),
+        ("-1 -2 2 0.03", "1 -2 2 0.03", "cycle"),
+        ("0.50001 0.1", "0.5", "one leaf value more"),
+        ("0.50001 0.1", "1e99 0.1", "leaves is not finite"),
+    ],
+)
+def test_a_broken_file_is_named_with_its_fault(old, new, message, tmp_path):
+    (tmp_path / "bad.xml").write_text(tiny_cascade().replace(old, new))
+    with pytest.raises(ValueError, match=f"bad.xml is not a usable cascade: .*{message}"):
+        Cascade.from_opencv(tmp_path / "bad.xml")
+
+
+@given(st.integers(0, 2**32))
+def test_a_file_with_any_number_changed_is_refused_or_runs(tmp_path_factory, seed):
+    rng, text, path = np.random.default_rng(seed), tiny_cascade(), tmp_path_factory.getbasetemp() / "changed.xml"
+    spot = rng.choice(list(re.finditer(r"(?<=[> ])-?[\d.]+", text)))
+    path.write_text(
+        text[: spot.start()] + rng.choice(["", "-1", "0", "2", "13", "2147483647", "-3e38", "inf"]) + text[spot.end() :]
+    )
+    try:
+        cascade = Cascade.from_opencv(path)
+    except ValueError as error:
+        assert "not a usable cascade" in str(error)
+    else:
+        boxes = cascade.detect(NOISE, min_neighbors=0).boxes
+        assert (boxes[:, :2] + boxes[:, 2:] <= (50, 40)).all()
+
+
+def test_a_file_saved_on_windows_reads_the_same(tmp_path):
+    (tmp_path / "plain.xml").write_text(tiny_cascade())
+    (tmp_path / "other.xml").write_text(
+        tiny_cascade().replace("</_>", "<!-- <é> --><a b='>'/></_ >"), "utf-8-sig", newline="\r\n"
+    )
+    plain, other = (
+        Cascade.from_opencv(tmp_path / name).detect(NOISE, min_neighbors=0) for name in ("plain.xml", "other.xml")
+    )
+    np.testing.assert_equal(other, plain)
+
+
+def test_the_command_reads_pictures_as_a_person_sees_them(tmp_path, capsys):
+    picture = Image.fromarray(photo("astronaut")[:250, 100:400]).convert("L")
+    pixels, exif = np.asarray(picture), Image.Exif()
+    exif[0x0112] = 6
+    picture.save(tmp_path / "plain.png")
+    picture.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "turned.png", exif=exif)
+    inverted = Image.fromarray(255 - pixels).convert("P")
+    inverted.putpalette(np.arange(255, -1, -1).repeat(3).tolist())
+    inverted.save(tmp_path / "palette.png")
+    Image.fromarray(pixels.astype(np.uint16) * 257).save(tmp_path / "deep.png")
+    Image.fromarray(np.dstack([0 * pixels] * 3 + [255 - pixels])).save(tmp_path / "ink.png")
+    assert main(["detect", FACES, *map(str, tmp_path.iterdir())]) == 0
+    records = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    expected = Cascade.from_opencv(FACES).detect(pixels)
+    assert [(r["boxes"], r["scores"]) for r in records] == [(expected.boxes.tolist(), expected.scores.tolist())] * 5
+
+
+def test_the_command_goes_on_past_an_unreadable_file_and_overwrites_nothing(tmp_path, capsys):
+    good, bad = tmp_path / "a.png", tmp_path / "b.png"
+    Image.fromarray(photo("astronaut")[:250, 100:400]).save(good)
+    bad.write_bytes(good.read_bytes()[:999])
+    assert main(["detect", FACES, str(good), str(bad), str(good), "--draw", str(tmp_path / "out")]) == 1
+    out, err = capsys.readouterr()
+    first, second = map(json.loads, out.splitlines())
+    assert "b.png" in err
+    assert first["drawn"] != second["drawn"]
+    assert Image.open(first["drawn"]).getpixel(tuple(first["boxes"][0][:2])) == (0, 255, 0)
+    assert main(["detect", str(tmp_path / "none.xml"), str(good)]) == 2
+
+
+@given(
+    st.lists(st.floats(-1e30, 1e30) | st.floats(-1, 1, width=32), min_size=1),
+    st.sampled_from(["!r", ":.16e", ":.8e", ":.3f", ":.0f"]),
+)
+def test_numbers_read_as_python_reads_them(values, form):
+    ties = [(float(low) + float(np.nextafter(low, np.float32(9)))) / 2 for low in np.float32(values)]
+    words = [f"{{{form}}}".format(value) for value in values + ties]
+    numbers = Document(f"<a>{' '.join(words)}</a>".encode()).lists(np.array([0]), "a")[0]
+    np.testing.assert_array_equal(np.float32(numbers), np.float32([*map(float, words)]))
