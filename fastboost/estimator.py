@@ -68,6 +68,14 @@ class Estimator:
         changed = (f"{name}={text}" for name, text in shown.items() if text != repr(_defaults(type(self))[name]))
         return f"{type(self).__name__}({', '.join(changed)})"
 
+    def __sklearn_is_fitted__(self) -> bool:
+        return False
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            error = sklearn_type("NotFittedError", NotFittedError)
+            raise error(f"This {type(self).__name__} is not fitted yet; call fit first")
+
     def get_metadata_routing(self) -> Any:
         from sklearn.utils.metadata_routing import MetadataRequest
 
@@ -146,11 +154,6 @@ class Classifier(Estimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "schema_" in vars(self)
-
-    def _check_fitted(self) -> None:
-        if not self.__sklearn_is_fitted__():
-            error = sklearn_type("NotFittedError", NotFittedError)
-            raise error(f"This {type(self).__name__} is not fitted yet; call fit first")
 
     def _matrix(self, X: Any) -> Any:
         self._check_fitted()

@@ -128,6 +128,7 @@ class Descent(Booster):
             _move(self.rows, output, momentum, step)
         if rows.is_discrete and unerring and step >= self._recipe.learning_rate * MAX_MOVE:
             self.stop_reason = "perfect_fit"
+        self.output = output  # of the last weak learner
         self._end_round()
         return [Term(tree, step, momentum, self._output, gains)]
 

@@ -10,6 +10,12 @@ MAX_TREE_NODES = 1024
 STAGE_SLACK = np.float32(1e-5)
 
 
+def check_window(window: tuple[int, int]) -> tuple[int, int]:
+    if not all(3 <= side <= MAX_WINDOW for side in window):
+        raise ValueError(f"the window is {window[0]}x{window[1]}, but each side must be 3 to {MAX_WINDOW}")
+    return window
+
+
 def _field(dtype: type, *shape: int) -> NDArray:
     return dataclasses.field(metadata={"dtype": dtype, "shape": shape})
 
@@ -58,10 +64,7 @@ class CascadeArrays:
         return self.stage_thresholds - STAGE_SLACK
 
     def _check_sizes(self) -> None:
-        if not all(3 <= side <= MAX_WINDOW for side in self.window):
-            raise ValueError(
-                f"its window is {self.window[0]}x{self.window[1]}, but each side must be 3 to {MAX_WINDOW}"
-            )
+        check_window(self.window)
         n_nodes, n_trees = len(self.features), len(self.tree_starts) - 1
         for starts, total, part in ((self.tree_starts, n_nodes, "tree"), (self.stage_starts, n_trees, "stage")):
             if not len(starts) or starts[0] != 0 or starts[-1] != total or (np.diff(starts) < 1).any():

@@ -95,8 +95,13 @@ class Cascade:
         pixels = images.grey(image, channel_order)
         size = pixels.shape[1], pixels.shape[0]
         scales = pyramid.scales(self.window, size, scale_factor, min_size, max_size)
-        levels, origins, scores = self.windows(pixels, scales, thread_count(n_jobs))
-        corners = np.rint(origins.astype(np.float32) * scales[levels, None]).astype(np.int32)
+        n_threads = thread_count(n_jobs)
+        bands, levels = pyramid.bands(self.window, size, scales, n_threads)
+        hits = self._scan(pixels, bands, True, n_threads)
+        levels, scores = levels[hits["band"]], hits["score"]
+        corners = np.rint(np.column_stack([hits["x"], hits["y"]]).astype(np.float32) * scales[levels, None]).astype(
+            np.int32
+        )
         found = Detections(
             np.hstack([corners, pyramid.box_sizes(self.window, scales)[levels]]), scores, np.ones(len(scores), np.int32)
         )
@@ -104,14 +109,9 @@ class Cascade:
         found.boxes[:, 2:] = np.minimum(found.boxes[:, 2:], size - found.boxes[:, :2])
         return found.in_order()
 
-    def windows(self, pixels: NDArray, scales: NDArray, n_threads: int) -> tuple[NDArray, NDArray, NDArray]:
-        """For each window that passes, in no fixed order: its level, its (x, y) in that level, and its score."""
-        hits, levels = np.empty(0, scan.HIT), np.empty(0, np.int32)
-        if len(scales):
-            bands, levels = pyramid.bands(self.window, (pixels.shape[1], pixels.shape[0]), scales, n_threads)
-        if len(levels):
-            hits = scan.Scan().run(self._stages, pixels, bands, True, n_threads)
-        return levels[hits["band"]], np.column_stack([hits["x"], hits["y"]]), hits["score"].copy()
+    def _scan(self, pixels: NDArray, bands: NDArray, skips: bool, n_threads: int) -> NDArray:
+        """The windows that pass, in no fixed order. With `skips`, those that OpenCV passes over are left out."""
+        return scan.Scan().run(self._stages, pixels, bands, skips, n_threads) if len(bands) else np.empty(0, scan.HIT)
 
     def score_patches(self, patches: Any) -> PatchScores:
         """How far each of some grey patches, of shape (n, window height, window width), gets."""

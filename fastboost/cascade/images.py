@@ -14,11 +14,20 @@ MAX_SIDE = 2**17
 MAX_PIXELS = 2**31
 
 
-def open_image(path: str | os.PathLike) -> Any:
-    """A file's picture as a person sees it, in mode L or RGB."""
-    with require("PIL.Image", "Reading image files", "pillow").open(path) as image:
-        image.load()
-        return as_seen(image)
+def open_image(path: str | os.PathLike, draft: bool = False) -> Any:
+    """A file's picture as a person sees it, in mode L or RGB.
+
+    With `draft` it is only checked, and a JPEG is decoded at an eighth of its size, which shows that it is whole.
+    """
+    pillow = require("PIL.Image", "Reading image files", "pillow")
+    try:
+        with pillow.open(path) as image:
+            if draft:
+                image.draft("L", (1, 1))
+            image.load()
+            return None if draft and image.mode != "F" else as_seen(image)
+    except (OSError, ValueError, TypeError, SyntaxError, pillow.DecompressionBombError) as error:  # Pillow raises all
+        raise ValueError(f"{path} cannot be read as an image: {error}") from None
 
 
 def as_seen(image: Any) -> Any:

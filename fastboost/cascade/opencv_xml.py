@@ -57,8 +57,10 @@ def _stages(document: Document) -> NDArray:
 
 def _read_current(document: Document) -> CascadeArrays:
     kind = document.word(CASCADE, "featureType").upper()
-    if kind not in ("HAAR", "LBP") or document.word(CASCADE, "stageType").upper() != "BOOST":
-        raise ValueError(f"only BOOST stages of HAAR or LBP features are supported; its featureType is {kind!r}")
+    if kind not in ("HAAR", "LBP"):
+        raise ValueError(f"its featureType is {kind!r}, but must be HAAR or LBP")
+    if (stage_type := document.word(CASCADE, "stageType")).upper() != "BOOST":
+        raise ValueError(f"its stageType is {stage_type!r}, but must be BOOST")
     stages, is_lbp = _stages(document), kind == "LBP"
     trees, n_trees = document.items(document.child(stages, "weakClassifiers"))
     nodes, counts = document.lists(document.child(trees, "internalNodes"), "<internalNodes>")

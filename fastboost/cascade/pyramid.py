@@ -47,11 +47,13 @@ def level_sizes(image: tuple[int, int], scales: NDArray) -> NDArray:
     return np.rint(np.array(image, np.float32) / scales[:, None]).astype(np.int32)
 
 
-def bands(window: tuple[int, int], image: tuple[int, int], scales: NDArray, n_threads: int) -> tuple[NDArray, NDArray]:
+def bands(
+    window: tuple[int, int], image: tuple[int, int], scales: NDArray, n_threads: int, pixels: int = BAND_PIXELS
+) -> tuple[NDArray, NDArray]:
     """The scan's tasks, as rows of (level width, level height, step, first row, rows of windows), and their levels."""
     sizes = level_sizes(image, scales).tolist()
     # OpenCV cuts each level into this many stripes, and loses the last row where they fall short.
-    n_stripes = max(1, -(-(sizes[0][0] - window[0] + 1) // 32))
+    n_stripes = max(1, -(-(sizes[0][0] - window[0] + 1) // 32)) if sizes else 1
     tasks = []
     for level, ((width, height), scale) in enumerate(zip(sizes, scales.tolist())):
         step, n_origins = 2 if scale < 2 else 1, height - window[1] + 1
@@ -59,10 +61,13 @@ def bands(window: tuple[int, int], image: tuple[int, int], scales: NDArray, n_th
             min(n_origins, n_stripes * step * max(1, -(-(n_origins // step) // n_stripes))) if width >= window[0] else 0
         )
         tasks += [
-            (width, height, step, top, -(-min(BAND_PIXELS, end - top) // step), level)
-            for top in range(0, end, BAND_PIXELS)
+            (width, height, step, top, -(-min(pixels, end - top) // step), level) for top in range(0, end, pixels)
         ]
     table = np.array(tasks, np.int32).reshape(-1, 6)
     # Each thread starts on a run of its own; dealing the tasks out gives every run its share of large ones.
     table = table[np.argsort(np.arange(len(table)) % n_threads, kind="stable")]
     return np.ascontiguousarray(table[:, :5]), table[:, 5]
+
+
+def count_windows(window: tuple[int, int], bands: NDArray) -> NDArray:
+    return ((bands[:, 0] - window[0]) // bands[:, 2] + 1) * bands[:, 4].astype(np.int64)

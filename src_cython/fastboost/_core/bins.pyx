@@ -147,13 +147,14 @@ cdef class BinSums:
         cdef Py_ssize_t n_uncommon = 0
         if self.n_entries == 0 or (self.factor[0] == 0 and self.factor[1] == 0):
             return
-        for j in range(n):
+        for j in range(n if self.source.is_sorted else 0):
             if self.commonest[first + j] < 0:
                 self.commonest[first + j] = commonest_bin(&columns[j])
             common = self.commonest[first + j]
             n_uncommon += self.source.n_rows - (columns[j].starts[common + 1] - columns[j].starts[common])
             n_uncommon += 8 * columns[j].n_bins
-        if n_uncommon <= 3 * self.n_entries:  # in one-hot or mostly zero columns, visit the few other rows instead
+        # In one-hot or mostly zero columns, visit the few other rows instead.
+        if self.source.is_sorted and n_uncommon <= 3 * self.n_entries:
             for j in range(n if signs != 1 else 0):
                 self.recount(first + j, &columns[j], self.commonest[first + j], worker)
             return

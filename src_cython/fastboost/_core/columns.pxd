@@ -20,6 +20,7 @@ cdef struct Column:
 cdef class ColumnSource:
     cdef readonly Py_ssize_t n_rows, n_features
     cdef readonly Py_ssize_t widest_bin  # the most rows in a divisible bin
+    cdef readonly bint is_sorted  # whether `sorted_rows` costs nothing
     cdef readonly object bin_counts  # a limit on each feature's `n_bins`
 
     # A source may store its columns, or compute them into the worker's scratch space. Then it keeps the last group.

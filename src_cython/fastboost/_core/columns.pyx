@@ -29,6 +29,7 @@ cdef class StoredColumns(ColumnSource):
         self.n_bins = self.bin_counts = ranks.n_bins
         self.offsets, self.categorical = ranks.offsets, ranks.categorical.view(np.uint8)
         self.matrix, self.rows = ranks.matrix, ranks.rows
+        self.is_sorted = True
         self.n_features, self.n_rows = ranks.order.shape
         self.widest_bin = np.diff(ranks.starts).max(initial=0, where=ranks.divisible[:len(ranks.starts) - 1] != 0)
 

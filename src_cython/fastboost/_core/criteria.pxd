@@ -1,8 +1,10 @@
 # Split criteria and leaf values. They see sums of per-row statistics, never a cost or a booster.
 from libc.math cimport fabs, log, log2, sqrt
 from libc.stdint cimport int64_t
+from libc.stdlib cimport qsort
+from libc.string cimport memcpy, memset
 
-from fastboost._core.vector cimport larger
+from fastboost._core.vector cimport larger, smaller
 
 
 cdef enum Kind:  # as in fastboost.learners.Criterion
@@ -23,7 +25,7 @@ cdef struct Slack:
     # How far sums may be off. Positive slack gives an upper bound on a gain, and negative slack a lower one.
     double weight, curvature
 
-cdef struct Ranked:  # a category, to be sorted by the value of a leaf that held it alone
+cdef struct Ranked:  # a category with the value of a leaf that held it alone, or a row with its value
     double ratio
     int64_t bin
 
@@ -77,6 +79,38 @@ cdef inline double leaf_value(Leaf rule, Sums s, double l2, double smoothing) no
 cdef inline int by_ratio(const void* first, const void* second) noexcept nogil:
     cdef Ranked a = (<const Ranked*>first)[0], b = (<const Ranked*>second)[0]
     return (a.ratio > b.ratio) - (a.ratio < b.ratio) or (a.bin > b.bin) - (a.bin < b.bin)
+
+
+cdef inline void sort_ranked(Ranked* items, Py_ssize_t n) noexcept nogil:
+    """Sort by ratio, then by bin. A few hundred are dealt into buckets first, which leaves little to insert."""
+    cdef Ranked dealt[512]
+    cdef int places[258]
+    cdef unsigned char buckets[512]
+    cdef double low = 1e300, high = -1e300
+    cdef Ranked item
+    cdef Py_ssize_t i, j, n_buckets = min(n, 255)
+    for i in range(n):
+        low, high = smaller(low, items[i].ratio), larger(high, items[i].ratio)
+    if n > 512 or not high - low < 1e300:
+        qsort(items, n, sizeof(Ranked), by_ratio)
+        return
+    high = n_buckets / larger(high - low, 1e-300)
+    memset(places, 0, (n_buckets + 2) * sizeof(int))
+    for i in range(n):
+        buckets[i] = <unsigned char>((items[i].ratio - low) * high)
+        places[buckets[i] + 1] += 1
+    for j in range(n_buckets):
+        places[j + 1] += places[j]
+    for i in range(n):
+        dealt[places[buckets[i]]] = items[i]
+        places[buckets[i]] += 1
+    for i in range(n):
+        item, j = dealt[i], i
+        while j and (dealt[j - 1].ratio > item.ratio
+                     or (dealt[j - 1].ratio == item.ratio) & (dealt[j - 1].bin > item.bin)):
+            dealt[j], j = dealt[j - 1], j - 1
+        dealt[j] = item
+    memcpy(items, dealt, n * sizeof(Ranked))
 
 
 cdef inline bint heavier_is_left(double left_weight, double right_weight) noexcept nogil:

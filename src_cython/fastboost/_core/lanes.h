@@ -21,6 +21,9 @@ typedef __m256 fb_floats;
 #define fb_ints_signs(a) _mm256_movemask_ps(_mm256_castsi256_ps(a))
 #define fb_ints_to_floats _mm256_cvtepi32_ps
 #define fb_floats_load _mm256_loadu_ps
+#define fb_floats_store _mm256_storeu_ps
+#define fb_floats_smaller _mm256_min_ps
+#define fb_floats_larger _mm256_max_ps
 #define fb_floats_fill _mm256_set1_ps
 #define fb_floats_add _mm256_add_ps
 #define fb_floats_multiply _mm256_mul_ps
@@ -53,6 +56,9 @@ static inline int fb_ints_signs(fb_ints a) {
 }
 static inline fb_floats fb_ints_to_floats(fb_ints a) FB_LANES(fb_floats, (float)(int32_t)a.at[i])
 static inline fb_floats fb_floats_load(const float *p) FB_LANES(fb_floats, p[i])
+static inline void fb_floats_store(float *p, fb_floats a) { for (int i = 0; i < 8; i++) p[i] = a.at[i]; }
+static inline fb_floats fb_floats_smaller(fb_floats a, fb_floats b) FB_LANES(fb_floats, a.at[i] < b.at[i] ? a.at[i] : b.at[i])
+static inline fb_floats fb_floats_larger(fb_floats a, fb_floats b) FB_LANES(fb_floats, a.at[i] > b.at[i] ? a.at[i] : b.at[i])
 static inline fb_floats fb_floats_fill(float x) FB_LANES(fb_floats, x)
 static inline fb_floats fb_floats_add(fb_floats a, fb_floats b) FB_LANES(fb_floats, a.at[i] + b.at[i])
 static inline fb_floats fb_floats_multiply(fb_floats a, fb_floats b) FB_LANES(fb_floats, a.at[i] * b.at[i])

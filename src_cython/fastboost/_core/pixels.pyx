@@ -141,3 +141,20 @@ cdef void extend(Integrator* it, Py_ssize_t n_rows) noexcept nogil:
                 row[x] = rising[x] - falling[x]
             put_row(&it.layout, row, n, out + it.layout.tilted)
     it.n_rows = max(it.n_rows, n_rows)
+
+
+def crop(const uint8_t[:, :] image, const int32_t[:, ::1] windows, uint8_t[:, :, ::1] patches):
+    """Cut out windows as the scan saw them. Each is (level width, level height, x, y)."""
+    cdef uint32_t[::1] scratch = np.empty(integrator_words(image.shape[1], 0), np.uint32)
+    cdef Layout layout = Layout(0, 1, 1, 0, 0, 0)
+    cdef Integrator it
+    cdef Py_ssize_t i, x, y
+    with nogil:
+        for i in range(windows.shape[0]):
+            begin(&it, Image(&image[0, 0], image.shape[1], image.shape[0], image.strides[0]), windows[i, 0],
+                  windows[i, 1],
+                  0, 0, &layout, NULL, &scratch[0])
+            for y in range(patches.shape[1]):
+                shrink_row(&it, windows[i, 3] + y, windows[i, 2], patches.shape[2])
+                for x in range(patches.shape[2]):
+                    patches[i, y, x] = <uint8_t>it.row[x]

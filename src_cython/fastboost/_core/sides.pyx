@@ -93,7 +93,8 @@ cdef class Sides:
             side_of_bin[n] = heavier_is_left(self.weights[0], self.weights[1]) - 1
         cut.missing_left = side_of_bin[n] == 0
         return [int(self.bins.source.value(feature, self.bins.source.sorted_rows(feature, bin, 0)[0] & ROW_MASK))
-                for bin in range(n) if side_of_bin[bin] != side_of_bin[n]]
+                for bin in range(n)
+                if side_of_bin[bin] != side_of_bin[n] and self.column.starts[bin] < self.column.starts[bin + 1]]
 
     cdef sweep(self, Py_ssize_t n_left, bint collect):
         cdef Py_ssize_t block, n = self.sides.shape[0]

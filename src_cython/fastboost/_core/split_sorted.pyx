@@ -7,11 +7,11 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY
-from libc.stdlib cimport free, qsort, realloc
+from libc.stdlib cimport free, realloc
 from libc.string cimport memcpy, memset
 
 from fastboost._core.columns cimport NEW_VALUE, ROW_MASK, between
-from fastboost._core.criteria cimport Ranked, by_ratio, heavier_is_left, tie_floor
+from fastboost._core.criteria cimport Ranked, heavier_is_left, sort_ranked, tie_floor
 from fastboost._core.predictor cimport read_column
 from fastboost._core.splitter cimport Choice, first_to_reach
 from fastboost._core.tallies cimport PAIR, Layout, Tallies, add, add_row, clear, copy, gains_along
@@ -161,7 +161,7 @@ cdef class SortedSplitter(Splitter):
                     node.entries[start + node.n - n_missing] = self.rows[i]
             if n_missing:
                 node.entries[start + n_present] |= NEW_VALUE
-            qsort(pairs, n_present, sizeof(Ranked), by_ratio)
+            sort_ranked(pairs, n_present)
             for i in range(n_present):
                 node.entries[start + i] = pairs[i].bin | (
                     NEW_VALUE if i == 0 or pairs[i].ratio > pairs[i - 1].ratio else 0)

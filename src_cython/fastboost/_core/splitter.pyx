@@ -6,10 +6,10 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdlib cimport malloc, qsort
+from libc.stdlib cimport malloc
 from libc.string cimport memset
 
-from fastboost._core.criteria cimport by_ratio, tie_floor
+from fastboost._core.criteria cimport sort_ranked, tie_floor
 from fastboost._core.tallies cimport (
     CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, Layout, add_row, clear, copy, gains_along, weight_of,
 )
@@ -172,7 +172,7 @@ cdef class Splitter:
             whole = item[self.t.padded + ranking] if self.t.layout == OUTPUTS else weight_of(&self.t, item)
             # Rounded, so that equal ratios stay in the order of their categories.
             desk.ranked[i] = Ranked(<float>(part / larger(whole, 1e-300)), desk.order[i])
-        qsort(desk.ranked, n, sizeof(Ranked), by_ratio)
+        sort_ranked(desk.ranked, n)
         for i in range(n):
             desk.order[i] = <int>desk.ranked[i].bin
 

@@ -8,12 +8,11 @@ import numpy as np
 cimport cython
 from libc.math cimport INFINITY, fabs
 from libc.stdint cimport uint8_t, uint32_t
-from libc.stdlib cimport qsort
 
 from fastboost._core.bins cimport BLOCK, BOTH_SIGNS, BinSums
 from fastboost._core.columns cimport GROUP, NEW_VALUE, ROW_MASK, Column, ColumnSource, between
 from fastboost._core.criteria cimport (
-    NEWTON, Kind, Leaf, Penalty, Ranked, Slack, Sums, by_ratio, leaf_value, split_gain, tie_floor,
+    NEWTON, Kind, Leaf, Penalty, Ranked, Slack, Sums, leaf_value, sort_ranked, split_gain, tie_floor,
 )
 from fastboost._core.nodes cimport LeafNode, SplitNode, tree_arrays
 from fastboost._core.profile cimport PROFILE_ARRAYS, Profile, at, lay_out, trace
@@ -94,7 +93,8 @@ cdef class StumpSearch:
                            SLACK * self.bins.whole.curvature)
         self.floor[0] = tie_floor(self.unsplit(Slack(-self.slack.weight, -self.slack.curvature)))
         with nogil:
-            if n_groups < 8 * self.n_threads and self.n_threads > 1 and n > BLOCK:  # too few to share out evenly
+            if n_groups < 8 * self.n_threads and self.n_threads > 1 and n > BLOCK and self.source.is_sorted:
+                # Too few groups to share out evenly
                 run(update_sign, <void*>self, 2 * n_groups, self.n_threads)
                 run(survey_feature, <void*>self, self.source.n_features, self.n_threads)
             else:
@@ -148,7 +148,9 @@ cdef class StumpSearch:
         cdef const uint32_t* rows = self.source.sorted_rows(feature, cut.bin, 0)
         cdef Py_ssize_t low = rows[inside - 1] & ROW_MASK
         if cut.position == column.starts[cut.bin + 1]:
-            rows, inside = self.source.sorted_rows(feature, cut.bin + 1, 0), 0
+            while column.starts[cut.bin + 1] == cut.position:  # a computed column may have empty bins
+                cut.bin += 1
+            rows, inside = self.source.sorted_rows(feature, cut.bin, 0), 0
         return between(self.source.value(feature, low), self.source.value(feature, rows[inside] & ROW_MASK))
 
     cdef inline double unsplit(self, Slack slack) noexcept nogil:
@@ -208,7 +210,7 @@ cdef class StumpSearch:
             ranking[i].bin = i
             ranking[i].ratio = (s.positive - s.negative) / larger(
                 s.curvature if self.kind == NEWTON else s.positive + s.negative, 1e-300)
-        qsort(ranking, n, sizeof(Ranked), by_ratio)
+        sort_ranked(ranking, n)
         for i in range(n):
             p.items.positive[i], p.items.negative[i] = p.left.positive[ranking[i].bin], p.left.negative[ranking[i].bin]
             p.items.curvature[i] = p.left.curvature[ranking[i].bin]
@@ -222,10 +224,11 @@ cdef class StumpSearch:
         cdef double floor, top
         if column.categorical:
             self.rank(feature, column, p, worker)
-            trace(self.kind, p, n + 1, none, none, self.penalty, self.slack, False, depth == EXACT)
-            for bin in range(n):
+            top = trace(self.kind, p, n + 1, none, none, self.penalty, self.slack, False, depth == EXACT)
+            for bin in range(n if top >= self.floor[0] else 0):
                 if p.bound[bin] >= self.floor[0]:
                     self.consider(&found, &p, bin + 1, Cut(bin + 1, bin, False), depth)
+            self.floor[0] = larger(self.floor[0], tie_floor(found.assured))
             if depth != EXACT:
                 found.runner_up = found.top  # the order itself may be off, so the true weights must decide
             self.findings[feature] = found
@@ -249,7 +252,7 @@ cdef class StumpSearch:
                         found.unseen = larger(found.unseen, p.bound[bin])
                     else:
                         self.scan_rows(&found, feature, column, &p, Cut(0, bin, missing_left), depth, worker)
-                if bin < n - 1 or (has_missing and not missing_left):
+                if column.starts[bin] < column.starts[bin + 1] < column.starts[n] + (has_missing and not missing_left):
                     self.consider(&found, &p, bin + 1, Cut(column.starts[bin + 1], bin, missing_left), depth)
                 floor = larger(floor, tie_floor(found.assured))
             if floor > self.floor[0]:

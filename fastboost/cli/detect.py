@@ -1,14 +1,11 @@
-"""The `fastboost` command."""
+"""`fastboost detect`."""
 
 import argparse
 import json
-import os
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from fastboost import __version__
 from fastboost._support import require
 from fastboost.cascade import Cascade, images, pyramid
 
@@ -20,7 +17,7 @@ def _size(text: str) -> tuple[int, int]:
     return int(sides[0]), int(sides[-1])
 
 
-def _add_detect(commands: Any) -> None:
+def add_command(commands: Any) -> None:
     parser = commands.add_parser(
         "detect", help="find objects in images", description="Prints a JSON line for each image."
     )
@@ -51,7 +48,6 @@ def _draw(image: Any, boxes: list[list[int]], folder: Path, stem: str) -> str:
 
 def _detect(options: argparse.Namespace) -> int:
     cascade, status = Cascade.from_opencv(options.cascade), 0
-    too_large = require("PIL.Image", "Reading image files", "pillow").DecompressionBombError
     pyramid.scales(cascade.window, (0, 0), options.scale_factor, options.min_size, options.max_size)  # checks them once
     if options.draw:
         options.draw.mkdir(parents=True, exist_ok=True)
@@ -69,28 +65,9 @@ def _detect(options: argparse.Namespace) -> int:
             record = {"image": str(path)} | {name: part.tolist() for name, part in found._asdict().items()}
             if options.draw:
                 record["drawn"] = _draw(image, found.boxes.tolist(), options.draw, path.stem)
-        except (OSError, ValueError, TypeError, SyntaxError, too_large) as error:  # Pillow raises all of these
-            print(f"fastboost: {path}: {error}", file=sys.stderr)
+        except (OSError, ValueError) as error:
+            print(f"fastboost: {error}" if str(path) in str(error) else f"fastboost: {path}: {error}", file=sys.stderr)
             status = 1
         else:
             print(json.dumps(record), flush=True)
     return status
-
-
-def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0, 1 if some image failed, or 2 if nothing could be done."""
-    parser = argparse.ArgumentParser(prog="fastboost", description="Boosted cascade detectors.")
-    parser.add_argument("--version", action="version", version=__version__)
-    commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    _add_detect(commands)
-    options = parser.parse_args(arguments)
-    try:
-        return options.run(options)
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
-    except (OSError, ValueError, ImportError) as error:
-        print(f"fastboost: {error}", file=sys.stderr)
-        return 2
-    except KeyboardInterrupt:
-        return 130

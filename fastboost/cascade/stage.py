@@ -1,0 +1,111 @@
+"""One stage of a cascade: boost until enough negatives fall below the threshold that keeps enough positives."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost.boosting import anyboost
+from fastboost.boosting.descent import Descent, Recipe
+from fastboost.boosting.loop import History
+from fastboost.boosting.multiclass import signs
+from fastboost.cascade.arrays import STAGE_SLACK
+from fastboost.estimator import estimator
+from fastboost.learners.base import dense
+from fastboost.links import Link
+from fastboost.model import Model, Term
+from fastboost.parameters import JOBS, NONE, SEED, Rule, check_parameters, integer, number, one_of, parameter
+
+BOOSTERS = {
+    "gentle": anyboost.GentleBoostClassifier,
+    "real": anyboost.RealAdaBoostClassifier,
+    "discrete": anyboost.AdaBoostClassifier,
+    "logit": anyboost.LogitBoostClassifier,
+    "cg": anyboost.CGBoostClassifier,
+    "mada": anyboost.MadaBoostClassifier,
+}
+#: What a booster given as an instance may set. The cascade decides the rest.
+_HONOURED = {
+    "cost",
+    "optimizer",
+    "output",
+    "rule",
+    "line_search",
+    "learning_rate",
+    "criterion",
+    "smoothing",
+    "l2_regularization",
+}
+_BOOSTER = Rule("a fastboost booster", lambda value: isinstance(value, anyboost.DescentClassifier))
+
+
+class Stage(NamedTuple):
+    """Its leaves and threshold are float32 values, and the rates are what they give on its training rows."""
+
+    model: Model
+    threshold: np.float32
+    hit_rate: float
+    false_alarm_rate: float
+
+
+@estimator
+class StageParameters:
+    """What cascades of every kind share. docs/training.md describes the parameters."""
+
+    n_stages: int = parameter(20, integer(1))
+    booster: Any = parameter("gentle", one_of(*BOOSTERS), _BOOSTER)
+    min_hit_rate: float = parameter(0.995, number(0, 1, "(]"))
+    max_false_alarm_rate: float = parameter(0.5, number(0, 1))
+    max_weak_count: int = parameter(100, integer(1))
+    max_depth: int = parameter(1, integer(1, 6))
+    weight_trim_rate: float = parameter(1.0, number(0, 1, "(]"))
+    random_state: Any = parameter(0, NONE, SEED)
+    n_jobs: int | None = parameter(None, NONE, JOBS)
+
+    def _recipe(self) -> Recipe:
+        booster = BOOSTERS[self.booster]() if isinstance(self.booster, str) else self.booster
+        check_parameters(booster)
+        defaults = type(booster)().get_params(deep=False)
+        if others := [
+            name for name, value in defaults.items() if name not in _HONOURED and getattr(booster, name) != value
+        ]:
+            raise ValueError(
+                f"a cascade's booster cannot set {others}; it can set {sorted(_HONOURED & defaults.keys())}"
+            )
+        if booster.criterion in ("entropy", "log_loss"):
+            raise ValueError("a cascade's booster cannot use the entropy criterion")
+        booster._link(2)  # checks that its settings go together
+        return booster._recipe()
+
+    def _fit_stage(self, is_positive: NDArray, supply: Any, n_features: int, n_threads: int) -> Stage | None:
+        """None if no weak learner can tell the rows apart."""
+        booster = Descent(self._recipe(), signs(is_positive), None, supply, n_threads)
+        outputs: list[NDArray] = []
+        history, stages = History(booster), []
+
+        def is_good_enough() -> bool:
+            if len(outputs) < len(history.rounds):
+                outputs.append(dense(booster.output))
+                stages.append(self._judge(history, outputs, is_positive, n_features))
+            return bool(stages) and stages[-1].false_alarm_rate <= self.max_false_alarm_rate
+
+        history.run(self.max_weak_count, enough=is_good_enough)
+        is_good_enough()  # a booster that stops by itself is not asked
+        return stages[-1] if stages and stages[-1].false_alarm_rate < 1 else None
+
+    def _judge(self, history: History, outputs: list[NDArray], is_positive: NDArray, n_features: int) -> Stage:
+        """Round the leaves and sum them as detection will, so that the rates are the true ones."""
+        model = Model.from_rounds(history.rounds, n_features, 1, Link("linear"))
+        sums, rounds = np.zeros(len(is_positive)), []
+        for (term,), output, weight in zip(history.rounds, outputs, model.tree_weights):
+            sums += (weight * output).astype(np.float32)
+            rounds.append(
+                [Term(term.tree._replace(values=(weight * term.tree.values).astype(np.float32).astype(float)))]
+            )
+        positives = np.sort(sums[is_positive])
+        lowest = positives[int((1 - self.min_hit_rate) * len(positives))]
+        threshold = np.float32(lowest)
+        threshold = threshold if threshold <= lowest else np.nextafter(threshold, np.float32(-np.inf))
+        passed = sums >= threshold - STAGE_SLACK
+        model = Model.from_rounds(rounds, n_features, 1, model.link)
+        return Stage(model, threshold, float(passed[is_positive].mean()), float(passed[~is_positive].mean()))
