@@ -1,5 +1,6 @@
 /* Eight windows at a time: 32-bit integers (which wrap) and floats, in AVX2 or portable C. A mask is all ones or zero. */
 #pragma once
+#include <math.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -22,8 +23,7 @@ typedef __m256 fb_floats;
 #define fb_ints_to_floats _mm256_cvtepi32_ps
 #define fb_floats_load _mm256_loadu_ps
 #define fb_floats_store _mm256_storeu_ps
-#define fb_floats_smaller _mm256_min_ps
-#define fb_floats_larger _mm256_max_ps
+#define fb_floats_magnitude(a) _mm256_andnot_ps(_mm256_set1_ps(-0.0f), a)
 #define fb_floats_fill _mm256_set1_ps
 #define fb_floats_add _mm256_add_ps
 #define fb_floats_multiply _mm256_mul_ps
@@ -57,8 +57,7 @@ static inline int fb_ints_signs(fb_ints a) {
 static inline fb_floats fb_ints_to_floats(fb_ints a) FB_LANES(fb_floats, (float)(int32_t)a.at[i])
 static inline fb_floats fb_floats_load(const float *p) FB_LANES(fb_floats, p[i])
 static inline void fb_floats_store(float *p, fb_floats a) { for (int i = 0; i < 8; i++) p[i] = a.at[i]; }
-static inline fb_floats fb_floats_smaller(fb_floats a, fb_floats b) FB_LANES(fb_floats, a.at[i] < b.at[i] ? a.at[i] : b.at[i])
-static inline fb_floats fb_floats_larger(fb_floats a, fb_floats b) FB_LANES(fb_floats, a.at[i] > b.at[i] ? a.at[i] : b.at[i])
+static inline fb_floats fb_floats_magnitude(fb_floats a) FB_LANES(fb_floats, fabsf(a.at[i]))
 static inline fb_floats fb_floats_fill(float x) FB_LANES(fb_floats, x)
 static inline fb_floats fb_floats_add(fb_floats a, fb_floats b) FB_LANES(fb_floats, a.at[i] + b.at[i])
 static inline fb_floats fb_floats_multiply(fb_floats a, fb_floats b) FB_LANES(fb_floats, a.at[i] * b.at[i])

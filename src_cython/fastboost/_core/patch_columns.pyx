@@ -1,12 +1,13 @@
 """HAAR and LBP features of training patches, as columns for the stump search. They are computed, never sorted whole.
 
 The patches' integral images lie side by side, so a feature of eight patches is a few vector loads. A HAAR feature's
-range is cut into equal bins, and only the bins that the search asks for are sorted. As many codes as the memory
+values are put in bins by a formula, and only the bins that the search asks for are sorted. As many codes as the memory
 budget allows are kept from round to round.
 """
 import numpy as np
 
 cimport cython
+from libc.math cimport copysignf, fabsf
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
@@ -19,16 +20,25 @@ from fastboost._core.features cimport (
 from fastboost._core.pixels cimport Image, Integrator, begin, extend, integrator_words
 
 
-cdef inline void haar_values(Shape shape, Feature feature, const uint32_t* table, const float* norms, Py_ssize_t n,
-                             float* values, float* extremes) noexcept nogil:
-    cdef lanes.Floats value, low = lanes.fill_floats(3e38), high = lanes.fill_floats(-3e38)
+cdef inline float haar_values(Shape shape, Feature feature, const uint32_t* table, const float* norms, Py_ssize_t n,
+                              float* values) noexcept nogil:
+    """Returns their mean size."""
+    cdef lanes.Floats value, total = lanes.fill_floats(0)
+    cdef float sums[8]
     cdef Py_ssize_t i
     for i in range(0, n, 8):
         value = haar(shape, &feature, table + i, norms + i)
         lanes.store_floats(values + i, value)
-        low, high = lanes.smaller(low, value), lanes.larger(high, value)
-    lanes.store_floats(extremes, low)
-    lanes.store_floats(extremes + 8, high)
+        total = lanes.add_floats(total, lanes.magnitude(value))
+    lanes.store_floats(sums, total)
+    for i in range(1, 8):
+        sums[0] += sums[i]
+    return sums[0] / n
+
+
+cdef inline int32_t bin_of(float value, float spread, float half) noexcept nogil:
+    """Bins widen away from 0, as the values thin out. Every step keeps their order, rounding included."""
+    return <int32_t>(half + copysignf(half - half * (spread / (fabsf(value) + spread)), value))
 
 
 @cython.final
@@ -63,7 +73,7 @@ cdef class PatchFeatures:
         cdef uint32_t[::1] scratch = np.empty(integrator_words(width, height + 1), np.uint32)
         cdef Integrator integrator
         with nogil:
-            for i in range(self.padded):  # the padding repeats the last patch, which leaves every range as it is
+            for i in range(self.padded):  # the padding repeats the last patch
                 begin(&integrator, Image(&patches[min(i, self.n_patches - 1), 0, 0], width, height, width), width,
                       height,
                       0, height + 1, &self.layout, self.table + i, &scratch[0])
@@ -71,10 +81,11 @@ cdef class PatchFeatures:
             if not self.is_lbp:
                 normalise(&self.layout, <int>width, <int>height, self.table, self.padded, &self.norms[0])
 
-    cdef void compute(self, Py_ssize_t number, float* values, float* low, float* high) noexcept nogil:
+    cdef float compute(self, Py_ssize_t number, float* values) noexcept nogil:
+        """Returns a measure of a HAAR feature's spread."""
         cdef Feature feature
         cdef lanes.Ints darker[8]
-        cdef float extremes[16]
+        cdef float size
         cdef const uint32_t* table = self.table
         cdef Py_ssize_t i, n = self.padded
         if self.is_lbp:
@@ -82,30 +93,26 @@ cdef class PatchFeatures:
             for i in range(0, n, 8):
                 darker_cells(&feature, table + i, darker)
                 lanes.store_floats(values + i, lanes.to_floats(lanes.add(lanes.fill(255), packed(darker, 8))))
-            low[0], high[0] = 0, 256
-            return
+            return 0
         place_haar(&self.layout, &self.rectangles[number, 0, 0], &self.weights[number, 0], self.tilted[number],
                    &feature)
         if feature.shape == HALVES:  # constant arguments, so that each loop is compiled for them
-            haar_values(HALVES, feature, table, &self.norms[0], n, values, extremes)
+            size = haar_values(HALVES, feature, table, &self.norms[0], n, values)
         elif feature.shape == WHOLE:
-            haar_values(WHOLE, feature, table, &self.norms[0], n, values, extremes)
+            size = haar_values(WHOLE, feature, table, &self.norms[0], n, values)
         elif feature.shape == THREE:
-            haar_values(THREE, feature, table, &self.norms[0], n, values, extremes)
+            size = haar_values(THREE, feature, table, &self.norms[0], n, values)
         else:
-            haar_values(TWO, feature, table, &self.norms[0], n, values, extremes)
-        low[0], high[0] = extremes[0], extremes[8]
-        for i in range(1, 8):
-            low[0], high[0] = min(low[0], extremes[i]), max(high[0], extremes[8 + i])
+            size = haar_values(TWO, feature, table, &self.norms[0], n, values)
+        return 1.5 * size + 1e-20
 
     def fill(self, float[:, :] out):
         """Write every feature of every patch: a row for each patch."""
         cdef float[::1] values = np.empty(self.padded, np.float32)
-        cdef float low, high
         cdef Py_ssize_t feature, i
         with nogil:
             for feature in range(self.n_features):
-                self.compute(feature, &values[0], &low, &high)
+                self.compute(feature, &values[0])
                 for i in range(self.n_patches):
                     out[i, feature] = values[i]
 
@@ -114,6 +121,7 @@ cdef class PatchFeatures:
 cdef class PatchColumns(ColumnSource):
     cdef PatchFeatures features
     cdef int n_bins
+    cdef float half  # a little under half the bins
     cdef Py_ssize_t n_kept  # groups whose codes stay in memory
     cdef uint64_t[:, ::1] codes  # the kept groups, then a row for each worker
     cdef uint8_t[::1] counted  # by group
@@ -129,6 +137,7 @@ cdef class PatchColumns(ColumnSource):
     def __init__(self, PatchFeatures features, int n_bins, Py_ssize_t n_kept, int n_threads):
         cdef Py_ssize_t n_groups = (features.n_features - 1) // GROUP + 1
         self.features, self.n_bins = features, 256 if features.is_lbp else n_bins
+        self.half = self.n_bins / 2.0 - 0.01
         self.n_rows, self.n_features, self.widest_bin = features.n_patches, features.n_features, features.n_patches
         self.bin_counts, self.n_kept = np.full(self.n_features, self.n_bins), min(n_kept // GROUP + 1, n_groups)
         self.codes = np.empty((self.n_kept + n_threads, features.padded), np.uint64)
@@ -140,27 +149,27 @@ cdef class PatchColumns(ColumnSource):
                                                                                                      np.uint8)
         self.pairs = np.empty((n_threads, self.n_rows), [("ratio", float), ("bin", np.int64)])
 
-    cdef inline float scale(self, float low, float high) noexcept nogil:
-        if self.features.is_lbp:
-            return 1
-        return <float>((self.n_bins - 0.01) / (high - low)) if high - low > 1e-30 else 0
-
     cdef void encode(self, Py_ssize_t group, uint64_t* codes, int worker) noexcept nogil:
         cdef float* values[GROUP]
-        cdef float lows[GROUP]
-        cdef float scales[GROUP]
+        cdef float spreads[GROUP]
         cdef uint32_t* halves = <uint32_t*>codes
-        cdef float high
-        cdef Py_ssize_t i, j
+        cdef float half = self.half
+        cdef Py_ssize_t i, j, n = self.features.padded
         for j in range(GROUP):
-            values[j], lows[j], scales[j] = &self.values[worker, j, 0], 0, 0
-            if GROUP * group + j < self.n_features:
-                self.features.compute(GROUP * group + j, values[j], &lows[j], &high)
-                scales[j] = self.scale(lows[j], high)
-        for i in range(self.features.padded):
-            for j in range(2):
-                halves[2 * i + j] = (<int32_t>((values[2 * j][i] - lows[2 * j]) * scales[2 * j])
-                                     | <int32_t>((values[2 * j + 1][i] - lows[2 * j + 1]) * scales[2 * j + 1]) << 16)
+            values[j] = &self.values[worker, j, 0]
+            spreads[j] = self.features.compute(min(GROUP * group + j, self.n_features - 1), values[j])
+        if self.features.is_lbp:
+            for i in range(n):
+                for j in range(2):
+                    halves[2 * i + j] = <int32_t>values[2 * j][i] | <int32_t>values[2 * j + 1][i] << 16
+        else:
+            for i in range(n):
+                for j in range(2):
+                    halves[2 * i + j] = (bin_of(values[2 * j][i], spreads[2 * j], half)
+                                         | bin_of(values[2 * j + 1][i], spreads[2 * j + 1], half) << 16)
+        j = self.n_features - GROUP * group
+        for i in range(n if j < GROUP else 0):  # the codes that fill up the last group are 0
+            codes[i] &= (<uint64_t>1 << 16 * j) - 1
 
     cdef void count(self, Py_ssize_t group, const uint16_t* codes) noexcept nogil:
         cdef int32_t counts[GROUP][260]
@@ -196,17 +205,20 @@ cdef class PatchColumns(ColumnSource):
         """A feature's values, with its rows listed by bin."""
         cdef float* values = &self.values[worker, GROUP, 0]
         cdef int32_t places[258]
-        cdef float low, high, scale
-        cdef Py_ssize_t i, bin
+        cdef int32_t* bins = <int32_t*>&self.values[worker, 0, 0]
+        cdef uint32_t* order = &self.order[worker, 0]
+        cdef float spread, half = self.half
+        cdef bint is_lbp = self.features.is_lbp
+        cdef Py_ssize_t i, bin, n = self.n_rows
         if self.holding[worker, 1] != feature:
-            self.features.compute(feature, values, &low, &high)
-            self.holding[worker, 1], scale = feature, self.scale(low, high)
+            self.holding[worker, 1], spread = feature, self.features.compute(feature, values)
             for bin in range(self.n_bins + 1):
                 places[bin], self.is_bin_sorted[worker, bin] = self.starts[feature, bin], self.features.is_lbp
-            for i in range(self.n_rows):
-                bin = <int32_t>((values[i] - low) * scale)
-                self.order[worker, places[bin]] = <uint32_t>i
-                places[bin] += 1
+            for i in range(n):
+                bins[i] = <int32_t>values[i] if is_lbp else bin_of(values[i], spread, half)
+            for i in range(n):
+                order[places[bins[i]]] = <uint32_t>i
+                places[bins[i]] += 1
         return values
 
     cdef const uint32_t* sorted_rows(self, Py_ssize_t feature, int bin, int worker) noexcept nogil:
