@@ -11,7 +11,6 @@ from setuptools import Extension, setup
 CORE = Path("src_cython/fastboost/_core")
 BUILT_ONCE = {"team", "shared"}
 MSVC = sysconfig.get_platform().startswith("win")
-CHECKED = os.environ.get("FASTBOOST_BOUNDSCHECK") == "1"
 # Nothing here may change a result: no fused multiply-add, no reassociation.
 FLAGS = (
     ["/O2", "/fp:precise"]
@@ -23,8 +22,8 @@ INLINE = "__forceinline" if MSVC else "inline __attribute__((always_inline))"
 AVX2_FLAGS = ["/arch:AVX2"] if MSVC else ["-mavx2", "-mbmi", "-mbmi2", "-mpopcnt"]
 DIRECTIVES = {
     "language_level": 3,
-    "boundscheck": CHECKED,
-    "initializedcheck": CHECKED,
+    "boundscheck": False,
+    "initializedcheck": False,
     "wraparound": False,
     "cdivision": True,
     "auto_pickle": False,
@@ -39,11 +38,10 @@ def kernels(variant: str, names: set[str], flags: list[str]) -> list[Extension]:
         "define_macros": [("CYTHON_INLINE", INLINE)],
         "extra_compile_args": FLAGS + flags,
     }
-    build_dir = f"build/{variant}{'-checked' if CHECKED else ''}"
     sources = {name: [] if name == "shared" else [str(CORE / f"{name}.pyx")] for name in sorted(names)}
     return cythonize(
         [Extension(f"fastboost._core.{name}", files, **options) for name, files in sources.items()],
-        build_dir=build_dir,
+        build_dir=f"build/{variant}",
         include_path=["src_cython"],
         compiler_directives=DIRECTIVES,
         shared_utility_qualified_name="fastboost._core.shared",

@@ -19,7 +19,7 @@ backgrounds = [getattr(skimage.data, name)() for name in names]
 cascade = train_cascade(
     faces,
     backgrounds,
-    n_stages=10,
+    n_stages=9,
     n_negatives=1500,
     mirror=True,
     jitter=7,

@@ -1,4 +1,4 @@
-"""Small things that every layer needs: optional imports, registries and scikit-learn's exception types."""
+"""Small things that every layer needs."""
 
 import contextlib
 import importlib
@@ -7,6 +7,9 @@ import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, Generic, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 T = TypeVar("T")
 
@@ -25,6 +28,11 @@ def require(module: str, purpose: str, package: str | None = None) -> ModuleType
         return importlib.import_module(module)
     except ImportError as error:
         raise ImportError(f"{purpose} needs {module}: pip install {package or module.partition('.')[0]}") from error
+
+
+def starts_of(sizes: ArrayLike) -> NDArray:
+    """Where parts of these sizes start when laid end to end, and where the last ends."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
 
 
 def write_atomically(path: str | os.PathLike, content: bytes) -> None:

@@ -13,7 +13,7 @@ from fastboost._core.nodes import LEAF, SPLIT
 from fastboost._core.predict_stumps import STUMP, StumpPredictor
 from fastboost._core.predict_trees import TreePredictor
 from fastboost._core.predictor import Predictor
-from fastboost.data.schema import row_blocks
+from fastboost.data.schema import is_sparse, row_blocks
 from fastboost.links import Link
 
 #: A tree's place in the ensemble. Its round moves the scores from column `output` on by `step` times the direction
@@ -160,8 +160,18 @@ class Model(Ensemble):
         return Tree(*(part[a:b] for part, a, b in zip(parts, self.offsets[index], self.offsets[index + 1])))
 
     def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
-        blocks = [self.predictor.scores(block, n_jobs) for block in row_blocks(matrix)]
+        model = self
+        if is_sparse(matrix):  # only the columns in use are made dense
+            used, model = self._narrowed
+            matrix = matrix[:, used]
+        blocks = [model.predictor.scores(block, n_jobs) for block in row_blocks(matrix)]
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+    @functools.cached_property
+    def _narrowed(self) -> tuple[NDArray, Self]:
+        used, splits = np.union1d(self.splits["feature"], [0]), self.splits.copy()
+        splits["feature"] = np.searchsorted(used, splits["feature"])
+        return used, dataclasses.replace(self, n_features=len(used), splits=splits)
 
     @functools.cached_property
     def predictor(self) -> Predictor:

@@ -110,6 +110,8 @@ class Rows:
 
     def aim(self, momentum: float) -> None:
         """Set the direction to h + momentum * direction."""
+        if momentum and not self._memory:
+            raise ValueError("the fitted rounds have momentum, so a warm start needs an optimizer that has it too")
         self.is_discrete, self._stepped = self._discrete and momentum == 0, False
         if self._memory:
             self.descent, self.curvature, self.reach = self._margins.aim(momentum)

@@ -113,3 +113,20 @@ def test_one_class_is_refused():
         fb.AdaBoostClassifier().fit(X, np.zeros(50))
     with pytest.raises(ValueError, match="only one class"):
         fb.AdaBoostClassifier().fit(X, y, sample_weight=y)
+
+
+def test_a_warm_start_cannot_drop_the_momentum_of_fitted_rounds():
+    model = fb.AnyBoostClassifier(optimizer="conjugate_gradient", warm_start=True).fit(*disc(200))
+    with pytest.raises(ValueError, match="have momentum"):
+        model.set_params(optimizer="steepest_descent", n_estimators=60).fit(*disc(200))
+
+
+@pytest.mark.parametrize("criterion", ["gini", "entropy", "real", "newton"])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_newton_leaves_use_the_curvature_under_any_criterion(criterion, depth):
+    X, y = noisy(300, 3)
+    scores = (
+        fb.LogitBoostClassifier(n_estimators=1, criterion=criterion, max_depth=depth).fit(X, y).decision_function(X)
+    )
+    for value in set(scores):
+        assert value == pytest.approx((y[scores == value].mean() - 0.5) / 0.25)

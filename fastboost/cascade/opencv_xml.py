@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import write_atomically
+from fastboost._support import starts_of, write_atomically
 from fastboost.cascade.arrays import CascadeArrays
 from fastboost.cascade.document import Document
 
@@ -28,10 +28,6 @@ def read(path: str | os.PathLike) -> CascadeArrays:
         return _read_old(document) if is_old else _read_current(document)
     except ValueError as error:
         raise ValueError(f"{path} is not a usable cascade: {error}") from None
-
-
-def _starts(sizes: NDArray) -> NDArray:
-    return np.concatenate([[0], sizes.cumsum()])
 
 
 def _window(sides: NDArray) -> tuple[int, int]:
@@ -88,8 +84,8 @@ def _read_current(document: Document) -> CascadeArrays:
         *tests,
         children,
         leaves,
-        _starts(n_leaves - 1),
-        _starts(n_trees),
+        starts_of(n_leaves - 1),
+        starts_of(n_trees),
         document.values(stages, "stageThreshold"),
     )
 
@@ -106,7 +102,7 @@ def _read_old(document: Document) -> CascadeArrays:
     tree_of = np.arange(len(trees)).repeat(n_nodes)
     if (is_leaf == is_link).any() or (np.bincount(tree_of, is_leaf.sum(axis=1), len(trees)) != n_nodes + 1).any():
         raise ValueError("a tree has a cycle, or a side without exactly one of a value and a node")
-    leaf_numbers = is_leaf.cumsum().reshape(-1, 2) - 1 - _starts(n_nodes + 1)[tree_of, None]
+    leaf_numbers = is_leaf.cumsum().reshape(-1, 2) - 1 - starts_of(n_nodes + 1)[tree_of, None]
     return CascadeArrays(
         _window(document.values(CASCADE, "size", 2)),
         False,
@@ -116,8 +112,8 @@ def _read_old(document: Document) -> CascadeArrays:
         np.zeros((len(nodes), 8), np.uint32),
         np.where(is_leaf, ~leaf_numbers, links),
         values[is_leaf],
-        _starts(n_nodes),
-        _starts(n_trees),
+        starts_of(n_nodes),
+        starts_of(n_trees),
         document.values(stages, "stage_threshold"),
     )
 

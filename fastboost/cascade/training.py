@@ -41,7 +41,7 @@ from fastboost.parameters import (
 STOPS = {
     "out_of_negatives": "the negatives ran out; add backgrounds to go further",
     "mining_budget": "mining used up its budget before it found enough negatives; raise mining_budget to go further",
-    "inseparable": "no feature tells the remaining negatives from the positives; check the backgrounds for the object",
+    "inseparable": "a stage could reject no negative; raise max_weak_count, or check the backgrounds for the object",
 }
 #: Shares of the memory budget for decoded backgrounds, and for the interpreter, mining and the like
 BACKGROUND_SHARE, SPARE_SHARE = 0.1, 0.15

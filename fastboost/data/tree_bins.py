@@ -4,14 +4,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.encode import interleave, merge_codes, sort_rows
+from fastboost._support import starts_of
 from fastboost.data.dataset import Dataset
 from fastboost.data.ranks import GROUP, NEW_VALUE, cut, map_columns
 
 MAX_BINS = 255
-
-
-def _starts(sizes: NDArray | list[int]) -> NDArray:
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
 
 
 class TreeBins:
@@ -32,7 +29,7 @@ class TreeBins:
         self.divisible = bool((self.lows != self.highs).any())
         self.n_bins, self.usual_bins = np.array([*map(len, lows)], np.int32), np.array(usual, np.int32)
         self.lopsided = (np.array(usual_rows) > n_rows / 4).astype(np.uint8)
-        self.bin_starts = _starts(self.n_bins)
+        self.bin_starts = starts_of(self.n_bins)
         self.bin_of = np.tile(np.arange(256, dtype=np.uint8), (n_features, 1))
         self._lay_out(*self._bundle(codes, min(256, n_rows // 20) if grouped else 0))
         n_columns = len(self.code_starts) - 1
@@ -86,9 +83,9 @@ class TreeBins:
         return sizes, n_codes
 
     def _lay_out(self, sizes: list[int], n_codes: list[int]) -> None:
-        self.member_starts, self.code_starts = _starts(sizes), _starts(n_codes)
+        self.member_starts, self.code_starts = starts_of(sizes), starts_of(n_codes)
         self.column_of = np.arange(len(sizes), dtype=np.int32).repeat(sizes)
-        slots = _starts(self.n_bins + 1)
+        slots = starts_of(self.n_bins + 1)
         self.slots = slots[:-1] - slots[self.member_starts[self.column_of]]
         # For each code of a shared column: the members that it takes off their usual bin, and to which bin.
         counts, members, bins = np.zeros(self.code_starts[-1], np.int32), [np.empty(0, int)], [np.empty(0, int)]
@@ -99,4 +96,4 @@ class TreeBins:
             np.add.at(counts, self.code_starts[column] + code, 1)
             members.append(member)
             bins.append(table[code, member])
-        self.spread = _starts(counts), np.concatenate(members).astype(np.int32), np.concatenate(bins).astype(np.int32)
+        self.spread = starts_of(counts), np.concatenate(members).astype(np.int32), np.concatenate(bins).astype(np.int32)

@@ -9,7 +9,7 @@ from fastboost._core.grower import Grower
 from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler
 from fastboost.model import leaf_indices
 from fastboost.rows import Statistics
-from fastboost.trees.growing import Grown, Nursery
+from fastboost.trees.growing import Criterion, Grown, LeafRule, Nursery
 
 
 class TreeLearner(Learner):
@@ -28,6 +28,11 @@ class TreeLearner(Learner):
         )
         rows = self._sampler.rows(statistics.gradient, goal.n_outputs, turn)
         (tree, gains), leaves = self._grow(rows, goal.smoothing * statistics.total / goal.n_outputs, turn)
+        if goal.rule == LeafRule.MEAN and goal.criterion != Criterion.NEWTON and statistics.curvature is not None:
+            # Only Newton's criterion tallies the curvature, but the leaves need it all the same.
+            seen = slice(None) if rows is None else rows
+            edge, bend = (np.bincount(leaves[seen], part[seen], len(tree.leaves)) for part in statistics[:2])  # type: ignore[index]
+            tree.values[:, 0] = edge / np.where(bend > 0, bend + goal.l2 * statistics.unit, np.inf)
         return tree, self._grower.look_up(tree.values, leaves), gains
 
     def fit_classes(self, weights: NDArray, turn: tuple[int, ...], scores: Callable[[NDArray], NDArray]) -> Hypothesis:

@@ -86,6 +86,14 @@ cdef inline int list_seen(int8_t* seen, int n_codes, int* occupied) noexcept nog
     return n
 
 
+cdef inline void move_first(double** source, double** target) noexcept nogil:
+    """Between two chains of blocks, each of which starts with the address of the next."""
+    cdef double* block = source[0]
+    source[0] = (<double**>block)[0]
+    (<double**>block)[0] = target[0]
+    target[0] = block
+
+
 cdef void search_task(void* job, Py_ssize_t group, int worker) noexcept nogil:
     (<BinSplitter>(<Job*>job).splitter).search_group(<Job*>job, group, worker)
 
@@ -136,7 +144,16 @@ cdef class BinSplitter(SortedSplitter):
         self.stored_from = 16 + self.stored_from * (1 + t.width // 8 if t.layout == CLASSES else 1)
 
     cdef void plant(self, Node* root) noexcept nogil:
-        pass
+        """Deal the spare tallies out again: one thread takes and another returns them, so they would pile up."""
+        cdef double* spare = NULL
+        cdef int worker
+        for worker in range(self.n_threads):
+            while self.desks[worker].spare_bins:
+                move_first(&self.desks[worker].spare_bins, &spare)
+        worker = 0
+        while spare:
+            move_first(&spare, &self.desks[worker].spare_bins)
+            worker = (worker + 1) % self.n_threads
 
     cdef void take_bins(self, Node* node, int worker) noexcept nogil:
         cdef char* block
