@@ -4,6 +4,7 @@ With no argument it uses scikit-learn's breast-cancer data. A CSV needs a header
 """
 
 import argparse
+import csv
 import sys
 import time
 
@@ -19,10 +20,25 @@ BOOSTERS = ["AdaBoost", "RealAdaBoost", "GentleBoost", "LogitBoost", "CGBoost", 
 def read(path):
     if path is None:
         return load_breast_cancer(return_X_y=True)
-    header = pd.read_csv(path, sep=None, engine="python", nrows=0, encoding="utf-8-sig").columns
-    if len(header) < 2 or not pd.isna(pd.to_numeric(header, errors="coerce")).any():
+    table = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig", skipinitialspace=True)
+    if (
+        table.shape[1] < 2
+        or not isinstance(table.index, pd.RangeIndex)
+        or pd.to_numeric(table.columns, errors="coerce").notna().any()
+    ):
         raise ValueError("the first line must name the columns: the features, then the label")
-    table = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig", skipinitialspace=True).dropna(how="all")
+    table = table.dropna(how="all").dropna(how="all", axis="columns")
+    if table.iloc[:, 1:].empty:
+        raise ValueError("it needs a header on its first line, then rows of features and a label")
+    for name, column in table.iloc[:, :-1].select_dtypes(exclude=["number", "bool"]).items():
+        text = column.dropna().astype(str)
+        if text.str.fullmatch(r"[-+]?[\d.,]+").mean() > 0.5:  # numbers, which one stray cell would turn into categories
+            row = pd.to_numeric(text, errors="coerce").isna().idxmax()
+            raise ValueError(
+                f"column {name!r} holds numbers, but data row {row + 1} has {text[row]!r}; "
+                "use one header line, a point for decimals, and an empty cell for a missing value"
+            )
+    print(f"label: {table.columns[-1]}")
     return table.iloc[:, :-1], table.iloc[:, -1]
 
 
@@ -47,5 +63,5 @@ if __name__ == "__main__":
     path = parser.parse_args().csv
     try:
         compare(*read(path))
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, csv.Error) as error:
         sys.exit(f"{path}: {error}")

@@ -27,6 +27,8 @@ def test_presets_on_a_csv_as_a_spreadsheet_saves_it(tmp_path):
     lines = ["size;job;label", *(f"{i};{'ab'[i % 2]};{'yes' if i % 2 else 'no'}" for i in range(40)), ";;", ""]
     (tmp_path / "t.csv").write_text("\n".join(lines), "utf-8-sig", newline="\r\n")
     assert run("compare_presets.py", tmp_path / "t.csv").stdout.count(" 0.00%") == 7
+    (tmp_path / "t.csv").write_text("\n".join(lines).replace("\n7;", "\n7,5;"))
+    assert "data row 8 has '7,5'" in run("compare_presets.py", tmp_path / "t.csv").stderr
     assert "none.csv" in run("compare_presets.py", tmp_path / "none.csv").stderr
 
 
