@@ -42,7 +42,7 @@ def run(name, program, job, folder, threads):
     seconds = time.perf_counter() - start
     trees = np.diff(Cascade.from_opencv(output / "cascade.xml").arrays.stage_starts).tolist()
     print(f"  {name:<22}{seconds:>8.2f} s{megabytes:>8.0f} MB   trees by stage: {trees}", flush=True)
-    return seconds
+    return seconds, len(trees)
 
 
 def main():
@@ -53,10 +53,16 @@ def main():
         write_inputs(options.data, Path(folder))
         for job in options.jobs:
             print(f"\n{job} stages")
-            ours = run("fastboost", [sys.executable, "-m", "fastboost", "train-cascade"], job, folder, options.threads)
+            theirs = float("nan")
             if options.opencv:
-                theirs = run("opencv_traincascade", [os.path.abspath(options.opencv)], job, folder, options.threads)
-                print(f"  {theirs / ours:.1f}x")
+                theirs, n_stages = run(
+                    "opencv_traincascade", [os.path.abspath(options.opencv)], job, folder, options.threads
+                )
+                job = f"{job.split('-')[0]}-{n_stages}"  # it may stop early, and we then train as many stages as it did
+            ours, _ = run(
+                "fastboost", [sys.executable, "-m", "fastboost", "train-cascade"], job, folder, options.threads
+            )
+            print(f"  {theirs / ours:.1f}x")
 
 
 if __name__ == "__main__":

@@ -19,8 +19,8 @@ backgrounds = [getattr(skimage.data, name)() for name in names]
 cascade = train_cascade(
     faces,
     backgrounds,
-    n_stages=9,
-    n_negatives=1500,
+    n_stages=10,
+    n_negatives=1000,
     mirror=True,
     jitter=7,
     feature_share=0.1,

@@ -28,7 +28,7 @@ LAYERS = [
     "learners",
     "boosting bagging",
     "cascade",
-    "__init__ cli __main__",
+    "__init__ __version__ cli __main__",
 ]
 
 
