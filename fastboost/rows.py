@@ -67,7 +67,7 @@ class Rows:
             weights = None if equal else weights * self._unit
         self._weight = len(labels) if weights is None else float(weights.sum())
         self._kernel, self._memory = cost.kernel(), memory
-        self.labels, self.weights = labels, weights
+        self.labels = labels
         self.is_exponential, self.convex = self._kernel.is_exponential, cost.convex
         self.kappa = cost.curvature_floor
         curvature = curvature and not (self.is_exponential and self.kappa <= 1)  # there q = |r|

@@ -36,10 +36,11 @@ class Supply:
 
     def _wants_plain_stump(self, goal: Goal) -> bool:
         limits = self._kind
-        unlimited = (2, 1, 0, 0, 0, self._data.schema.n_features)
         return (
             limits.is_stump
-            and limits[2:8] == unlimited
+            and (limits.min_samples_split, limits.min_samples_leaf) == (2, 1)
+            and not (limits.min_weight_fraction_leaf or limits.min_impurity_decrease or limits.ccp_alpha)
+            and limits.n_drawn == self._data.schema.n_features
             and goal.n_outputs == 1
             and goal.criterion != Criterion.ENTROPY
             and not is_mostly_empty(self._data.matrix)
