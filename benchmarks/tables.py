@@ -19,7 +19,11 @@ def load(name, folder):
         n_rows, n_features, *n_classes = map(int, name.split("x"))
         n_test = 20_000 if n_features < 1000 else 5000
         X, y = make_classification(
-            n_rows + n_test, n_features, n_informative=20, n_classes=(n_classes or [2])[0], random_state=0
+            n_rows + n_test,
+            n_features,
+            n_informative=min(20, n_features - 2),
+            n_classes=(n_classes or [2])[0],
+            random_state=0,
         )
         X = np.ascontiguousarray(X, np.float32)
         return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]

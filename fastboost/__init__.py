@@ -1,5 +1,8 @@
 """Fast, exact boosting and bagging classifiers."""
 
+import importlib
+from typing import TYPE_CHECKING
+
 from fastboost import costs, optimizers
 from fastboost._core import VECTOR_PATH
 from fastboost._threads import thread_count
@@ -13,6 +16,15 @@ from fastboost.boosting.anyboost import (
     MadaBoostClassifier,
     RealAdaBoostClassifier,
 )
+from fastboost.boosting.variants import (
+    ArcX4Classifier,
+    BrownBoostClassifier,
+    DoomIIClassifier,
+    LPBoostClassifier,
+    RobustBoostClassifier,
+    RUSBoostClassifier,
+    TotalBoostClassifier,
+)
 from fastboost.trees.classifier import DecisionTreeClassifier
 
 __version__ = "0.1.0"
@@ -20,15 +32,32 @@ __all__ = [
     "VECTOR_PATH",
     "AdaBoostClassifier",
     "AnyBoostClassifier",
+    "ArcX4Classifier",
     "BaggingClassifier",
+    "BrownBoostClassifier",
     "CGBoostClassifier",
     "DecisionTreeClassifier",
+    "DoomIIClassifier",
     "GentleBoostClassifier",
+    "LPBoostClassifier",
     "LogitBoostClassifier",
     "MadaBoostClassifier",
+    "RUSBoostClassifier",
     "RandomForestClassifier",
     "RealAdaBoostClassifier",
+    "RobustBoostClassifier",
+    "TotalBoostClassifier",
     "costs",
     "optimizers",
     "thread_count",
 ]
+
+if TYPE_CHECKING:
+    from fastboost import diagnostics, plots  # noqa: F401
+else:
+
+    def __getattr__(name: str) -> object:
+        """The front ends are imported on first use."""
+        if name in ("diagnostics", "plots"):
+            return importlib.import_module(f"fastboost.{name}")
+        raise AttributeError(f"module 'fastboost' has no attribute {name!r}")

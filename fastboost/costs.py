@@ -22,6 +22,8 @@ class MarginCost:
     curvature_floor = 0.25
     #: Rounds of ±1 learners to run on the logistic cost first, for a cost that would stall on its first stump.
     warm_up = 0
+    #: False if the cost's minimiser says nothing of the odds. A classifier then fits its link to held-out scores.
+    has_link = True
 
     def value(self, margin: NDArray) -> NDArray:
         raise NotImplementedError(f"{type(self).__name__} must define value(margin)")
@@ -139,7 +141,7 @@ class Savage(CompiledCost):
 
 @register("sigmoid")
 class Sigmoid(CompiledCost):
-    """1 - tanh m. Its derivative is even, so it calibrates no link; (1 + tanh F) / 2 stands in."""
+    """1 - tanh m. Its derivative is even, so it calibrates no link."""
 
     name, link, convex = "sigmoid", Link("logistic", 2.0), False
-    curvature_floor, warm_up = 1.0, 20
+    curvature_floor, warm_up, has_link = 1.0, 20, False

@@ -116,6 +116,8 @@ class Classifier(Estimator):
     feature_names_in_: NDArray
     model_: Any  # a `Model`, unless the members are foreign
     schema_: Schema
+    feature_importances_: NDArray
+    train_cost_: NDArray  # of a booster
     _seed: int  # behind every draw of the fit, kept for a warm start
     _bags: list  # how each member of a bagged ensemble was drawn
     _gains: NDArray  # the importances before they are normalised
@@ -203,6 +205,16 @@ class Classifier(Estimator):
             classifier_tags=ClassifierTags(),
             input_tags=InputTags(allow_nan=accepts.allow_nan, sparse=accepts.sparse),
         )
+
+
+def check_classifier(model: Any, trees_for: str | None = None) -> None:
+    """That it is one of ours and is fitted. `trees_for` names a job that also needs its members to be our trees."""
+    if not isinstance(model, Classifier):
+        raise TypeError(f"expected a fastboost classifier; got {type(model).__name__}")
+    model._check_fitted()
+    if trees_for and not isinstance(model.model_, Model):
+        base = type(getattr(model, "estimator", None)).__name__
+        raise ValueError(f"{trees_for} needs fastboost's own trees, but this model's base learner is {base}")
 
 
 def accuracy(predicted: NDArray, y: Any, sample_weight: Any) -> float:

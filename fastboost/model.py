@@ -1,5 +1,6 @@
 """The one fitted model: weighted trees in plain arrays. Prediction, saving and export read nothing else."""
 
+import collections
 import dataclasses
 import functools
 import itertools
@@ -16,9 +17,13 @@ from fastboost._core.predictor import Predictor
 from fastboost.data.schema import is_sparse, row_blocks
 from fastboost.links import Link
 
-#: A tree's place in the ensemble. Its round moves the scores from column `output` on by `step` times the direction
-#: tree + momentum * previous direction. Trees of round -1 are the start.
-TERM = np.dtype([("round", "i4"), ("output", "i4"), ("step", "f8"), ("momentum", "f8")])
+#: A tree's place in the ensemble. It multiplies the scores from column `output` on by `decay`, then moves them by
+#: `step` times the direction tree + momentum * previous direction. It also adds the first `n_recalled` trees of that
+#: output again, each times the next entry of the ensemble's `recalled`. Trees of round -1 are the start.
+TERM = np.dtype(
+    [("round", "i4"), ("output", "i4"), ("step", "f8"), ("momentum", "f8"), ("decay", "f8"), ("n_recalled", "i8")]
+)
+NO_WEIGHTS = np.empty(0)
 NO_SETS = np.empty(0, np.uint32)
 
 
@@ -56,6 +61,12 @@ class Term(NamedTuple):
     momentum: float = 0.0
     output: int = 0
     gains: NDArray | tuple = ()  # of each split; for the importances, and not kept in the model
+    decay: float = 1.0
+    recalled: NDArray = NO_WEIGHTS
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.step and self.decay == 1
 
 
 def category_set(members: Sequence[int]) -> NDArray:
@@ -80,14 +91,16 @@ class Ensemble:
     n_outputs: int
     link: Link
     terms: NDArray
+    recalled: NDArray
 
     @classmethod
     def from_rounds(
         cls, rounds: Sequence[Sequence[Term]], n_features: int, n_outputs: int, link: Link, start: Sequence[Term] = ()
     ) -> Self:
         numbered = [(number, term) for number, terms in enumerate([start, *rounds], -1) for term in terms]
-        terms = np.array([(number, term.output, term.step, term.momentum) for number, term in numbered], TERM)
-        return cls(n_features, n_outputs, link, terms, *cls._pack([term.tree for _, term in numbered]))
+        terms = np.array([(n, t.output, t.step, t.momentum, t.decay, len(t.recalled)) for n, t in numbered], TERM)
+        recalled = _joined([term.recalled for _, term in numbered if len(term.recalled)], float)
+        return cls(n_features, n_outputs, link, terms, recalled, *cls._pack([term.tree for _, term in numbered]))
 
     @staticmethod
     def _pack(trees: list) -> tuple:
@@ -107,30 +120,56 @@ class Ensemble:
     def rounds(self) -> Iterator[list[Term]]:
         """The start's terms, then each round's."""
         edges = np.searchsorted(self.terms["round"], np.arange(-1, self.n_rounds + 1))
-        terms = self.terms.tolist()
-        for first, last in itertools.pairwise(edges):
-            yield [Term(self.tree(t), terms[t][2], terms[t][3], terms[t][1]) for t in range(first, last)]
+        terms = (
+            Term(self.tree(t), step, momentum, output, (), decay, self._recalled_by(t))
+            for t, (_, output, step, momentum, decay, _) in enumerate(self.terms.tolist())
+        )
+        for size in np.diff(edges).tolist():
+            yield list(itertools.islice(terms, size))
+
+    def truncated(self, n_rounds: int) -> Self:
+        """The model as it stood after this many rounds."""
+        start, *rounds = itertools.islice(self.rounds(), n_rounds + 1)
+        return self.from_rounds(rounds, self.n_features, self.n_outputs, self.link, start)
+
+    @functools.cached_property
+    def _recall_starts(self) -> NDArray:
+        return np.concatenate([[0], np.cumsum(self.terms["n_recalled"])])
+
+    def _recalled_by(self, index: int) -> NDArray:
+        return self.recalled[self._recall_starts[index] : self._recall_starts[index + 1]]
 
     @functools.cached_property
     def tree_weights(self) -> NDArray:
-        """Each tree's coefficient in the whole model: its own step, and what later directions carry of it."""
-        if not self.terms["momentum"].any():
+        """Each tree's coefficient in the whole model: its own step, and what later rounds carry of it."""
+        if not self.terms["momentum"].any() and (self.terms["decay"] == 1).all() and not len(self.recalled):
             return self.terms["step"]
-        weights, carried = [], [0.0] * self.n_outputs
-        for _, output, step, momentum in self.terms[::-1].tolist():
-            weights.append(step + carried[output])
-            carried[output] = momentum * weights[-1]
-        return np.array(weights[::-1])
+        weights, carried, kept = np.zeros(len(self.terms)), [0.0] * self.n_outputs, [1.0] * self.n_outputs
+        for t, (_, output, step, momentum, decay, n_recalled) in reversed(list(enumerate(self.terms.tolist()))):
+            own = kept[output] * step + carried[output]
+            weights[t] += own
+            if n_recalled and kept[output]:
+                earlier = np.flatnonzero(self.terms["output"] == output)[:n_recalled]
+                weights[earlier] += kept[output] * self._recalled_by(t)
+            carried[output], kept[output] = momentum * own, kept[output] * decay
+        return weights
 
     def staged_scores(self, matrix: Any, n_jobs: int | None) -> Iterator[NDArray]:
         """The scores after each round."""
         scores, directions = np.zeros((2, matrix.shape[0], self.n_outputs))
+        trees: dict[int, list] = collections.defaultdict(list)
         for number, terms in enumerate(self.rounds(), -1):
             for term in terms:
                 values = tree_values(term.tree, matrix, n_jobs)
                 columns = slice(term.output, term.output + values.shape[1])
                 directions[:, columns] = values + term.momentum * directions[:, columns] if term.momentum else values
+                if term.decay != 1:
+                    scores[:, columns] *= term.decay
                 scores[:, columns] += term.step * directions[:, columns]
+                if again := [Term(tree, weight) for tree, weight in zip(trees[term.output], term.recalled) if weight]:
+                    part = self.from_rounds([again], self.n_features, values.shape[1], self.link)
+                    scores[:, columns] += part.scores(matrix, n_jobs)
+                trees[term.output].append(term.tree)
             if number >= 0:
                 yield scores.copy()
 

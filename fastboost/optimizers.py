@@ -5,6 +5,7 @@ To add one, derive from `Optimizer`, write `step_size`, and `register` it. An op
 """
 
 import math
+from collections.abc import Callable
 
 from fastboost._support import Registry
 from fastboost.rows import Rows
@@ -39,27 +40,31 @@ def adaboost_step(rows: Rows) -> float:
 
 
 def line_search(rows: Rows) -> float:
-    """The first step at which the cost stops falling along the direction: Newton's method, kept within a bracket."""
+    """The first step at which the cost stops falling along the direction."""
     if rows.is_exponential and rows.is_discrete:
         return adaboost_step(rows)
     limit = MAX_MOVE / rows.reach
-    low, high = 0.0, math.inf
-    step = 0.05 / rows.reach
     if rows.convex and rows.curvature > 0:
-        step = min(rows.descent / rows.curvature, limit)
+        return first_zero(rows.derivatives, rows.descent / rows.curvature, limit, stride=8)
+    return first_zero(rows.derivatives, 0.05 / rows.reach, limit)
+
+
+def first_zero(function: Callable[[float], tuple[float, float]], x: float, limit: float, stride: float = 2) -> float:
+    """Where a function that is negative at 0 stops being so, or `limit`: Newton's method from x, within a bracket.
+
+    `function` gives its value and slope. x grows `stride` times at most, so as not to pass the first of several zeros.
+    """
+    low, high, x = 0.0, math.inf, min(x, limit)
     for _ in range(100):
-        slope, curvature = rows.derivatives(step)
-        low, high = (step, high) if slope < 0 else (low, step)
+        value, slope = function(x)
+        low, high = (x, high) if value < 0 else (low, x)
         if low == limit or high - low <= 1e-12 * low:
-            return step
-        newton = step - slope / curvature if curvature > 0 else math.inf
-        if abs(newton - step) <= 1e-6 * step:  # the error is squared by this last step
+            return x
+        newton = x - value / slope if slope > 0 else math.inf
+        if abs(newton - x) <= 1e-6 * x:  # the error is squared by this last step
             return min(newton, limit)
-        if high < math.inf:
-            step = newton if low < newton < high else (low + high) / 2
-        else:  # short strides, so as not to pass the first minimum of a cost that has several
-            step = min(newton, (8 if rows.convex else 2) * step, limit)
-    return step
+        x = (newton if low < newton < high else (low + high) / 2) if high < math.inf else min(newton, stride * x, limit)
+    return x
 
 
 _registry: Registry[Optimizer] = Registry("optimizer", Optimizer)

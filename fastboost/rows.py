@@ -3,6 +3,7 @@
 import math
 from typing import NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.margins import Margins
@@ -23,6 +24,15 @@ class Statistics(NamedTuple):
     unit: float  # what a row of weight 1 adds to r where |C'| = 1
     #: If r changed only by a stump's step under the exponential cost: that step on the left and on the right.
     steps: tuple[float, float] | None = None
+
+    def of_rows(self, rows: NDArray | None) -> "Statistics":
+        """With 0 for all rows but these."""
+        if rows is None:
+            return self
+        seen = np.zeros(len(self.gradient))
+        seen[rows] = 1
+        curvature = None if self.curvature is None else self.curvature * seen
+        return self._replace(gradient=self.gradient * seen, curvature=curvature, steps=None)
 
 
 #: A stump on the training rows: each row's side (0 or -1), the left and the right value, and its `Margins.agreement`
@@ -120,7 +130,16 @@ class Rows:
 
     def derivatives(self, step: float) -> tuple[float, float]:
         """The cost's first and second derivative along the direction, `step` from here."""
-        return self._margins.derivatives(step)
+        return self._margins.probe(step, False)
+
+    def cost_at(self, step: float) -> float:
+        """What `cost` would be, `step` along the direction."""
+        return self._margins.probe(step, True) / self._weight / self._boost
+
+    def shrink(self, factor: float) -> None:
+        """Multiply the scores. The next `step` brings the sums up to date."""
+        self._margins.margins[:] *= factor
+        self._stump = None
 
     def step(self, step: float) -> None:
         """Add `step` times the direction to the scores. Further calls in one round correct it."""

@@ -9,6 +9,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils.class_weight import compute_sample_weight
 
 import fastboost as fb
 from fastboost.model import Model
@@ -27,7 +28,8 @@ def test_any_classifier_can_be_the_base(make, base, n_classes):
     assert not hasattr(base, "classes_")
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(model)).predict_proba(X), model.predict_proba(X))
     if hasattr(model, "staged_score"):
-        np.testing.assert_allclose(list(model.staged_score(X, y)), 1 - model.train_error_)
+        weights = compute_sample_weight(model.class_weight, y)
+        np.testing.assert_allclose(list(model.staged_score(X, y, weights)), 1 - model.train_error_)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

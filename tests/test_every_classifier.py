@@ -14,18 +14,21 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import fastboost as fb
+from fastboost.boosting.variants import VotingBooster
 
 
 @pytest.fixture(params=[name for name in fb.__all__ if name.endswith("Classifier")])
 def make(request):
-    return lambda **settings: getattr(fb, request.param)(random_state=0, **settings)
+    kind = getattr(fb, request.param)
+    brief = {"n_estimators": 30} if issubclass(kind, VotingBooster) else {}
+    return lambda **settings: kind(random_state=0, **brief | settings)
 
 
 def test_scikit_learns_checks(make):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        draws_rows = hasattr(make(), "bootstrap")
-        excused = {f"check_sample_weight_equivalence_on_{kind}_data": "rows are drawn" for kind in ("dense", "sparse")}
+        draws_rows = hasattr(make(), "bootstrap") or isinstance(make(), (VotingBooster, fb.RUSBoostClassifier))
+        excused = {f"check_sample_weight_equivalence_on_{kind}_data": "drawn or folded" for kind in ("dense", "sparse")}
         check_estimator(make(), expected_failed_checks=excused if draws_rows else None)
         check_dataframe_column_names_consistency("classifier", make())
 

@@ -1,18 +1,28 @@
 """The examples, and the code in the docs."""
 
 import json
+import os
 import re
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
+from samples import data_path
+from sklearn.datasets import load_wine
 
 ROOT = Path(__file__).parents[1]
 
 
 def run(name, *arguments):
-    return subprocess.run([sys.executable, ROOT / "examples" / name, *arguments], capture_output=True, text=True)
+    command = [sys.executable, ROOT / "examples" / name, *arguments]
+    return subprocess.run(command, capture_output=True, text=True, env=os.environ | {"PYTHONSAFEPATH": ""})
+
+
+def table_of(output):
+    """A printed table's numbers, by the first cell of their row."""
+    rows = (line.strip("| ").split(" | ") for line in output.splitlines())
+    return {name: [float(cell) for cell in cells if re.fullmatch(r"[\d.]+", cell)] for name, *cells in rows}
 
 
 def test_presets_on_the_bundled_data():
@@ -32,16 +42,50 @@ def test_presets_on_a_csv_as_a_spreadsheet_saves_it(tmp_path):
     assert "none.csv" in run("compare_presets.py", tmp_path / "none.csv").stderr
 
 
+def test_the_ionosphere_study_on_any_table(tmp_path):
+    load_wine(as_frame=True).frame.to_csv(tmp_path / "wine.csv", index=False)
+    errors = table_of(run("ionosphere.py", tmp_path / "wine.csv", "--figures", tmp_path).stdout)
+    assert errors["Random forest, 100 trees"][0] < 5 < errors["One tree, leaves of 10 or more"][0]
+    assert (tmp_path / "ionosphere.png").exists()
+
+
+def test_the_ionosphere_study_comes_near_the_published_errors(tmp_path):
+    errors = table_of(run("ionosphere.py", data_path("tabular/ionosphere.csv.gz"), "--figures", tmp_path).stdout)
+    compared = [row for row in errors.values() if len(row) > 1]
+    assert len(compared) == 6
+    assert all(abs(ours - published) < 3 for ours, published, *_ in compared)
+
+
+def test_boosting_draws_a_boundary_that_logistic_regression_cannot(tmp_path):
+    errors = table_of(run("complexity.py", "--figures", tmp_path).stdout)
+    assert errors["LogitBoost"][0] < errors["Logistic regression"][0] - 10
+    assert {path.name for path in tmp_path.iterdir()} == {"boundaries.png", "complexity.png"}
+
+
+def test_the_gallery_finds_the_flipped_labels(tmp_path):
+    output = run("judge_a_model.py", "--figures", tmp_path).stdout
+    assert int(re.search(r"(\d+) of the 10 hardest", output)[1]) >= 7
+    assert (tmp_path / "diagnostics.png").exists()
+
+
+def test_every_booster_on_clean_and_noisy_data(tmp_path):
+    errors = table_of(run("which_booster.py", "--seeds", "1", "--rounds", "60", "--figures", tmp_path).stdout)
+    rows = [row for row in errors.values() if row]
+    assert len(rows) == 23
+    assert max(max(row[:6]) for row in rows) < 42
+
+
 def test_the_small_detector_finds_the_astronaut(tmp_path):
     boxes = json.loads(run("train_detector.py", tmp_path).stdout)
     assert any(abs(x + w / 2 - 225) < 15 and abs(y + h / 2 - 118) < 20 and 60 < w < 130 for x, y, w, h in boxes)
     assert len(boxes) < 6
 
 
-@pytest.mark.parametrize(
-    "page", ["README.md", "docs/boosting.md", "docs/trees.md", "docs/extending.md", "docs/detection.md"]
-)
+PAGES = [page for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")] if "```python" in page.read_text("utf-8")]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_the_code_in_the_docs_runs(page, tmp_path):
-    code = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL))
+    code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert (result.returncode, bool(result.stdout)) == (0, True), result.stderr

@@ -27,8 +27,8 @@ LAYERS = [
     "trees",
     "learners",
     "boosting bagging",
-    "cascade",
-    "__init__ __version__ cli __main__",
+    "cascade diagnostics",
+    "__init__ __version__ cli __main__ plots",
 ]
 
 

@@ -9,10 +9,11 @@ from hypothesis import strategies as st
 from samples import awkward_column, noisy
 
 import fastboost as fb
+from fastboost._core.columns import StoredColumns
 from fastboost.data.dataset import Dataset
 from fastboost.data.ranks import Ranks
 from fastboost.learners.base import Goal, Sampler
-from fastboost.learners.stumps import StumpLearner, stored_columns
+from fastboost.learners.stumps import StumpLearner, stump_ranks
 from fastboost.rows import Rows, Statistics
 from fastboost.trees.growing import Criterion, LeafRule
 
@@ -22,7 +23,7 @@ seeds = st.integers(0, 2**32)
 def learner(X, criterion, n_threads=1, **goal):
     data = Dataset.check(X, np.zeros(len(X)), None)
     goal = Goal(criterion, LeafRule.MEAN, **goal)
-    return StumpLearner(stored_columns(data, 50, n_threads), None, goal, Sampler(), n_threads)
+    return StumpLearner(StoredColumns(stump_ranks(data, 50, n_threads)), None, goal, Sampler(), n_threads)
 
 
 @given(seeds)

@@ -10,4 +10,9 @@ class CostKernel:
 class PythonKernel(CostKernel):
     def __init__(self, cost: Any) -> None: ...
 
+class StretchedKernel(CostKernel):
+    gain: float
+    offset: float
+    def __init__(self, name: str) -> None: ...
+
 def compiled(name: str) -> CostKernel: ...

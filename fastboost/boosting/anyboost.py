@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 import numpy as np
 
 from fastboost import costs, optimizers
-from fastboost.boosting.base import BoostedClassifier
+from fastboost.boosting.base import BoostedClassifier, Calibrated
 from fastboost.boosting.descent import Descent, Recipe
 from fastboost.boosting.loop import Booster, History
-from fastboost.boosting.multiclass import Hamming, Multinomial, OneVsRest, Samme, signs
+from fastboost.boosting.multiclass import Hamming, Multinomial, Samme, for_each_class
 from fastboost.data.dataset import Dataset
 from fastboost.estimator import estimator
 from fastboost.learners.supply import Supply
@@ -24,7 +24,6 @@ SCHEMES: dict[str, Any] = {
     "samme.r": Samme,
     "mh": Hamming,
     "multinomial": Multinomial,
-    "ovr": OneVsRest,
 }
 CRITERIA = {"mh": "newton", "samme": "entropy", "samme.r": "entropy"}  # what these schemes take besides Gini
 OUTPUT = one_of("discrete", "real")
@@ -36,7 +35,7 @@ class DescentClassifier(BoostedClassifier):
 
     #: The ways to take more than two classes, best first
     _schemes: ClassVar[tuple[str, ...]] = ("ovr",)
-    multi_class: str = parameter("auto", one_of("auto", *SCHEMES))
+    multi_class: str = parameter("auto", one_of("auto", *SCHEMES, "ovr"))
     smoothing: float = parameter(1e-4, POSITIVE)
     l2_regularization: float = parameter(0.0, number(0))
     equal_weight_start: bool = parameter(False, BOOLEAN)
@@ -47,19 +46,16 @@ class DescentClassifier(BoostedClassifier):
 
     def _recipe(self) -> Recipe:
         cost, optimizer, output = self._cell()
-        base = self._base()
-        criterion = getattr(base, "criterion", "auto") if isinstance(base, TreeParameters) else "auto"
-        if base is not self and criterion == "gini":  # a tree's default, which leaves the choice to the cell
-            criterion = "auto"
         return Recipe(
             costs.get(cost),
             optimizers.get(optimizer),
             output == "discrete",
             self.learning_rate,
-            criterion.replace("log_loss", "entropy"),
+            self._criterion(),
             self.smoothing,
             self.l2_regularization,
             self.equal_weight_start,
+            self.svm_c,
         )
 
     def _obstacle(self, scheme: str, recipe: Recipe) -> str | None:
@@ -76,12 +72,15 @@ class DescentClassifier(BoostedClassifier):
 
     def _scheme(self, recipe: Recipe) -> str:
         if self.multi_class == "auto":
-            return next(scheme for scheme in self._schemes if not self._obstacle(scheme, recipe))
-        if obstacle := self._obstacle(self.multi_class, recipe):
-            raise ValueError(f"multi_class={self.multi_class!r} does not work with {obstacle}; use multi_class='ovr'")
-        return self.multi_class
+            scheme = next((scheme for scheme in self._schemes if not self._obstacle(scheme, recipe)), self._schemes[0])
+        else:
+            scheme = self.multi_class
+        if obstacle := self._obstacle(scheme, recipe):
+            advice = "; use multi_class='ovr'" * ("ovr" in self._schemes)
+            raise ValueError(f"multi_class={scheme!r} does not work with {obstacle}{advice}")
+        return scheme
 
-    def _link(self, n_classes: int) -> Link:
+    def _link(self, n_classes: int) -> Link | None:
         recipe = self._recipe()
         if self.multi_class not in ("auto", *self._schemes):
             raise ValueError(
@@ -97,18 +96,18 @@ class DescentClassifier(BoostedClassifier):
             )
         scheme = self._scheme(recipe) if n_classes > 2 else "ovr"
         if scheme in ("ovr", "mh"):
-            return recipe.cost.link
+            return recipe.cost.link if recipe.cost.has_link else None
         return Link("softmax", 1 / (n_classes - 1) if scheme == "samme.r" else 1.0)
 
-    def _booster(self, data: Dataset, supply: Supply | None, n_threads: int) -> Booster:
+    def _booster(self, data: Dataset, supply: Supply | None, n_threads: int, **tuned: Any) -> Booster:
         recipe = self._recipe()
-        if len(data.classes) == 2:
-            return Descent(recipe, signs(data.labels), data.weights, supply, n_threads)
-        return SCHEMES[self._scheme(recipe)](recipe, data, supply, n_threads)
+        if len(data.classes) > 2 and (scheme := self._scheme(recipe)) != "ovr":
+            return SCHEMES[scheme](recipe, data, supply, n_threads)
+        return for_each_class(lambda labels, k: Descent(recipe, labels, data.weights, supply, n_threads, k), data)
 
 
 @estimator
-class AnyBoostClassifier(DescentClassifier):
+class AnyBoostClassifier(DescentClassifier, Calibrated):
     """Any margin cost, with any optimizer, on weak learners that give ±1 ("discrete") or any number ("real").
 
     `cost` is a name in `fastboost.costs.names()` or a `MarginCost`; `optimizer` is a name in
@@ -127,7 +126,7 @@ class AnyBoostClassifier(DescentClassifier):
 class AdaBoostClassifier(DescentClassifier):
     """Discrete AdaBoost (Freund and Schapire), with scikit-learn's labels and `estimator_weights_`."""
 
-    _schemes = ("samme", "mh", "ovr")
+    _schemes: ClassVar[tuple[str, ...]] = ("samme", "mh", "ovr")
     estimator: Any = parameter(None, positional=True)
 
     def _cell(self) -> tuple[Any, Any, str]:

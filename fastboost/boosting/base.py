@@ -1,9 +1,11 @@
 """What every boosted classifier shares."""
 
+import dataclasses
+import functools
 import itertools
 import math
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +14,7 @@ from numpy.typing import NDArray
 from fastboost._support import sklearn_type
 from fastboost._threads import thread_count
 from fastboost.boosting.loop import Booster, Evaluate, History, Validation
+from fastboost.boosting.trials import Outcome, Trials
 from fastboost.data.dataset import Dataset
 from fastboost.estimator import Classifier, accuracy, estimator
 from fastboost.foreign import ForeignModel, check_base
@@ -34,16 +37,28 @@ from fastboost.parameters import (
 )
 from fastboost.trees.limits import SHARE, TREE_PARAMETERS, TreeParameters, native_parameters
 
+Maker = Callable[[Dataset, Supply | None, int], Booster]
+
+
+@estimator
+class Calibrated:
+    """For a booster that may have no link of its own, and then fits one."""
+
+    calibrate: bool = parameter(True, BOOLEAN)  # on rows held out of further fits, rather than on the training rows
+
 
 @estimator
 class BoostedClassifier(Classifier, TreeParameters):
     """A subclass supplies a `Booster` and a link. docs/boosting.md describes the parameters."""
 
+    _trial_rows = 5000  # enough held-out rows to fit one slope, or to estimate one error
+    _has_cost = True  # one that each round should lower
     estimator: Any = parameter(None)
     n_estimators: int = parameter(50, integer(1))
     learning_rate: float = parameter(1.0, POSITIVE)
     max_depth: Any = parameter("auto", one_of("auto"), NONE, integer(1))
-    criterion: str = parameter("auto", one_of("auto", "gini", "entropy", "log_loss", "error", "real", "newton"))
+    criterion: str = parameter("auto", one_of("auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm"))
+    svm_c: float = parameter(1000.0, POSITIVE)
     subsample: float = parameter(1.0, SHARE)
     weight_trim_rate: float = parameter(1.0, SHARE)
     class_weight: Any = parameter(None)
@@ -57,12 +72,26 @@ class BoostedClassifier(Classifier, TreeParameters):
     n_jobs: int | None = parameter(None, NONE, JOBS)
     verbose: int = parameter(0, BOOLEAN, integer(0))
 
-    def _booster(self, data: Dataset, supply: Supply | None, n_threads: int) -> Booster:
+    def _booster(self, data: Dataset, supply: Supply | None, n_threads: int, **tuned: Any) -> Booster:
         """The algorithm at work on `data`. Without a supply of learners, it will only follow another."""
         raise NotImplementedError
 
-    def _link(self, n_classes: int) -> Link:
+    def _link(self, n_classes: int) -> Link | None:
+        """None if it must be fitted."""
         raise NotImplementedError
+
+    def _tune(self, trials: Trials, fitted: dict[str, Any]) -> tuple[dict[str, Any], Outcome | None]:
+        """Settings that the data decides, and their held-out scores if known. A warm start has the `fitted` state."""
+        return {}, None
+
+    def _sampler(self, seed: int) -> Sampler:
+        return Sampler(seed, self.subsample, self.weight_trim_rate)
+
+    def _criterion(self) -> str:
+        base = self._base()
+        criterion = base.criterion if isinstance(base, TreeParameters) else "auto"
+        # "gini" is a tree's default, which leaves the choice to the booster.
+        return "auto" if base is not self and criterion == "gini" else criterion.replace("log_loss", "entropy")
 
     def _base(self) -> Any:
         """The weak learner's `TreeParameters`, or a foreign classifier."""
@@ -96,12 +125,10 @@ class BoostedClassifier(Classifier, TreeParameters):
         """Fit the model. Given `X_val` and `y_val`, it records their cost and error, and stops early by them."""
         check_parameters(self)
         base, resumed = self._base(), self._resumes(self.n_estimators)
-        kind = Model if isinstance(base, TreeParameters) else ForeignModel
         data = self._training_data(X, y, sample_weight, self.class_weight, resumed)
-        n_classes = len(data.classes)
-        link = self._link(n_classes)
-        if resumed and (type(self.model_), self.model_.link[:2]) != (kind, link[:2]):
-            raise ValueError("a warm start cannot change the link or the kind of learner; set warm_start=False")
+        link = self._link(len(data.classes))
+        if resumed:
+            self._check_resumable(base, link)
         held = None if X_val is None and y_val is None else self._validation_data(data, X_val, y_val, sample_weight_val)
         data = data.by_class()
         if data.labels[0] == data.labels[-1]:
@@ -111,16 +138,19 @@ class BoostedClassifier(Classifier, TreeParameters):
         stops_early = self.n_iter_no_change is not None if self.early_stopping == "auto" else self.early_stopping
         if stops_early and held is None:
             data, held = data.hold_out(self.validation_fraction, np.random.default_rng(seed))
-        learner = base._limits(len(data.rows), data.schema.n_features) if kind is Model else base
-        sampler = Sampler(seed, self.subsample, self.weight_trim_rate)
-        supply = Supply(data, learner, sampler, self.n_estimators, thread_count(self.n_jobs))
-        history = self._begin(data, supply, held, bool(stops_early), resumed)
+
+        supply_for = functools.partial(self._supply, base, seed)
+        trials = Trials(data, supply_for, self._try, self._trial_rows)
+        tuned, outcome = self._tune(trials, vars(self) if resumed else {})
+        make = functools.partial(self._booster, **tuned)
+        history = self._begin(make, data, supply_for(data), held, bool(stops_early), resumed)
         stop_reason = history.run(self.n_estimators, bool(self.verbose))
         self._warn_if_failed(history)
-
-        n_outputs = 1 if n_classes == 2 else n_classes
-        model = kind.from_rounds(history.rounds, data.schema.n_features, n_outputs, link, history.start)
-        fitted = self._describe(model, history)
+        model = self._model(history, data, link or Link("logistic"))
+        if link is None:
+            model = dataclasses.replace(model, link=self._fit_link(model, make, trials, outcome, data, held))
+        tuned = {f"{name}_": value for name, value in tuned.items()} | history.booster.report(len(history.rounds))
+        fitted = tuned | self._describe(model, history)
         credits = fitted.pop("_credits")
         if isinstance(model, Model):
             gains = _gains(model, history.rounds, credits) + (self._gains if resumed else 0)
@@ -137,18 +167,48 @@ class BoostedClassifier(Classifier, TreeParameters):
             **fitted,
         )
 
+    def _check_resumable(self, base: Any, link: Link | None) -> None:
+        same_link = link is None or self.model_.link[:2] == link[:2]
+        if not same_link or isinstance(self.model_, Model) != isinstance(base, TreeParameters):
+            raise ValueError("a warm start cannot change the link or the kind of learner; set warm_start=False")
+
+    def _supply(self, base: Any, seed: int, data: Dataset) -> Supply:
+        learner = base._limits(len(data.rows), data.schema.n_features) if isinstance(base, TreeParameters) else base
+        return Supply(data, learner, self._sampler(seed), self.n_estimators, thread_count(self.n_jobs))
+
+    def _model(self, history: History, data: Dataset, link: Link) -> Ensemble:
+        kind = Model if isinstance(self._base(), TreeParameters) else ForeignModel
+        n_outputs = 1 if len(data.classes) == 2 else len(data.classes)
+        return kind.from_rounds(history.rounds, data.schema.n_features, n_outputs, link, history.start)
+
+    def _try(self, make: Maker, data: Dataset, supply: Supply, held: Dataset) -> NDArray:
+        """The scores of `held` after a fit on `data`."""
+        history = self._begin(make, data, supply, None, stops_early=False, resumed=False)
+        history.run(self.n_estimators)
+        return self._model(history, data, Link("logistic")).scores(held.own_matrix(), self.n_jobs)
+
+    def _fit_link(
+        self, model: Ensemble, make: Maker, trials: Trials, known: Outcome | None, data: Dataset, held: Dataset | None
+    ) -> Link:
+        if held is None and getattr(self, "calibrate", True) and trials.are_possible:
+            return (known or trials.run([make])[0]).link()
+        rows = held or data
+        return Outcome(rows, model.scores(rows.own_matrix(), self.n_jobs)).link()
+
     def _validation_data(self, data: Dataset, X: Any, y: Any, sample_weight: Any) -> Dataset:
         if X is None or y is None:
             raise ValueError("X_val and y_val go together; give both or neither")
         return Dataset.like(data.schema, data.classes, X, y, sample_weight, self.class_weight, "_val").by_class()
 
-    def _begin(self, data: Dataset, supply: Supply, held: Dataset | None, stops_early: bool, resumed: bool) -> History:
+    def _begin(
+        self, make: Maker, data: Dataset, supply: Supply, held: Dataset | None, stops_early: bool, resumed: bool
+    ) -> History:
         n_threads, validation = supply.n_threads, None
         if held is not None:
             patience = (self.n_iter_no_change or 10) if stops_early else math.inf
-            follower = self._booster(held, None, n_threads)
+            follower = make(held, None, n_threads)
             validation = Validation(follower, self._evaluator(held), patience, self.tol, self.scoring == "error")
-        booster = self._booster(data, supply, n_threads)
+        booster = make(data, supply, n_threads)
         history = History(booster, validation)
         if not resumed:
             history.begin(booster.begin())
@@ -165,7 +225,7 @@ class BoostedClassifier(Classifier, TreeParameters):
     def _evaluator(self, data: Dataset) -> Evaluate:
         if 2 * len(data.rows) > data.matrix.shape[0]:
             return lambda tree: tree_values(tree, data.matrix, self.n_jobs)[data.rows]
-        part = data.matrix[data.rows]
+        part = data.own_matrix()
         return lambda tree: tree_values(tree, part, self.n_jobs)
 
     def _warn_if_failed(self, history: History) -> None:
@@ -176,7 +236,7 @@ class BoostedClassifier(Classifier, TreeParameters):
                 "Stumps cannot split data such as XOR, where no feature helps by itself; try max_depth=2"
             )
             warnings.warn(message, category, stacklevel=3)
-        elif history.training[-1][0] > history.first_cost:
+        elif history.training[-1][0] > history.first_cost and self._has_cost:
             message = (
                 f"The cost rose from {history.first_cost:.3g} to {history.training[-1][0]:.3g}, so the model is poor; "
                 f"lower learning_rate from {self.learning_rate}"

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastboost import costs
 from fastboost.boosting.loop import Booster, Evaluate
-from fastboost.learners.base import Goal, dense
+from fastboost.learners.base import Goal, Hypothesis, dense
 from fastboost.learners.supply import Supply
 from fastboost.model import Term
 from fastboost.optimizers import MAX_MOVE, Optimizer
@@ -29,6 +29,7 @@ class Recipe(NamedTuple):
     smoothing: float = 1e-4
     l2: float = 0.0
     equal_weight_start: bool = False
+    svm_c: float = 1000.0
 
 
 def backtracked(rows: Any, move: Callable[[float], None], step: float) -> float:
@@ -81,7 +82,7 @@ class Descent(Booster):
         if recipe.criterion != "auto":
             criterion = Criterion[recipe.criterion.upper()]
         kappa = min(self.rows.kappa, self._lead.kappa) if self.rows.has_curvature else 1.0
-        return Goal(criterion, rule, kappa, recipe.smoothing, recipe.l2, incremental, n_outputs)
+        return Goal(criterion, rule, kappa, recipe.smoothing, recipe.l2, incremental, n_outputs, recipe.svm_c)
 
     def standing(self) -> tuple[float, float]:
         return self.rows.cost, self.rows.error
@@ -98,19 +99,28 @@ class Descent(Booster):
         self._move_all(total, 0.0, 1 / len(trees))
         return [Term(tree, 1 / len(trees), output=self._output) for tree in trees]
 
-    def advance(self) -> list[Term]:
-        rows, optimizer = self._lead, self._optimizer
+    @property
+    def scores(self) -> NDArray:
+        return self.rows.margins * self.rows.labels
+
+    def _propose(self) -> Hypothesis | None:
+        """Fit a weak learner that has an edge and propose it to the leading rows, or else stop."""
+        rows = self._lead
         if rows.total < MIN_GRADIENT:
             self.stop_reason = "zero_gradient"
-            return []
+            return None
         for turn in self._learner.turns(self._round):
-            tree, output, gains = self._learner.fit(rows.statistics(), (turn, self._output))
-            rows.propose(output, self._recipe.discrete)
+            hypothesis = self._learner.fit(rows.statistics(), (turn, self._output))
+            rows.propose(hypothesis[1], self._recipe.discrete)
             if rows.agreeing - rows.differing > MIN_EDGE * rows.peak * rows.total:
-                break
-        else:
-            self.stop_reason = "no_edge"
+                return hypothesis
+        self.stop_reason = "no_edge"
+        return None
+
+    def advance(self) -> list[Term]:
+        if not (hypothesis := self._propose()):
             return []
+        (tree, output, gains), rows, optimizer = hypothesis, self._lead, self._optimizer
         momentum = float(optimizer.momentum(rows))
         rows.aim(momentum)
         if not rows.descent > 0:

@@ -1,7 +1,7 @@
 """The one boosting loop."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
@@ -34,6 +34,10 @@ class Booster:
         """The mean cost and the error now."""
         raise NotImplementedError
 
+    def report(self, n_rounds: int) -> dict[str, Any]:
+        """Fitted attributes of its own, for a model that keeps this many rounds."""
+        return {}
+
 
 class Validation(NamedTuple):
     """Rows that follow the fit, and when they end it."""
@@ -55,7 +59,7 @@ class History:
         self.rounds: list[Sequence[Term]] = []
         self.training: list[tuple[float, float]] = []
         self.validated: list[tuple[float, float]] = []
-        self._best, self._best_round = float("inf"), 0
+        self._best, self._best_round, self._waited = float("inf"), 0, 0
 
     def begin(self, terms: Sequence[Term]) -> None:
         self.start = terms
@@ -69,20 +73,21 @@ class History:
             self.validation.booster.follow(terms, self.validation.evaluate)
             self.validated.append(self.validation.booster.standing())
             watched = self.validated[-1][self.validation.by_error]
+            self._waited += not all(term.is_idle for term in terms)
             if watched < self._best - self.validation.tolerance:
-                self._best, self._best_round = watched, len(self.rounds)
+                self._best, self._best_round, self._waited = watched, len(self.rounds), 0
 
     def run(self, n_rounds: int, verbose: bool = False, enough: Callable[[], bool] = bool) -> str:
         """Boost until there are `n_rounds` rounds or `enough()`, and return why it stopped."""
         n_given = len(self.rounds)
         with progress(n_given, n_rounds, verbose, "round") as report:
             for _ in range(n_given, n_rounds):
-                if terms := self.booster.advance():
+                if not self.booster.stop_reason and (terms := self.booster.advance()):
                     self.record(terms)
                     report(cost=self.training[-1][0], error=self.training[-1][1])
                 if self.booster.stop_reason:
                     return self.booster.stop_reason
-                if self.validation and len(self.rounds) - self._best_round >= self.validation.patience:
+                if self.validation and self._waited >= self.validation.patience:
                     for series in (self.rounds, self.training, self.validated):
                         del series[max(self._best_round, n_given) :]
                     return "early_stopping"

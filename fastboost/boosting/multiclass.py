@@ -2,7 +2,8 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,19 +45,16 @@ class Hamming(Descent):
         super().__init__(recipe, labels, weights, supply, n_threads, n_outputs=n_classes)
 
     def standing(self) -> tuple[float, float]:
-        scores = (self.rows.margins * self.rows.labels).reshape(len(self._data.rows), -1)
+        scores = self.scores.reshape(len(self._data.rows), -1)
         return self.rows.cost, _error(scores.argmax(axis=1), self._data)
 
 
 class OneVsRest(Booster):
     """A two-class model for each class. They advance in step, so that staged prediction works."""
 
-    def __init__(self, recipe: Recipe, data: Dataset, supply: Supply | None, n_threads: int) -> None:
-        self._data = data
-        self._parts = [
-            Descent(recipe, signs(data.labels == k), data.weights, supply, n_threads, output=k)
-            for k in range(len(data.classes))
-        ]
+    def __init__(self, make: Callable[[NDArray, int], Any], data: Dataset) -> None:
+        """`make` takes labels of ±1 and the number of their class, and gives a booster that has `scores`."""
+        self._data, self._parts = data, [make(signs(data.labels == k), k) for k in range(len(data.classes))]
 
     def begin(self) -> list[Term]:
         return [term for part in self._parts for term in part.begin()]
@@ -72,8 +70,17 @@ class OneVsRest(Booster):
             part.follow([term for term in terms if term.output == k], evaluate, is_start)
 
     def standing(self) -> tuple[float, float]:
-        scores = np.column_stack([part.rows.margins * part.rows.labels for part in self._parts])
-        return sum(part.rows.cost for part in self._parts) / len(self._parts), _error(scores.argmax(axis=1), self._data)
+        winners = np.argmax([part.scores for part in self._parts], axis=0)
+        return sum(part.standing()[0] for part in self._parts) / len(self._parts), _error(winners, self._data)
+
+    def report(self, n_rounds: int) -> dict[str, Any]:
+        reports = [part.report(n_rounds) for part in self._parts]
+        return {name: np.array([report[name] for report in reports]) for name in reports[0]}
+
+
+def for_each_class(make: Callable[[NDArray, int], Any], data: Dataset) -> Booster:
+    """One booster for two classes, and `OneVsRest` for more."""
+    return make(signs(data.labels), 0) if len(data.classes) == 2 else OneVsRest(make, data)
 
 
 def _votes(class_weights: NDArray) -> NDArray:

@@ -43,6 +43,10 @@ class Dataset(NamedTuple):
         weights = None if self.weights is None else self.weights[positions]
         return self._replace(rows=self.rows[positions], labels=self.labels[positions], weights=weights)
 
+    def own_matrix(self) -> Any:
+        """A copy of these rows alone."""
+        return self.matrix[self.rows]
+
     def with_weight(self) -> "Dataset":
         return self if self.weights is None or self.weights.all() else self.take(np.flatnonzero(self.weights))
 

@@ -76,6 +76,9 @@ class Schema:
         flags[list(self.categories)] = True
         return flags
 
+    def name(self, column: int) -> str:
+        return self.names[column] if self.names else f"x[{column}]"
+
     def label(self, column: int) -> str:
         return f"column {self.names[column]!r}" if self.names else f"column {column}"
 

@@ -19,12 +19,7 @@ class StumpTreeLearner(Learner):
         self._sampler, self._max_depth = sampler, max_depth
 
     def _split(self, statistics: Statistics, seen: NDArray) -> Hypothesis:
-        gradient, curvature = statistics[:2]
-        return self._stumps.fit(
-            statistics._replace(
-                gradient=gradient * seen, curvature=None if curvature is None else curvature * seen, steps=None
-            )
-        )
+        return self._stumps.fit(statistics.of_rows(seen))
 
     def fit(self, statistics: Statistics, turn: tuple[int, ...] = ()) -> Hypothesis:
         n_rows, rows = len(statistics.gradient), self._sampler.rows(statistics.gradient, 1, turn)

@@ -36,7 +36,7 @@ class ForeignLearner(Learner):
 
     def __init__(self, base: Any, data: Dataset, goal: Goal, sampler: Sampler) -> None:
         self._base, self._data, self._goal, self._sampler = base, data, goal, sampler
-        self.is_random = sampler.subsample < 1 or not takes_weights(base)
+        self.is_random = sampler.is_random or not takes_weights(base)
 
     def fit(self, statistics: Statistics, turn: tuple[int, ...] = ()) -> Hypothesis:
         gradient, curvature = statistics[:2]

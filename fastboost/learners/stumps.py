@@ -1,12 +1,12 @@
 """The exact stump."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.columns import ColumnSource, StoredColumns
+from fastboost._core.columns import ColumnSource
 from fastboost._core.stumps import StumpSearch
 from fastboost.data.dataset import Dataset
 from fastboost.data.ranks import Ranks
@@ -16,11 +16,11 @@ from fastboost.rows import Statistics
 from fastboost.trees.growing import Criterion
 
 
-def stored_columns(data: Dataset, n_rounds: int, n_threads: int) -> ColumnSource:
+def stump_ranks(data: Dataset, n_rounds: int, n_threads: int) -> Ranks:
     # The more rounds each feature gets, the smaller the edges become, and the finer bins must be to prune.
     fineness = min(max(1.0, (n_rounds / data.schema.n_features) ** 0.36), 6.0)
     fineness *= min(1.0, 1e5 / len(data.rows)) ** 0.2  # with many rows, staying in cache matters more
-    return StoredColumns(Ranks(data, min(int(fineness * math.sqrt(len(data.rows))) + 1, 16384), n_threads))
+    return Ranks(data, min(int(fineness * math.sqrt(len(data.rows))) + 1, 16384), n_threads)
 
 
 class StumpLearner(Learner):
@@ -30,8 +30,8 @@ class StumpLearner(Learner):
         self, columns: ColumnSource, weights: NDArray | None, goal: Goal, sampler: Sampler, n_threads: int
     ) -> None:
         self._goal, self._sampler, self._n_features = goal, sampler, columns.n_features
-        self._is_newton, self.is_random = goal.criterion == Criterion.NEWTON, sampler.subsample < 1
-        self._samples = self.is_random or sampler.trim_rate < 1
+        self._is_newton, self.is_random = goal.criterion == Criterion.NEWTON, sampler.is_random
+        self._samples = not sampler.takes_all
         incremental = goal.incremental and not self._samples
         self._search = StumpSearch(columns, weights, goal.criterion, goal.rule, goal.kappa, incremental, n_threads)
 
@@ -39,19 +39,16 @@ class StumpLearner(Learner):
         if not self._samples:
             self._weigh(statistics)
             return self._best(statistics, -1)
-        gradient, curvature = statistics[:2]
-        seen = np.zeros(len(gradient))
-        seen[self._sampler.rows(gradient, 1, turn)] = 1
-        self._weigh(
-            statistics._replace(gradient=gradient * seen, curvature=None if curvature is None else curvature * seen)
-        )
+        self._weigh(statistics.of_rows(self._sampler.rows(statistics.gradient, 1, turn)))
         tree, output, gains = self._best(statistics, -1)
         return tree, dense(output), gains
 
-    def fit_each_feature(self, statistics: Statistics) -> Iterator[Hypothesis]:
+    def fit_each_feature(self, statistics: Statistics, features: Iterable[int] | None = None) -> Iterator[Hypothesis]:
         """Each feature's best stump. An output is valid until the next is drawn."""
         self._weigh(statistics)
-        return (self._best(statistics, feature) for feature in range(self._n_features))
+        return (
+            self._best(statistics, feature) for feature in (range(self._n_features) if features is None else features)
+        )
 
     def _weigh(self, statistics: Statistics) -> None:
         gradient, curvature, _, unit, steps = statistics

@@ -18,7 +18,7 @@ class TreeLearner(Learner):
     def __init__(self, nursery: Nursery, grower: Grower, goal: Goal, sampler: Sampler) -> None:
         self._nursery, self._grower, self._goal, self._sampler = nursery, grower, goal, sampler
         self._draws = nursery.limits.n_drawn < nursery.data.schema.n_features
-        self.is_random = self._draws or sampler.subsample < 1
+        self.is_random = self._draws or sampler.is_random
         self._leaf_of_row = np.empty(len(nursery.data.rows), np.int32)
 
     def fit(self, statistics: Statistics, turn: tuple[int, ...] = ()) -> Hypothesis:

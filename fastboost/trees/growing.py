@@ -26,6 +26,7 @@ class Criterion(enum.IntEnum):
     REAL = 2  # -sqrt(W+ W-)
     NEWTON = 3  # R^2 / (Q + l2)
     ENTROPY = 4  # W+ log W+ + W- log W- - (W+ + W-) log(W+ + W-)
+    SVM = 5  # for stumps alone: |R|, at the threshold of each feature's support vector machine
 
 
 class LeafRule(enum.IntEnum):

@@ -8,17 +8,17 @@ from fastboost.data.schema import Schema
 from fastboost.model import Tree, set_members
 
 
-def conditions(tree: Tree, node: int, schema: Schema) -> list[str]:
+def conditions(tree: Tree, node: int, schema: Schema, digits: int = 10) -> list[str]:
     """What holds on the left of a split, and on its right."""
     threshold, feature, _, _, category_set, missing_left = tree.splits[node].tolist()
-    name = schema.names[feature] if schema.names else f"x[{feature}]"
+    name = schema.name(feature)
     if category_set >= 0:
         members = ", ".join(repr(schema.categories[feature][member]) for member in set_members(tree.sets, category_set))
         sides = [f"{name} in {{{members}}}", f"{name} is anything else"]
         return sides[::-1] if missing_left else sides
     if threshold == np.inf:
         return [f"{name} is present", f"{name} is missing"]
-    sides = [f"{name} <= {threshold:.10g}", f"{name} > {threshold:.10g}"]
+    sides = [f"{name} <= {threshold:.{digits}g}", f"{name} > {threshold:.{digits}g}"]
     sides[not missing_left] += " or missing"
     return sides
 

@@ -7,6 +7,9 @@ from libc.string cimport memcpy
 from fastboost._core.vector cimport exp, larger, log1p_unit, smaller
 
 
+cdef enum:
+    BLOCK = 512
+
 cdef double KINK = 1e-12  # margins often land on a jump in C'', and rounding must not choose their side
 
 ctypedef void (*Formula)(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil
@@ -93,11 +96,43 @@ cdef void sigmoid(const double* m, Py_ssize_t n, double* value, double* pull, do
             value[i] = 2 * a
 
 
+cdef inline double scaled_erfc(double x) noexcept nogil:
+    """e^(x^2) erfc(x) for 0 <= x <= 27, to 5e-11 of itself: a least-squares fit in (x - 3) / (x + 3)."""
+    cdef double inverse = 1 / (x + 3), t = (x - 3) * inverse, t2 = t * t, t4 = t2 * t2
+    cdef double a = 1.0740069070979368 - t * 0.8833944535513953 + t2 * (0.5902283557238701 - t * 0.31046724636733114)
+    cdef double b = 0.119527795689168 - t * 0.0268274130298945 - t2 * (0.00121275024647406 - t * 0.00303492009224181)
+    cdef double c = -5.467340235517e-4 - t * 2.786720085065e-4 + t2 * (1.036683561379e-4 + t * 3.201873063862e-5)
+    return inverse * (a + t4 * (b + t4 * (c - t4 * (1.253962330604e-5 + t * 4.450878267604e-6))))
+
+
+cdef void potential(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    """erfc(m) / 2"""
+    cdef Py_ssize_t i
+    cdef double tail
+    for i in range(n):
+        pull[i] = exp(-m[i] * m[i]) * 0.5641895835477563
+        bend[i] = 2 * m[i] * pull[i]
+    if value:
+        for i in range(n):
+            tail = pull[i] * 0.886226925452758 * scaled_erfc(smaller(fabs(m[i]), 27))
+            value[i] = tail if m[i] > 0 else 1 - tail
+
+
+cdef void arcing(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    """Pulls by 1 + m^4, where -m counts a row's mistakes."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        pull[i], bend[i] = 1 + (m[i] * m[i]) * (m[i] * m[i]), -4 * m[i] * m[i] * m[i]
+    if value:
+        for i in range(n):
+            value[i] = -m[i] * (4 + pull[i]) / 5
+
+
 cdef class CostKernel:
     """The exponential cost, and the base of the others."""
 
     def __init__(self):
-        self.block, self.threaded, self.is_exponential = 512, True, type(self) is CostKernel
+        self.block, self.threaded, self.is_exponential = BLOCK, True, type(self) is CostKernel
 
     cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
         cdef Py_ssize_t i
@@ -145,7 +180,33 @@ def compiled(name):
         "smoothed_hinge": with_formula(smoothed_hinge),
         "savage": with_formula(savage),
         "sigmoid": with_formula(sigmoid),
+        "potential": with_formula(potential),
+        "arcing": with_formula(arcing),
     }[name]
+
+
+cdef class StretchedKernel(CostKernel):
+    """A built-in cost of gain * m - offset, for the boosters whose cost moves from round to round."""
+
+    cdef CostKernel inner
+    cdef public double gain, offset
+
+    def __init__(self, name):
+        super().__init__()
+        self.inner, self.gain = compiled(name), 1
+
+    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+        cdef double stretched[BLOCK]
+        cdef double gain = self.gain, offset = self.offset
+        cdef Py_ssize_t i, start, size
+        for start in range(0, n, 512):
+            size = min(<Py_ssize_t>BLOCK, n - start)
+            for i in range(size):
+                stretched[i] = gain * m[start + i] - offset
+            self.inner.evaluate(stretched, size, value + start if value else NULL, pull + start, bend + start)
+        for i in range(n):
+            pull[i] *= gain
+            bend[i] *= gain * gain
 
 
 cdef class PythonKernel(CostKernel):

@@ -7,10 +7,10 @@ from libc.string cimport memcpy, memset
 from fastboost._core.vector cimport larger, smaller
 
 
-cdef enum Kind:  # as in fastboost.learners.Criterion
+cdef enum Kind:  # as in fastboost.trees.growing.Criterion
     GINI, ERROR, REAL, NEWTON, ENTROPY
 
-cdef enum Leaf:  # as in fastboost.learners.LeafRule
+cdef enum Leaf:  # as in fastboost.trees.growing.LeafRule
     SIGN, LOG_RATIO, MEAN, CLASS_WEIGHTS
 
 cdef struct Sums:

@@ -43,6 +43,7 @@ cdef class Margins:
     cdef double left_value, right_value
     # Arguments of the running pass
     cdef double amount
+    cdef bint wants_cost
     cdef double factors[4]
     cdef Vector first, second
 
@@ -124,11 +125,13 @@ cdef class Margins:
         self.sweep(multiply_block)
         return self.summed(1), self.summed(1), self.summed(2)
 
-    def derivatives(self, double amount):
-        """The first and second derivative of the cost, `amount` along the direction."""
-        self.amount = amount
-        self.sweep(derivatives_block)
+    def probe(self, double amount, bint wants_cost):
+        """The cost's first and second derivative `amount` along the direction, or else the cost there."""
+        self.amount, self.wants_cost = amount, wants_cost
+        self.sweep(probe_block)
         self.cost.check()
+        if wants_cost:
+            return self.summed(0)
         return self.summed(0), self.summed(1)
 
     def aim(self, double momentum):
@@ -223,7 +226,7 @@ cdef class Margins:
             self.sums[index, 1] += fabs(r[i])
             self.sums[index, 2] += (m[i] < labels[i] * 1e-300) * (s[i] if s else 1)
 
-    cdef void derivatives_block(self, Py_ssize_t index, int worker) noexcept nogil:
+    cdef void probe_block(self, Py_ssize_t index, int worker) noexcept nogil:
         cdef Py_ssize_t i, start = index * self.block, n = min(self.block, self.n - start)
         cdef double* trial = &self.scratch[worker, 0, 0]
         cdef double* pull = &self.scratch[worker, 1, 0]
@@ -237,6 +240,10 @@ cdef class Margins:
             z[i] = d[i] * labels[i]
         for i in range(n):
             trial[i] = m[i] + amount * z[i]
+        if self.wants_cost:
+            self.cost.evaluate(trial, n, z, pull, bend)
+            self.sums[index, 0] = self.weighted(z, start, n)
+            return
         self.cost.evaluate(trial, n, NULL, pull, bend)
         for i in range(n):
             pull[i] *= z[i]
@@ -296,8 +303,8 @@ cdef void multiply_block(void* margins, Py_ssize_t index, int worker) noexcept n
     (<Margins>margins).multiply_block(index, worker)
 
 
-cdef void derivatives_block(void* margins, Py_ssize_t index, int worker) noexcept nogil:
-    (<Margins>margins).derivatives_block(index, worker)
+cdef void probe_block(void* margins, Py_ssize_t index, int worker) noexcept nogil:
+    (<Margins>margins).probe_block(index, worker)
 
 
 cdef void aim_block(void* margins, Py_ssize_t index, int worker) noexcept nogil:

@@ -1,0 +1,53 @@
+"""What the examples share: reading a CSV, and saving figures."""
+
+import argparse
+import contextlib
+import csv
+import sys
+from pathlib import Path
+
+import pandas as pd
+
+
+def read(path):
+    table = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig", skipinitialspace=True)
+    if (
+        table.shape[1] < 2
+        or not isinstance(table.index, pd.RangeIndex)
+        or pd.to_numeric(table.columns, errors="coerce").notna().any()
+    ):
+        raise ValueError("the first line must name the columns: the features, then the label")
+    table = table.dropna(how="all").dropna(how="all", axis="columns")
+    if table.iloc[:, 1:].empty:
+        raise ValueError("it needs a header on its first line, then rows of features and a label")
+    for name, column in table.iloc[:, :-1].select_dtypes(exclude=["number", "bool"]).items():
+        text = column.dropna().astype(str)
+        if text.str.fullmatch(r"[-+]?[\d.,]+").mean() > 0.5:  # numbers, which one stray cell would turn into categories
+            row = pd.to_numeric(text, errors="coerce").isna().idxmax()
+            raise ValueError(
+                f"column {name!r} holds numbers, but data row {row + 1} has {text[row]!r}; "
+                "use one header line, a point for decimals, and an empty cell for a missing value"
+            )
+    print(f"label: {table.columns[-1]}")
+    return table.iloc[:, :-1], table.iloc[:, -1]
+
+
+@contextlib.contextmanager
+def blaming(path):
+    """End with one line, not a traceback, if the file or its data is at fault."""
+    try:
+        yield
+    except (OSError, ValueError, csv.Error) as error:
+        sys.exit(f"{path}: {error}")
+
+
+def parser(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--figures", type=Path, default=Path("figures"), help="the folder for the pictures")
+    return parser
+
+
+def save(figure, folder, name):
+    folder.mkdir(parents=True, exist_ok=True)
+    figure.savefig(folder / f"{name}.png", dpi=80)
+    print(f"wrote {folder / name}.png")

@@ -1,0 +1,86 @@
+"""Fits that leave rows out, to tune a booster and to calibrate its probabilities."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost.data.dataset import Dataset
+from fastboost.learners.supply import Supply
+from fastboost.links import Link
+from fastboost.optimizers import first_zero
+
+N_FOLDS = 3
+
+
+class Outcome(NamedTuple):
+    """Scores on rows that the model did not see."""
+
+    rows: Dataset
+    scores: NDArray
+
+    def errors(self) -> NDArray:
+        """The error of each score's sign."""
+        classes = np.arange(self.scores.shape[1]) if self.scores.shape[1] > 1 else [1]
+        wrong = (self.scores > 0) != (self.rows.labels[:, None] == classes)
+        return np.average(wrong, axis=0, weights=self.rows.weights).round(12)  # or rounding would break ties
+
+    def link(self) -> Link:
+        """The logistic curve or softmax whose slope fits best. Having no intercept, it agrees with `predict`.
+
+        As in Platt's method, the labels are smoothed a little, so that the slope is finite where no row is wrong.
+        """
+        n_rows, n_outputs = self.scores.shape
+        size = np.abs(self.scores).mean() or 1.0
+        scores = np.ascontiguousarray(self.scores.T) / size
+        scores = np.vstack([np.zeros(n_rows), scores]) if n_outputs == 1 else scores
+        scores -= scores.max(axis=0)
+        doubt = len(scores) / (n_rows + 2 * len(scores)) * len(scores) / 2
+        goal = (1 - doubt) * scores[self.rows.labels, np.arange(n_rows)] + doubt * scores.mean(axis=0)
+
+        def derivatives(slope: float) -> tuple[float, float]:
+            shares = np.exp(slope * scores)
+            mean, square = (np.sum(shares * scores**power, axis=0) / shares.sum(axis=0) for power in (1, 2))
+            return tuple(np.average([mean - goal, square - mean**2], axis=1, weights=self.rows.weights))
+
+        # Scores that are no better than chance keep a slight slope, and so their order.
+        slope = first_zero(derivatives, 1.0, 1e6, stride=8) if derivatives(1e-3)[0] < 0 else 1e-3
+        return Link("logistic" if n_outputs == 1 else "softmax", float(slope / size))
+
+
+class Trials:
+    """Three stratified folds, always the same ones. `fit_and_score(make, training, supply, held)` runs one trial."""
+
+    def __init__(
+        self, data: Dataset, supply_for: Callable[[Dataset], Supply], fit_and_score: Callable, enough_rows: int
+    ) -> None:
+        self._enough_rows = enough_rows
+        self._data, self._supply_for, self._fit_and_score = data, supply_for, fit_and_score
+
+    @functools.cached_property
+    def _folds(self) -> NDArray:
+        """Each row's fold, or -1 in a class that is too small to spare a row."""
+        labels = self._data.labels
+        shuffled = np.random.default_rng(0).permutation(len(labels))
+        folds = np.empty(len(labels), np.int8)
+        folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % N_FOLDS
+        return np.where(np.bincount(labels)[labels] < N_FOLDS, -1, folds)
+
+    @property
+    def are_possible(self) -> bool:
+        return bool(np.sum(np.bincount(self._data.labels) >= N_FOLDS) >= 2)
+
+    def run(self, makers: list[Any]) -> list[Outcome]:
+        """Each maker's outcome: over all folds to compare several, and for one over as few as hold enough rows."""
+        positions: list[NDArray] = []
+        scores = []
+        for fold in range(N_FOLDS):
+            if len(makers) > 1 or sum(map(len, positions)) < self._enough_rows:
+                positions.append(np.flatnonzero(self._folds == fold))
+                training, held = self._data.take(np.flatnonzero(self._folds != fold)), self._data.take(positions[-1])
+                supply = self._supply_for(training)
+                scores.append([self._fit_and_score(make, training, supply, held) for make in makers])
+        rows = self._data.take(np.concatenate(positions))
+        return [Outcome(rows, np.concatenate(parts)) for parts in zip(*scores)]

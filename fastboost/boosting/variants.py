@@ -1,0 +1,194 @@
+"""The classifiers of the boosters that have a step of their own."""
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._support import sklearn_type
+from fastboost.boosting import corrective, drifting
+from fastboost.boosting.anyboost import AdaBoostClassifier
+from fastboost.boosting.base import BoostedClassifier, Calibrated
+from fastboost.boosting.descent import Descent, Recipe
+from fastboost.boosting.loop import Booster, History
+from fastboost.boosting.multiclass import for_each_class
+from fastboost.boosting.trials import Outcome, Trials
+from fastboost.costs import Exponential
+from fastboost.data.dataset import Dataset
+from fastboost.estimator import estimator
+from fastboost.learners.base import Sampler
+from fastboost.learners.supply import Supply
+from fastboost.model import Ensemble
+from fastboost.optimizers import SteepestDescent
+from fastboost.parameters import POSITIVE, Rule, integer, number, one_of, parameter
+
+AUTO = one_of("auto")
+ONE = Rule("1, since this booster has no use for it", number(1, 1, "[]").accepts)
+
+
+@estimator
+class VotingBooster(BoostedClassifier, Calibrated):
+    """Adds learners of ±1, takes many classes one against the rest, and has no link of its own."""
+
+    _has_cost = False
+    n_estimators: int = parameter(200, integer(1))
+
+    def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
+        """What makes a two-class booster from the arguments of a `Descent`."""
+        raise NotImplementedError
+
+    def _link(self, n_classes: int) -> None:
+        return None
+
+    def _recipe(self) -> Recipe:
+        return Recipe(Exponential(), SteepestDescent(), True, self.learning_rate, self._criterion(), svm_c=self.svm_c)
+
+    def _booster(self, data: Dataset, supply: Supply | None, n_threads: int, **tuned: Any) -> Booster:
+        def make(labels: NDArray, k: int) -> Booster:
+            own = {name: float(value[k] if np.ndim(value) else value) for name, value in tuned.items()}
+            return self._algorithm(**own)(self._recipe(), labels, data.weights, supply, n_threads, k)
+
+        return for_each_class(make, data)
+
+    def _describe(self, model: Ensemble, history: History) -> dict[str, Any]:
+        credits = np.bincount(model.terms["round"], model.tree_weights)
+        return {"estimator_weights_": model.tree_weights, "_credits": credits}
+
+
+@estimator
+class ArcX4Classifier(VotingBooster):
+    """ARC-X4 (Breiman): a row weighs 1 + its mistakes to the fourth power, and the learners vote alike."""
+
+    learning_rate: float = parameter(1.0, ONE)
+
+    def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
+        return drifting.ArcX4
+
+
+@estimator
+class DoomIIClassifier(VotingBooster):
+    """DOOM II (Mason, Baxter, Bartlett and Frean): small steps on 1 - tanh(steepness * margin), with votes that sum
+    to 1. Its first 20 rounds descend the logistic cost; alone it would stall on its first stump."""
+
+    learning_rate: float = parameter(0.005, POSITIVE)
+    steepness: float = parameter(20.0, POSITIVE)
+
+    def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
+        return functools.partial(drifting.DoomII, self.steepness)
+
+
+@estimator
+class ClockedClassifier(VotingBooster):
+    #: The target errors to choose among, of which the second serves data too small to split
+    _targets: ClassVar[tuple[float, ...]]
+    target_error: Any = parameter("auto", AUTO, number(0, 1, "()"))
+    learning_rate: float = parameter(1.0, number(0, 1, "(]"))
+
+    def _tune(self, trials: Trials, fitted: dict[str, Any]) -> tuple[dict[str, Any], Outcome | None]:
+        if self.target_error != "auto":
+            return {"target_error": self.target_error}, None
+        if fitted or not trials.are_possible:
+            return {"target_error": fitted.get("target_error_", self._targets[1])}, None
+        outcomes = trials.run([functools.partial(self._booster, target_error=target) for target in self._targets])
+        best = np.argmin([outcome.errors() for outcome in outcomes], axis=0)
+        scores = np.column_stack([outcomes[index].scores[:, k] for k, index in enumerate(best)])
+        return {"target_error": _plain(np.take(self._targets, best))}, outcomes[0]._replace(scores=scores)
+
+
+def _plain(by_output: NDArray) -> Any:
+    return by_output.item() if by_output.size == 1 else by_output
+
+
+@estimator
+class BrownBoostClassifier(ClockedClassifier):
+    """BrownBoost (Freund): gives up on rows that cannot be put right in the time left, about `target_error` of them."""
+
+    _targets = (0.001, 0.01, 0.1, 0.2, 0.3, 0.35, 0.4, 0.5)
+
+    def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
+        return functools.partial(drifting.Brown, tuned["target_error"])
+
+
+@estimator
+class RobustBoostClassifier(ClockedClassifier):
+    """RobustBoost (Freund): aims to leave only `target_error` of the rows below `goal_margin`."""
+
+    _targets = (0.001, 0.01, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3)
+    target_error: Any = parameter("auto", AUTO, number(0, 0.5, "()"))
+    goal_margin: float = parameter(0.0, number(0))
+    final_width: float = parameter(0.1, number(1e-6, 1e6))
+
+    def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
+        return functools.partial(drifting.Robust, tuned["target_error"], self.goal_margin, self.final_width)
+
+
+@estimator
+class CorrectiveClassifier(VotingBooster):
+    _trial_rows = 500  # since each fit is costly
+    # The ceiling on the margin holds only if each learner is the best for all the rows.
+    learning_rate: float = parameter(1.0, ONE)
+    subsample: float = parameter(1.0, ONE)
+    weight_trim_rate: float = parameter(1.0, ONE)
+
+
+@estimator
+class LPBoostClassifier(CorrectiveClassifier):
+    """LPBoost (Demiriz, Bennett and Shawe-Taylor): the widest margin that all but a share `nu` of the rows reach."""
+
+    nu: Any = parameter("auto", AUTO, number(0, 1, "(]"))
+
+    def _tune(self, trials: Trials, fitted: dict[str, Any]) -> tuple[dict[str, Any], Outcome | None]:
+        if self.nu != "auto":
+            return {"nu": self.nu}, None
+        if fitted or not trials.are_possible:
+            return {"nu": fitted.get("nu_", 0.1)}, None
+        # About twice as many rows fall inside the best soft margin as on its wrong side.
+        return {"nu": _plain(np.clip(2 * trials.run([self._pilot])[0].errors(), 1e-3, 0.9))}, None
+
+    def _pilot(self, data: Dataset, supply: Supply, n_threads: int) -> Booster:
+        recipe = self._recipe()
+        return for_each_class(lambda labels, k: Descent(recipe, labels, data.weights, supply, n_threads, k), data)
+
+    def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
+        return functools.partial(corrective.LP, tuned["nu"], self.nu == "auto", self.n_estimators)
+
+    def _warn_if_failed(self, history: History) -> None:
+        super()._warn_if_failed(history)
+        margin = np.min(history.booster.report(len(history.rounds))["margin_"])
+        if self.nu != "auto" and history.rounds and margin < corrective.MIN_MARGIN:
+            message = f"At nu={self.nu} no positive margin was found; raise nu or n_estimators, or use nu='auto'"
+            warnings.warn(message, sklearn_type("ConvergenceWarning", UserWarning), stacklevel=3)
+
+
+@estimator
+class TotalBoostClassifier(CorrectiveClassifier):
+    """TotalBoost (Warmuth, Liao and Rätsch): the widest hard margin, to within `precision`. Not for noisy labels."""
+
+    precision: float = parameter(0.01, number(1e-6, 1))
+
+    def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
+        return functools.partial(corrective.Total, self.precision, self.n_estimators)
+
+
+@estimator
+class RUSBoostClassifier(AdaBoostClassifier, Calibrated):
+    """RUSBoost (after Seiffert, Khoshgoftaar, Van Hulse and Napolitano): AdaBoost for rare classes.
+
+    The classes start with equal weight. Each learner sees as many rows of each class as the smallest has, and is
+    judged on all the rows.
+    """
+
+    _schemes = ("samme",)
+    learning_rate: float = parameter(0.1, POSITIVE)
+    class_weight: Any = parameter("balanced")
+    weight_trim_rate: float = parameter(1.0, ONE)
+    equal_weight_start: bool = parameter(False, Rule("False", lambda value: value is False))
+
+    def _sampler(self, seed: int) -> Sampler:
+        return Sampler(seed, self.subsample, balanced=True)
+
+    def _link(self, n_classes: int) -> None:
+        super()._link(n_classes)  # for its checks

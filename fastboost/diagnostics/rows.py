@@ -1,0 +1,88 @@
+"""How a fitted model does on some rows."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost.bagging.assessment import aggregate
+from fastboost.bagging.base import BaggedClassifier
+from fastboost.data.dataset import Dataset
+from fastboost.data.targets import check_labels
+from fastboost.estimator import Classifier, accuracy, check_classifier
+from fastboost.model import Ensemble, Tree, tree_values
+from fastboost.parameters import integer
+
+
+def _data(model: Classifier, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
+    check_classifier(model)
+    return Dataset.like(model.schema_, model.classes_, X, y, sample_weight, None)
+
+
+def staged_errors(model: Classifier, X: Any, y: Any, sample_weight: Any = None) -> NDArray:
+    """The error after each round of a booster, or each member of a bagged ensemble."""
+    check_classifier(model)
+    matrix = model._matrix(X)
+    stages, labels = model.model_.staged_scores(matrix, model.n_jobs), check_labels(y, matrix.shape[0])
+    return np.array([1 - accuracy(model._labels(scores), labels, sample_weight) for scores in stages])
+
+
+def _leads(scores: NDArray, labels: NDArray) -> NDArray:
+    """How far each row's own class is ahead of the best other."""
+    if scores.shape[1] == 1:
+        return scores[:, 0] * (2 * labels - 1)
+    own = labels[:, None] == np.arange(scores.shape[1])
+    return scores[own] - np.where(own, -np.inf, scores).max(axis=1)
+
+
+def _largest_lead(model: Ensemble, matrix: Any) -> float:
+    """The lead if every member gave its strongest vote to one class."""
+    if model.link.name == "mean":
+        return model.n_rounds
+    reach = np.zeros(model.n_outputs)
+    for index, (weight, output) in enumerate(zip(model.tree_weights, model.terms["output"])):
+        member = model.tree(index)
+        values = member.leaf_values() if isinstance(member, Tree) else tree_values(member, matrix, None)
+        span = np.ptp(values, axis=1) if values.shape[1] > 1 else np.abs(values) * min(model.n_outputs, 2)
+        reach[output] += abs(weight) * span.max()
+    return reach.max() or 1.0
+
+
+def margins(model: Classifier, X: Any, y: Any, rounds: Iterable[int] | None = None) -> NDArray:
+    """Each row's margin, from -1 to 1, and positive where it is classified rightly.
+
+    With `rounds`, there is a row of margins for the model after each of those.
+    """
+    data, whole = _data(model, X, y), model.model_
+    counts, valid = [whole.n_rounds] if rounds is None else list(rounds), integer(1, whole.n_rounds)
+    if rounds is not None and not all(map(valid.accepts, counts)):
+        raise ValueError(f"each of rounds must be {valid.description}; got {counts}")
+    stages = (whole if count == whole.n_rounds else whole.truncated(count) for count in counts)
+    leads = [_leads(s.scores(data.matrix, model.n_jobs), data.labels) / _largest_lead(s, data.matrix) for s in stages]
+    return leads[0] if rounds is None else np.array(leads)
+
+
+def hardest_samples(model: Classifier, X: Any, y: Any, n: int = 10) -> tuple[NDArray, NDArray]:
+    """The positions of the `n` hardest rows, the hardest first, and their margins averaged over the rounds.
+
+    A booster ends up fitting even wrong labels, but late, so the average gives them away. Its unit is each round's
+    typical margin.
+    """
+    if not integer(1).accepts(n):
+        raise ValueError(f"n must be an integer from 1 up; got {n!r}")
+    data = _data(model, X, y)
+    total = np.zeros(len(data.rows))
+    for scores in model.model_.staged_scores(data.matrix, model.n_jobs):
+        leads = _leads(scores, data.labels)
+        total += leads / (np.abs(leads).mean() or 1)
+    hardest = np.argsort(total, kind="stable")[:n]
+    return hardest, total[hardest] / max(model.model_.n_rounds, 1)
+
+
+def oob_curve(model: BaggedClassifier, X: Any, y: Any) -> NDArray:
+    """For the training X and y: the out-of-bag error after each member."""
+    if not isinstance(model, BaggedClassifier):
+        raise TypeError(f"only bagging and forests leave rows out of bag; got {type(model).__name__}")
+    data = _data(model, X, y)
+    return aggregate(model.model_, model._bags, data.matrix, data.labels, False, model.n_jobs)[1]

@@ -1,0 +1,86 @@
+"""The SVM-stump: each feature's threshold is that of a linear support vector machine on it alone."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._core.nodes import LEAF, SPLIT
+from fastboost._core.svm import SvmSearch, value_of_leaf
+from fastboost.data.dataset import Dataset
+from fastboost.data.ranks import NEW_VALUE, Ranks, map_columns
+from fastboost.data.schema import is_sparse
+from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler, dense
+from fastboost.learners.stumps import StumpLearner
+from fastboost.model import Tree
+from fastboost.rows import Statistics
+
+
+class SvmStumpLearner(Learner):
+    """Keeps the feature with the least weighted error. Categories have no distances, so `by_error` splits those."""
+
+    def __init__(
+        self, data: Dataset, ranks: Ranks, by_error: StumpLearner, goal: Goal, sampler: Sampler, n_threads: int
+    ) -> None:
+        self._goal, self._sampler, self._by_error, self.is_random = goal, sampler, by_error, sampler.is_random
+        self._data, self._order, self._categorical = data, ranks.order, list(data.schema.categories)
+        self._weights = np.ones(len(data.rows)) if data.weights is None else data.weights / data.weights.max()
+        self._values = np.empty(ranks.order.shape)
+        self._scales = map_columns(self._standardise, data, n_threads)
+        self._search = SvmSearch(ranks.order, self._values, n_threads)
+
+    def _rows(self, feature: int) -> NDArray:
+        return self._order[feature] & (NEW_VALUE - 1)
+
+    def _standardise(self, first: int, columns: NDArray, words: NDArray) -> list[tuple[float, float, float]]:
+        """Store each column as (x / size - mean) / deviation. The size, a power of two, keeps its squares in range."""
+        scales = []
+        for j, column in enumerate(columns.astype(float), first):
+            finite = np.isfinite(column)
+            values, weights = column[finite], self._weights[finite] / (self._weights[finite].sum() or 1)
+            size = np.ldexp(0.5, np.frexp(np.abs(values).max(initial=0))[1])
+            mean = np.sum(weights * (values / size))
+            deviation = np.sqrt(np.sum(weights * (values / size - mean) ** 2)) or 1.0
+            self._values[j] = (column[self._rows(j)] / size - mean) / deviation
+            scales.append((size, mean, deviation))
+        return scales
+
+    def fit(self, statistics: Statistics, turn: tuple[int, ...] = ()) -> Hypothesis:
+        seen = statistics.of_rows(self._sampler.rows(statistics.gradient, 1, turn))
+        whole, total = seen.gradient.sum(), np.abs(seen.gradient).sum()
+        thresholds, left, missing = self._search.solve(seen.gradient, self._goal.svm_c / (total or 1))
+        thresholds[self._categorical] = np.nan
+        lefts = np.stack([left, left + missing])  # with NaN on the right, and on the left
+        edges = np.where(np.isnan(thresholds), 0, np.abs(2 * lefts - whole))
+        slack = 1e-12 * total
+        feature, missing_left = np.argwhere(edges.max() - slack <= edges.T)[0]
+        edge, best = edges[missing_left, feature], None
+        for tree, output, gains in (
+            self._by_error.fit_each_feature(seen, self._categorical) if self._categorical else ()
+        ):
+            if (found := abs(np.sum(np.where(output[0], -seen.gradient, seen.gradient)))) > edge + slack:
+                edge, best = found, (tree, dense(output), gains)
+        if edge <= abs(whole) + slack:
+            return self._stump(seen, np.zeros(len(self._weights), np.intp), [], ())
+        return best or self._split(seen, feature, thresholds[feature], missing_left, edge - abs(whole))
+
+    def _split(self, seen: Statistics, feature: int, threshold: float, missing_left: bool, gain: float) -> Hypothesis:
+        (size, mean, deviation), rows = self._scales[feature], self._rows(feature)
+        with np.errstate(over="ignore"):
+            threshold = (threshold * deviation + mean) * size
+        column = self._column(feature)
+        sides = (column > threshold if missing_left else ~(column <= threshold)).astype(np.intp)
+        if not np.isnan(column[rows[-1]]):
+            missing_left = bool(np.average(sides, weights=self._weights) < 0.5 - 1e-9)
+        return self._stump(seen, sides, [(threshold, feature, ~0, ~1, -1, missing_left)], (gain,))
+
+    def _column(self, feature: int) -> NDArray:
+        column = self._data.matrix[:, [feature]]
+        return (column.toarray() if is_sparse(column) else column)[self._data.rows, 0].astype(float)
+
+    def _stump(self, seen: Statistics, sides: NDArray, splits: list, gains: tuple) -> Hypothesis:
+        goal, r, n_leaves = self._goal, seen.gradient, len(splits) + 1
+        parts = r.clip(min=0), (-r).clip(min=0), np.abs(r) if seen.curvature is None else seen.curvature, self._weights
+        *sums, weights = (np.bincount(sides, part, n_leaves) for part in parts)
+        l2, smoothing = goal.l2 * seen.unit, goal.smoothing * seen.total
+        values = np.array([value_of_leaf(goal.rule, up, down, bend, l2, smoothing) for up, down, bend in zip(*sums)])
+        leaves = np.array(list(enumerate(weights / weights.sum())), LEAF)
+        return Tree(np.array(splits, SPLIT), leaves, values[:, None]), values[sides], gains

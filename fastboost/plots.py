@@ -1,0 +1,167 @@
+"""Pictures of `fastboost.diagnostics`, by matplotlib. Each function draws on `ax`, or on new axes, and returns it."""
+
+import itertools
+import textwrap
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost import diagnostics
+from fastboost._support import require
+from fastboost.estimator import Classifier, check_classifier
+from fastboost.parameters import integer
+from fastboost.trees.rules import conditions
+
+
+def _axes(ax: Any, **labels: str) -> Any:
+    if ax is None:
+        ax = require("matplotlib.pyplot", "fastboost.plots").subplots(layout="constrained")[1]
+    ax.set(**labels)
+    return ax
+
+
+def _text(value: Any) -> str:
+    """Between dollar signs, matplotlib would read a formula."""
+    return str(value).replace("$", r"\$")
+
+
+def _legend(ax: Any, handles: list, labels: Iterable[Any], **options: Any) -> Any:
+    for text, label in zip(ax.legend(handles, ["."] * len(handles), **options).get_texts(), labels):
+        text.set_text(_text(label))  # afterwards, since a legend drops the labels that start with an underscore
+    return ax
+
+
+def _by_round(ax: Any, curve: NDArray, **style: Any) -> Any:
+    return ax.plot(np.arange(1, len(curve) + 1), curve, **style)[0]
+
+
+def _bars(ax: Any, names: Iterable[Any], values: NDArray) -> Any:
+    ax.barh(-np.arange(len(values)), values)
+    ax.set_yticks(-np.arange(len(values)), [_text(name) for name in names])
+    return ax
+
+
+def error_curves(curves: diagnostics.ErrorCurves, ax: Any = None) -> Any:
+    """The mean over the folds, with a band of one standard error, and the best round."""
+    ax = _axes(ax, xlabel="round", ylabel="error")
+    for label, table in (("training", curves.train), ("validation", curves.validation)):
+        mean, spread = table.mean(axis=0), table.std(axis=0) / np.sqrt(max(len(table) - 1, 1))
+        line = _by_round(ax, mean, label=label)
+        ax.fill_between(line.get_xdata(), mean - spread, mean + spread, color=line.get_color(), alpha=0.2, linewidth=0)
+    ax.axvline(curves.best_round, color="gray", linestyle=":", label=f"best round: {curves.best_round}")
+    ax.legend()
+    return ax
+
+
+def margins(model: Classifier, X: Any, y: Any, rounds: Iterable[int] | None = None, ax: Any = None) -> Any:
+    """The cumulative distribution of the margins: by default after 1/100, 1/10 and all of the rounds."""
+    check_classifier(model)
+    counts = sorted({max(1, model.model_.n_rounds // n) for n in (100, 10, 1)}) if rounds is None else list(rounds)
+    table = diagnostics.margins(model, X, y, counts)
+    ax = _axes(ax, xlabel="margin", ylabel="share of rows at or below it")
+    for count, row in zip(counts, table):
+        ax.ecdf(row, label=f"round {count}")
+    ax.axvline(0, color="gray", linestyle=":")
+    ax.legend()
+    return ax
+
+
+def hardest_samples(model: Classifier, X: Any, y: Any, n: int = 10, ax: Any = None) -> Any:
+    rows, values = diagnostics.hardest_samples(model, X, y, n)
+    names = (f"row {row}: {label}" for row, label in zip(rows, np.ravel(y)[rows]))
+    return _bars(_axes(ax, xlabel="mean margin over the rounds"), names, values)
+
+
+def cost_curves(costs: Iterable[Any] | None = None, ax: Any = None) -> Any:
+    grid, curves = diagnostics.cost_curves(costs)
+    ax = _axes(ax, xlabel="margin", ylabel="cost, scaled to 1 at margin 0")
+    first, *others = curves.values()
+    lines = [*ax.plot(grid, first, color="black"), *(ax.plot(grid, curve)[0] for curve in others)]
+    ax.set_ylim(-0.1, 4)
+    return _legend(ax, lines, curves)
+
+
+def convergence(costs: Mapping[str, NDArray], ax: Any = None) -> Any:
+    """Draws the result of `diagnostics.convergence`."""
+    ax = _axes(ax, xlabel="round", ylabel="training cost", yscale="log")
+    return _legend(ax, [_by_round(ax, curve) for curve in costs.values()], costs)
+
+
+def bias_variance(results: Mapping[Any, diagnostics.BiasVariance], ax: Any = None) -> Any:
+    """The mean error, bias and variance of each setting, such as a depth."""
+    ax = _axes(ax, ylabel="mean over the test rows")
+    means = np.array([[part.mean() for part in result] for result in results.values()])
+    ax.plot(means, marker="o", label=diagnostics.BiasVariance._fields)
+    ax.set_xticks(range(len(results)), [_text(setting) for setting in results])
+    ax.legend()
+    return ax
+
+
+def oob_curve(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
+    curve = diagnostics.oob_curve(model, X, y)
+    ax = _axes(ax, xlabel="members", ylabel="out-of-bag error")
+    _by_round(ax, curve)
+    return ax
+
+
+def importances(model: Classifier, n: int = 20, ax: Any = None) -> Any:
+    names, values = diagnostics.importances(model)
+    return _bars(_axes(ax, xlabel="importance"), names[:n], values[:n])
+
+
+def step_function(model: Classifier, feature: int | str, ax: Any = None) -> Any:
+    """What a feature, given by name or position, adds to a stump booster's score."""
+    functions = diagnostics.step_functions(model)[1]
+    step = next((function for function in functions if feature in (function.feature, function.name)), None)
+    if step is None:
+        raise ValueError(
+            f"no stump splits on {feature!r}; those in use are {[function.name for function in functions]}"
+        )
+    ax = _axes(ax, xlabel=_text(step.name), ylabel="added to the score")
+    if step.categories:
+        lines = ax.plot(np.concatenate([step.values, [step.missing]]), marker="o", linestyle="")
+        ax.set_xticks(range(len(step.values) + 1), [*map(_text, step.categories), "(missing)"], rotation=45, ha="right")
+    else:
+        finite = np.isfinite(step.thresholds)
+        edges = step.thresholds[finite] if finite.any() else np.zeros(1)
+        pad = np.ptp(edges) / 10 or abs(edges[0]) / 10 or 1.0
+        edges = np.concatenate([[edges[0] - pad], edges, [edges[-1] + pad]])
+        lines = ax.step(edges, step.values[np.searchsorted(step.thresholds, edges)], where="pre")
+    ax.axhline(0, color="gray", linestyle=":")
+    return _legend(ax, lines, model.classes_) if len(lines) > 1 else ax
+
+
+def tree(model: Classifier, index: int = 0, max_depth: int = 3, ax: Any = None) -> Any:
+    """One tree of a model, down to `max_depth`. Rows that meet a box's condition go left."""
+    check_classifier(model, trees_for="plots.tree")
+    if not integer(0, len(model.model_.terms) - 1).accepts(index) or not integer(0, 10).accepts(max_depth):
+        raise ValueError(f"index must be below the {len(model.model_.terms)} trees, and max_depth from 0 to 10")
+    drawn, ax = model.model_.tree(index), _axes(ax)
+    values, ends = drawn.leaf_values(), itertools.count()
+
+    def describe(leaf: int) -> str:
+        best = values[leaf].argmax()
+        answer = (
+            f"{values[leaf, 0]:+.3g}" if values.shape[1] == 1 else f"{model.classes_[best]}: {values[leaf, best]:.2g}"
+        )
+        return f"{answer}\n{drawn.leaves['weight'][leaf]:.0%} of rows"
+
+    def place(node: int, depth: int) -> float:
+        if node < 0 or depth == max_depth:
+            x, text, colour = float(next(ends)), describe(~node) if node < 0 else "...", "#e4f1dc"
+        else:
+            below = [place(drawn.splits[side][node], depth + 1) for side in ("left", "right")]
+            x, text, colour = sum(below) / 2, conditions(drawn, node, model.schema_, 4)[0], "#dde8f5"
+            ax.plot([below[0], x, below[1]], [-depth - 1, -depth, -depth - 1], color="gray")
+            text = textwrap.fill(text, 22, max_lines=4, placeholder=" ...")
+        box = {"boxstyle": "round", "facecolor": colour, "edgecolor": "gray"}
+        ax.text(x, -depth, _text(text), ha="center", va="center", fontsize="small", bbox=box)
+        return x
+
+    place(0 if len(drawn.splits) else ~0, 0)
+    ax.set_xlim(-0.6, next(ends) - 0.4)
+    ax.margins(y=0.15)
+    ax.set_axis_off()
+    return ax

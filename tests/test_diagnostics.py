@@ -1,0 +1,139 @@
+import matplotlib
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+from samples import disc, noisy
+from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.naive_bayes import GaussianNB
+
+import fastboost as fb
+from fastboost import diagnostics, plots
+
+matplotlib.use("agg")
+
+
+def table(n_classes):
+    X, y = noisy(400, 3, n_classes=n_classes)
+    frame = pd.DataFrame({"$a^$": X[:, 0], "b": np.where(X[:, 2] > 1, np.nan, X[:, 1])})
+    frame["kind"] = np.array(["_low", r"$\frac$", "high"])[np.digitize(X[:, 2] * X[:, 0], [-0.3, 0.3])]
+    return frame, np.array(["_x", "$y_$", "z"])[y]
+
+
+@pytest.mark.parametrize("kind", [fb.CGBoostClassifier, fb.RandomForestClassifier])
+def test_error_curves_equal_refits_of_each_length(kind):
+    (X, y), folds = table(3), StratifiedKFold(3, shuffle=True, random_state=0)
+    curves = diagnostics.error_curves(kind(n_estimators=12, random_state=0), X, y, cv=3)
+    for n in (1, 5, 12):
+        scores = cross_validate(kind(n_estimators=n, random_state=0), X, y, cv=folds, return_train_score=True)
+        np.testing.assert_allclose(curves.validation[:, n - 1], 1 - scores["test_score"])
+        np.testing.assert_allclose(curves.train[:, n - 1], 1 - scores["train_score"])
+    assert curves.validation.mean(axis=0)[curves.best_round - 1] == pytest.approx(curves.validation.mean(axis=0).min())
+
+
+def test_error_curves_take_a_hold_out_and_weights():
+    X, y = disc(400)
+    flipped = np.arange(400) % 4 == 0
+    curves = diagnostics.error_curves(fb.GentleBoostClassifier(), X.tolist(), y ^ flipped, sample_weight=~flipped)
+    assert curves.train.shape == (1, 50)
+    assert curves.validation[0, -1] < 0.12
+
+
+def test_adaboosts_margins_are_its_normalised_votes():
+    X, y = disc(200)
+    model, shorter = (fb.AdaBoostClassifier(n_estimators=n).fit(X, y) for n in (30, 7))
+    expected = [(2 * y - 1) * m.decision_function(X) / m.estimator_weights_.sum() * 2 for m in (shorter, model)]
+    np.testing.assert_allclose(diagnostics.margins(model, X, y, [7, 30]), expected)
+    with pytest.raises(ValueError, match="from 1 to 30"):
+        diagnostics.margins(model, X, y, [31])
+
+
+@pytest.mark.parametrize("name", [name for name in fb.__all__ if name.endswith("Classifier")])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_margins_are_bounded_and_have_the_sign_of_a_right_answer(name, n_classes):
+    X, y = table(n_classes)
+    model = getattr(fb, name)(**{} if "Tree" in name else {"n_estimators": 15}).fit(X, y)
+    margins, right = diagnostics.margins(model, X, y), model.predict(X) == y
+    assert np.abs(margins).max() <= 1 + 1e-9
+    assert (margins[right] >= 0).all() and (margins[~right] <= 0).all()
+
+
+def test_the_hardest_samples_are_the_wrong_labels():
+    X, y = disc(600)
+    flipped = np.flatnonzero(np.abs((X**2).sum(axis=1) - 1.4) > 0.8)[:15]
+    y[flipped] ^= True
+    rows, margins = diagnostics.hardest_samples(fb.AdaBoostClassifier(n_estimators=500).fit(X, y), X, y, 15)
+    assert len(set(rows) & set(flipped)) >= 13
+    assert (np.diff(margins) >= 0).all()
+
+
+def test_costs_and_optimizers_side_by_side():
+    margins, curves = diagnostics.cost_curves(["exponential", "logistic"], [-1, 0, 1])
+    np.testing.assert_allclose([*curves.values()], [[1, 1, 0], np.exp(-margins), np.log2(1 + np.exp(-margins))])
+    costs = diagnostics.convergence(*disc(300), n_estimators=80)
+    assert costs["conjugate_gradient"][-1] < costs["steepest_descent"][-1] / 2
+
+
+def test_bias_and_variance_add_up_and_trade_off():
+    data = *noisy(300, 3), *noisy(500, 3, seed=1)
+    stump, full = (diagnostics.bias_variance(fb.DecisionTreeClassifier(max_depth=d), *data) for d in (1, None))
+    shy = diagnostics.bias_variance(fb.DecisionTreeClassifier(max_depth=1), *data, loss="squared")
+    np.testing.assert_allclose(full.error, full.bias + (1 - 2 * full.bias) * full.variance, atol=1e-12)
+    assert stump.bias.mean() > full.bias.mean()
+    # A full tree's probabilities are 0 or 1, where the two losses are the same.
+    trees = fb.DecisionTreeClassifier(random_state=0)
+    squared, zero_one = (diagnostics.bias_variance(trees, *data, loss=loss) for loss in ("squared", "zero_one"))
+    assert shy.variance.mean() < squared.variance.mean() / 3
+    np.testing.assert_allclose(squared.error, zero_one.error, atol=1e-12)
+
+
+def test_the_oob_curve_needs_no_oob_score():
+    X, y = disc(200)
+    plain, scored = (fb.RandomForestClassifier(30, oob_score=flag, random_state=0).fit(X, y) for flag in (False, True))
+    np.testing.assert_array_equal(diagnostics.oob_curve(plain, X, y), scored.oob_error_curve_)
+
+
+@pytest.mark.parametrize("name", ["AdaBoost", "GentleBoost", "LogitBoost", "CGBoost", "DoomII", "LPBoost"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_step_functions_add_up_to_the_score(name, n_classes):
+    X, y = table(n_classes)
+    model = getattr(fb, f"{name}Classifier")(n_estimators=40).fit(X, y)
+    total, functions = diagnostics.step_functions(model)
+    for step in functions:
+        column = X[step.name]
+        places = column.map(step.categories.index) if step.categories else np.searchsorted(step.thresholds, column)
+        total = total + np.concatenate([step.values, [step.missing]])[np.where(column.isna(), -1, places)]
+    np.testing.assert_allclose(total, model.decision_function(X), atol=1e-9)
+
+
+def test_models_that_do_not_suit_are_refused():
+    X, y = disc(100)
+    with pytest.raises(ValueError, match="only boosted stumps"):
+        diagnostics.step_functions(fb.AdaBoostClassifier(max_depth=2).fit(X, y))
+    with pytest.raises(ValueError, match="base learner is GaussianNB"):
+        diagnostics.importances(fb.BaggingClassifier(GaussianNB()).fit(X, y))
+    with pytest.raises(ValueError, match="not fitted"):
+        diagnostics.margins(fb.AdaBoostClassifier(), X, y)
+
+
+def test_plots_draw_the_arrays_on_the_given_axes_and_names_stay_text():
+    X, y = table(3)
+    booster, forest = fb.GentleBoostClassifier().fit(X, y), fb.RandomForestClassifier(20).fit(X, y)
+    figure = Figure()
+    axes = iter(figure.subplots(3, 4).ravel())
+    curves = diagnostics.error_curves(booster, X, y, cv=2)
+    np.testing.assert_allclose(plots.error_curves(curves, next(axes)).lines[1].get_ydata(), curves.validation.mean(0))
+    assert len(plots.margins(booster, X, y, [2, 50], next(axes)).get_legend().get_texts()) == 2
+    assert len(plots.hardest_samples(booster, X, y, 7, next(axes)).patches) == 7
+    assert len(plots.cost_curves(["savage"], next(axes)).lines) == 2
+    assert plots.convergence({"_a": booster.train_cost_}, next(axes)).get_legend().get_texts()[0].get_text() == "_a"
+    split = diagnostics.bias_variance(booster, X, y, X, y, n_resamples=3)
+    assert plots.bias_variance({"$^$": split}, next(axes)).lines[0].get_ydata() == [split.error.mean()]
+    assert len(plots.oob_curve(forest, X, y, next(axes)).lines[0].get_xdata()) == 20
+    widths = [bar.get_width() for bar in plots.importances(forest, ax=next(axes)).patches]
+    assert widths == sorted(forest.feature_importances_, reverse=True)
+    for feature in X:
+        assert len(plots.step_function(booster, feature, next(axes)).get_legend().get_texts()) == 3
+    assert len(plots.tree(forest, 3, 2, next(axes)).texts) == 7
+    figure.draw_without_rendering()  # raises if a name is read as a formula
+    assert plots.tree(fb.DecisionTreeClassifier().fit([[0], [0]], [0, 1])).figure is not figure
