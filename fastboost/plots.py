@@ -144,9 +144,9 @@ def tree(model: Classifier, index: int = 0, max_depth: int = 3, ax: Any = None) 
     def describe(leaf: int) -> str:
         best = values[leaf].argmax()
         answer = (
-            f"{values[leaf, 0]:+.3g}" if values.shape[1] == 1 else f"{model.classes_[best]}: {values[leaf, best]:.2g}"
+            f"{values[leaf, 0]:+.3g}" if values.shape[1] == 1 else f"{model.classes_[best]}: {values[leaf, best]:.2f}"
         )
-        return f"{answer}\n{drawn.leaves['weight'][leaf]:.0%} of rows"
+        return f"{answer}\n{drawn.leaves['weight'][leaf]:.1%} of rows"
 
     def place(node: int, depth: int) -> float:
         if node < 0 or depth == max_depth:
