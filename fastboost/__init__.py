@@ -25,6 +25,7 @@ from fastboost.boosting.variants import (
     RUSBoostClassifier,
     TotalBoostClassifier,
 )
+from fastboost.persistence.saving import load
 from fastboost.trees.classifier import DecisionTreeClassifier
 
 __version__ = "0.1.0"
@@ -48,16 +49,17 @@ __all__ = [
     "RobustBoostClassifier",
     "TotalBoostClassifier",
     "costs",
+    "load",
     "optimizers",
     "thread_count",
 ]
 
 if TYPE_CHECKING:
-    from fastboost import diagnostics, plots  # noqa: F401
+    from fastboost import cascade, diagnostics, export, plots  # noqa: F401
 else:
 
     def __getattr__(name: str) -> object:
         """The front ends are imported on first use."""
-        if name in ("diagnostics", "plots"):
+        if name in ("cascade", "dask", "diagnostics", "export", "plots"):
             return importlib.import_module(f"fastboost.{name}")
         raise AttributeError(f"module 'fastboost' has no attribute {name!r}")

@@ -30,18 +30,23 @@ def require(module: str, purpose: str, package: str | None = None) -> ModuleType
         raise ImportError(f"{purpose} needs {module}: pip install {package or module.partition('.')[0]}") from error
 
 
+def insist(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)
+
+
 def starts_of(sizes: ArrayLike) -> NDArray:
     """Where parts of these sizes start when laid end to end, and where the last ends."""
     return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int32)
 
 
-def write_atomically(path: str | os.PathLike, content: bytes) -> None:
+def write_atomically(path: str | os.PathLike, *chunks: Any) -> None:
     """A reader, or a run after a crash, finds the old file or the new one, whole."""
     target = os.path.realpath(path)
     temporary = f"{target}.{os.urandom(4).hex()}.tmp"
     try:
         with open(temporary, "xb") as file:
-            file.write(content)
+            file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())
         os.replace(temporary, target)
@@ -70,7 +75,7 @@ class Registry(Generic[T]):
 
     def __init__(self, kind: str, base: type) -> None:
         self._kind, self._base = kind, base
-        self._factories: dict[str, Callable[[], T]] = {}
+        self._registered: dict[str, Any] = {}
 
     def register(self, name: str, factory: Any = None, *, replace: bool = False) -> Any:
         """Give a name to a class, or to an instance. With a name alone, this is a class decorator."""
@@ -80,21 +85,26 @@ class Registry(Generic[T]):
             return lambda decorated: self.register(name, decorated, replace=replace)
         if not issubclass(factory if isinstance(factory, type) else type(factory), self._base):
             raise TypeError(f"a {self._kind} must derive from {self._base.__name__}; got {factory!r}")
-        if name in self._factories and not replace:
+        if name in self._registered and not replace:
             raise ValueError(f"the {self._kind} name {name!r} is taken; choose another, or pass replace=True")
-        self._factories[name] = factory if isinstance(factory, type) else lambda: factory
+        self._registered[name] = factory
         return factory
 
     def get(self, name: str | T) -> T:
         """The implementation with this name. An instance is returned as it is."""
-        if isinstance(name, str) and name in self._factories:
-            return self._factories[name]()
+        if isinstance(name, str) and name in self._registered:
+            found = self._registered[name]
+            return found() if isinstance(found, type) else found
         if isinstance(name, self._base):
             return name  # type: ignore[return-value]
         raise ValueError(
             f"unknown {self._kind} {name!r}; use one of {self.names()}, or an instance of {self._base.__name__}"
         )
 
+    def name_of(self, instance: object) -> str | None:
+        """The name that this instance's class, or else the instance itself, is registered under."""
+        return next((name for name, one in self._registered.items() if one is type(instance) or one is instance), None)
+
     def names(self) -> list[str]:
         """The registered names, in the order of registration."""
-        return list(self._factories)
+        return list(self._registered)

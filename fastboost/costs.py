@@ -86,8 +86,8 @@ class CompiledCost(MarginCost):
         return kernels.compiled(self.name)
 
 
-_registry: Registry[MarginCost] = Registry("cost", MarginCost)
-register, get, names = _registry.register, _registry.get, _registry.names
+registry: Registry[MarginCost] = Registry("cost", MarginCost)
+register, get, names = registry.register, registry.get, registry.names
 
 
 @register("exponential")

@@ -1,23 +1,48 @@
 """scikit-learn's estimator protocol, without importing scikit-learn."""
 
+import copy
 import dataclasses
 import inspect
-from typing import Any, Self, dataclass_transform
+import os
+from typing import Any, NamedTuple, Self, dataclass_transform
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import NotFittedError, sklearn_type
+from fastboost import costs, optimizers
+from fastboost._support import NotFittedError, Registry, insist, sklearn_type
 from fastboost.data.dataset import Dataset
 from fastboost.data.schema import Schema
 from fastboost.data.targets import check_labels, check_weights
-from fastboost.model import Model
+from fastboost.model import Ensemble, Model
+from fastboost.persistence.saving import Saveable
+from fastboost.persistence.values import stored
 
 
 @dataclass_transform(eq_default=False)
 def estimator(cls: type) -> Any:
     """Gives a class the constructor that its `parameter` fields describe."""
     return dataclasses.dataclass(cls, eq=False, repr=False, match_args=False)
+
+
+REGISTRIES: dict[str, Registry] = {"cost": costs.registry, "optimizer": optimizers.registry}
+
+
+@stored
+class Registered(NamedTuple):
+    """In a file, this stands for an instance of a registered cost or optimizer, or for a cost's link."""
+
+    kind: str
+    name: str
+    settings: dict[str, Any]
+    is_link: bool
+
+    @staticmethod
+    def _restore(kind: str, name: str, settings: dict[str, Any], is_link: bool) -> Any:
+        insist(name in REGISTRIES[kind].names(), f"it needs the {kind} {name!r}; register that before loading")
+        instance = copy.copy(REGISTRIES[kind].get(name))
+        vars(instance).update(settings)
+        return instance.probability if is_link else instance
 
 
 _DEFAULTS: dict[type, dict[str, Any]] = {}
@@ -30,8 +55,36 @@ def _defaults(cls: Any) -> dict[str, Any]:
     return _DEFAULTS[cls]
 
 
-class Estimator:
-    """Parameters, cloning and metadata routing."""
+class Estimator(Saveable):
+    """Parameters, cloning, saving and metadata routing."""
+
+    #: What can be worked out again from the rest, and so is not saved
+    _DERIVED = ("_takes_arrays", "n_classes_", "n_features_in_", "feature_names_in_")
+
+    def _state(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in self._DERIVED}
+
+    @classmethod
+    def _restore(cls, /, **state: Any) -> Self:
+        """A parameter that is newer than the file takes its default."""
+        known = _defaults(cls)
+        restored = cls(**{name: value for name, value in state.items() if name in known})
+        vars(restored).update({name: value for name, value in state.items() if not callable(getattr(cls, name, None))})
+        restored._check_loaded()
+        return restored
+
+    def _check_loaded(self) -> None:
+        pass
+
+    def _portable(self, value: Any) -> Any:
+        if value is vars(self).get("_metadata_request"):
+            return False  # routing requests belong to the program, not to the model
+        owner = getattr(value, "__self__", value)
+        for kind, registry in REGISTRIES.items():
+            if name := registry.name_of(owner):
+                settings = {key: setting for key, setting in vars(owner).items() if not key.startswith("_")}
+                return Registered(kind, name, settings, owner is not value)
+        return None
 
     def __new__(cls, *args: Any, **params: Any) -> Self:
         known = _defaults(cls)
@@ -79,7 +132,7 @@ class Estimator:
     def get_metadata_routing(self) -> Any:
         from sklearn.utils.metadata_routing import MetadataRequest
 
-        if "_metadata_request" in vars(self):
+        if vars(self).get("_metadata_request"):
             return self._metadata_request.__sklearn_clone__()
         request = MetadataRequest(owner=type(self).__name__)
         for method in ("fit", "score"):
@@ -119,25 +172,44 @@ class Classifier(Estimator):
     feature_importances_: NDArray
     train_cost_: NDArray  # of a booster
     _seed: int  # behind every draw of the fit, kept for a warm start
-    _bags: list  # how each member of a bagged ensemble was drawn
+    _draws: list  # how each fit of a bagged ensemble drew its members, and how many
     _gains: NDArray  # the importances before they are normalised
     _takes_arrays = False  # fitted, and a plain float array needs no encoding and no warning
 
     def _store(self, data: Dataset, **fitted: Any) -> Self:
         """Replace the fitted state in one go, so that a failed fit changes nothing."""
-        schema = data.schema
-        fitted.update(
-            schema_=schema, classes_=data.classes, n_classes_=len(data.classes), n_features_in_=schema.n_features
-        )
+        unfitted = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        self.__dict__ = unfitted | fitted | {"schema_": data.schema, "classes_": data.classes}
+        return self._derive()
+
+    def _derive(self) -> Self:
+        schema = self.schema_
+        self.n_classes_, self.n_features_in_ = len(self.classes_), schema.n_features
         if schema.names is not None:
-            fitted["feature_names_in_"] = np.array(schema.names, object)
-        fitted["_takes_arrays"] = (
-            isinstance(fitted["model_"], Model)
-            and len(data.classes) > 1
-            and not (schema.names or schema.categories or schema.times)
-        )
-        self.__dict__ = {name: value for name, value in vars(self).items() if not name.endswith("_")} | fitted
+            self.feature_names_in_ = np.array(schema.names, object)
+        is_plain = not (schema.names or schema.categories or schema.times)
+        self._takes_arrays = isinstance(self.model_, Model) and self.n_classes_ > 1 and is_plain
         return self
+
+    def _check_loaded(self) -> None:
+        """That the parts of a loaded classifier, each checked by itself, belong together."""
+        if not self.__sklearn_is_fitted__():
+            return
+        insist(isinstance(self.schema_, Schema), "it has no schema")
+        insist(isinstance(self.classes_, np.ndarray) and self.classes_.ndim == 1, "its classes are not a list")
+        self._derive()
+        for model in self._ensembles():
+            insist(isinstance(model, Ensemble) and model.n_features == self.n_features_in_, "its columns do not match")
+            lone = self.n_classes_ == 2 and model.link.name not in ("mean", "softmax")
+            insist(model.n_outputs == (1 if lone else self.n_classes_), "its classes do not match its scores")
+
+    def _ensembles(self) -> list[Ensemble]:
+        return [self.model_]
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write a file for `fastboost.load`. It replaces any file at `path` in one step."""
+        check_classifier(self, trees_for="save")
+        super().save(path)
 
     def _resumes(self, n_estimators: int) -> bool:
         """Whether this fit is a warm start."""
@@ -212,7 +284,9 @@ def check_classifier(model: Any, trees_for: str | None = None) -> None:
     if not isinstance(model, Classifier):
         raise TypeError(f"expected a fastboost classifier; got {type(model).__name__}")
     model._check_fitted()
-    if trees_for and not isinstance(model.model_, Model):
+    if trees_for and trees_for != "save" and model.model_ is None:
+        raise TypeError(f"{trees_for} takes one ensemble, and a {type(model).__name__} is several; use to_c or save")
+    if trees_for and not all(isinstance(part, Model) for part in model._ensembles()):
         base = type(getattr(model, "estimator", None)).__name__
         raise ValueError(f"{trees_for} needs fastboost's own trees, but this model's base learner is {base}")
 

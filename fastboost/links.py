@@ -6,7 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost._support import insist
+from fastboost.persistence.values import stored
 
+
+@stored
 class Link(NamedTuple):
     """A link as data. With v = scale * score, P(y = +1) is:
 
@@ -24,6 +28,18 @@ class Link(NamedTuple):
     name: str
     scale: float = 1.0
     function: Callable[[NDArray], NDArray] | None = None
+
+    def check(self) -> None:
+        insist(self.name in ("logistic", "linear", "hinge", "custom", "softmax", "mean"), "its link is unknown")
+        insist(0 < self.scale < 1e300, "its link's scale is out of range")
+        insist(self.name != "mean" or 2**-31 < self.scale <= 1, "its link's scale is out of range")
+        insist(callable(self.function) if self.name == "custom" else self.function is None, "its link is unknown")
+
+    def reported(self, scores: NDArray) -> NDArray:
+        """Scores as users see them: centred under the softmax, and averaged for a mean. This is linear."""
+        if self.name == "softmax":
+            return scores - scores.mean(axis=1, keepdims=True)
+        return self.probabilities(scores) if self.name == "mean" else scores
 
     def positive(self, scores: NDArray) -> NDArray:
         v = self.scale * scores

@@ -10,12 +10,15 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost import model_checks
 from fastboost._core.nodes import LEAF, SPLIT
 from fastboost._core.predict_stumps import STUMP, StumpPredictor
 from fastboost._core.predict_trees import TreePredictor
 from fastboost._core.predictor import Predictor
+from fastboost._support import insist
 from fastboost.data.schema import is_sparse, row_blocks
 from fastboost.links import Link
+from fastboost.persistence.values import stored
 
 #: A tree's place in the ensemble. It multiplies the scores from column `output` on by `decay`, then moves them by
 #: `step` times the direction tree + momentum * previous direction. It also adds the first `n_recalled` trees of that
@@ -177,6 +180,7 @@ class Ensemble:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
 
+@stored
 @dataclasses.dataclass(frozen=True, eq=False)
 class Model(Ensemble):
     """Trees laid end to end. Tree t has rows `offsets[t]` to `offsets[t + 1]` of the four arrays of a `Tree`."""
@@ -193,6 +197,11 @@ class Model(Ensemble):
         sizes = np.fromiter(map(len, itertools.chain([()] * 4, *trees)), np.int64).reshape(-1, 4)
         table = _joined(values, float).reshape(-1, values[0].shape[1] if trees else 1)
         return sizes.cumsum(axis=0), _joined(splits, SPLIT), _joined(leaves, LEAF), table, _joined(sets, np.uint32)
+
+    def check(self) -> None:
+        insist(isinstance(self.link, Link), "it has no link")
+        model_checks.check_terms(self, TERM)
+        model_checks.check_trees(self)
 
     def tree(self, index: int) -> Tree:
         parts = (self.splits, self.leaves, self.values, self.sets)

@@ -67,8 +67,8 @@ def first_zero(function: Callable[[float], tuple[float, float]], x: float, limit
     return x
 
 
-_registry: Registry[Optimizer] = Registry("optimizer", Optimizer)
-register, get, names = _registry.register, _registry.get, _registry.names
+registry: Registry[Optimizer] = Registry("optimizer", Optimizer)
+register, get, names = registry.register, registry.get, registry.names
 
 
 @register("steepest_descent")

@@ -5,9 +5,13 @@ import os
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import make_hastie_10_2
 
+import fastboost as fb
+
+CLASSIFIERS = [name for name in fb.__all__ if name.endswith("Classifier")]
 DATA = Path(os.environ.get("FASTBOOST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 
@@ -57,3 +61,23 @@ def awkward_column(rng, n):
     column = makers[rng.integers(len(makers))]()
     column[rng.random(n) < rng.choice([0, 0, 0, 0.1, 0.6, 1])] = np.nan
     return column
+
+
+def mixed_table(n, n_classes, seed=0):
+    """Numbers, NaN and categories, which all matter. Other seeds than 0 bring a category that seed 0 lacks."""
+    X, _ = noisy(n, 3, seed)
+    rng = np.random.default_rng(seed)
+    towns, sizes = rng.integers(0, 70 + (seed > 0), n), rng.integers(0, 4, n)
+    table = pd.DataFrame(
+        {"a": X[:, 0].astype(float), "b": np.where(X[:, 2] > 0.8, np.nan, X[:, 1]), "c": X[:, 2].round()}
+    )
+    table["town"], table["size"] = [f"t{town}" for town in towns], np.array(["S", "M", None, "L"])[sizes]
+    signal = X[:, 0] + X[:, 1] * (X[:, 2] < 0.8) + np.sin(towns) + sizes % 2 + rng.normal(0, 0.5, n)
+    return table, np.array([*"wxyz"])[np.searchsorted(np.quantile(signal, np.arange(1, n_classes) / n_classes), signal)]
+
+
+def brief(name, **parameters):
+    """A classifier that is quick to fit, with those of the parameters that it takes."""
+    model = getattr(fb, name)(random_state=0)
+    parameters = {"n_estimators": 12} | parameters
+    return model.set_params(**{key: value for key, value in parameters.items() if key in model.get_params()})

@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from samples import disc, noisy
+from samples import CLASSIFIERS, brief, disc, noisy
 from sklearn.model_selection import StratifiedKFold, cross_validate
 from sklearn.naive_bayes import GaussianNB
 
@@ -48,11 +48,11 @@ def test_adaboosts_margins_are_its_normalised_votes():
         diagnostics.margins(model, X, y, [31])
 
 
-@pytest.mark.parametrize("name", [name for name in fb.__all__ if name.endswith("Classifier")])
+@pytest.mark.parametrize("name", CLASSIFIERS)
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_margins_are_bounded_and_have_the_sign_of_a_right_answer(name, n_classes):
     X, y = table(n_classes)
-    model = getattr(fb, name)(**{} if "Tree" in name else {"n_estimators": 15}).fit(X, y)
+    model = brief(name).fit(X, y)
     margins, right = diagnostics.margins(model, X, y), model.predict(X) == y
     assert np.abs(margins).max() <= 1 + 1e-9
     assert (margins[right] >= 0).all() and (margins[~right] <= 0).all()

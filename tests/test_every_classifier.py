@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import sklearn
-from samples import disc, noisy
+from samples import CLASSIFIERS, disc, noisy
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -17,7 +17,7 @@ import fastboost as fb
 from fastboost.boosting.variants import VotingBooster
 
 
-@pytest.fixture(params=[name for name in fb.__all__ if name.endswith("Classifier")])
+@pytest.fixture(params=CLASSIFIERS)
 def make(request):
     kind = getattr(fb, request.param)
     brief = {"n_estimators": 30} if issubclass(kind, VotingBooster) else {}

@@ -20,15 +20,15 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 # From the bottom up. A module may import its own layer and those below it.
 LAYERS = [
     "_threads _support",
-    "_core",
+    "_core persistence",
     "links parameters data",
-    "model costs rows optimizers",
+    "model model_checks costs rows optimizers",
     "estimator foreign",
     "trees",
     "learners",
     "boosting bagging",
     "cascade diagnostics",
-    "__init__ __version__ cli __main__ plots",
+    "__init__ __version__ cli __main__ plots export dask",
 ]
 
 

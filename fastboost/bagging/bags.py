@@ -6,14 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.sampling import add_draws
+from fastboost._support import insist
+from fastboost.data.schema import MAX_ROWS
+from fastboost.persistence.values import stored
 
 
+@stored
 class Draw(NamedTuple):
     """`size` draws from `population` places."""
 
     population: int
     size: int
     replace: bool
+
+    def check(self) -> None:
+        insist(0 < self.population <= MAX_ROWS and 0 < self.size < 2**31, "a bag's size is out of range")
 
     def counts(self, generator: np.random.Generator) -> NDArray:
         counts = np.zeros(self.population, np.int32)
@@ -32,6 +39,7 @@ class Bag(NamedTuple):
     generator: np.random.Generator  # for the member's own choices
 
 
+@stored
 class Bags(NamedTuple):
     """How one call of `fit` drew. The pool is the rows that have weight; `strata` split it, in order."""
 
@@ -40,6 +48,13 @@ class Bags(NamedTuple):
     pool: NDArray | None  # None: every row, in order
     strata: tuple[Draw, ...]
     features: Draw
+
+    def check(self) -> None:
+        insist(all(isinstance(draw, Draw) for draw in (*self.strata, self.features)), "a bag is malformed")
+        n_pooled = self.n_rows if self.pool is None else len(self.pool)
+        insist(
+            sum(draw.population for draw in self.strata) == n_pooled <= self.n_rows <= MAX_ROWS, "a bag's sizes differ"
+        )
 
     def bag(self, index: int) -> Bag:
         generator = np.random.default_rng([self.seed, index])

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.team import parallel_map
-from fastboost._support import progress
+from fastboost._support import insist, progress
 from fastboost._threads import thread_count
 from fastboost.bagging import assessment
 from fastboost.bagging.bags import Bag, Bags, Draw
@@ -36,6 +36,10 @@ from fastboost.parameters import (
 from fastboost.trees.classifier import members_of
 from fastboost.trees.growing import Nursery, Reusable, importances, scaled, with_frequencies
 from fastboost.trees.limits import TreeParameters
+
+
+def _by_member(draws: list[tuple[Bags, int]]) -> list[Bags]:
+    return [bags for bags, n_members in draws for _ in range(n_members)]
 
 
 @estimator
@@ -76,14 +80,29 @@ class BaggedClassifier(Classifier):
         if resumed and not isinstance(self.model_, kind):
             raise ValueError("a warm start cannot mix trees with other base estimators; set warm_start=False")
         members, gains = self._fit_members(base, data, bags, range(len(rounds), self.n_estimators))
-        all_bags = [*(self._bags if resumed else []), *[bags] * len(members)]
+        draws = [*(self._draws if resumed else []), (bags, len(members))]
         rounds += [[Term(member)] for member in members]
         model = kind.from_rounds(rounds, data.schema.n_features, len(data.classes), Link("mean", 1 / len(rounds)))
-        fitted = self._out_of_bag(model, all_bags, whole) if self.oob_score else {}
+        fitted = self._out_of_bag(model, _by_member(draws), whole) if self.oob_score else {}
         if kind is Model:
             gains = gains + (self._gains if resumed else 0)
             fitted |= {"_gains": gains, "feature_importances_": gains / (gains.sum() or 1)}
-        return self._store(data, model_=model, _seed=seed, _bags=all_bags, **fitted)
+        return self._store(data, model_=model, _seed=seed, _draws=draws, **fitted)
+
+    @property
+    def _bags(self) -> list[Bags]:
+        return _by_member(self._draws)
+
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        if self.__sklearn_is_fitted__():
+            matches = all(
+                isinstance(bags, Bags) and n >= 0 and bags.features.population == self.n_features_in_
+                for bags, n in self._draws
+            )
+            insist(
+                matches and sum(n for _, n in self._draws) == self.model_.n_rounds, "its bags do not match its trees"
+            )
 
     def _bags_for(self, data: Dataset, seed: int) -> Bags:
         sizes = [len(data.rows)]

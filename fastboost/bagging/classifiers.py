@@ -11,6 +11,8 @@ from fastboost.estimator import estimator
 from fastboost.foreign import check_base
 from fastboost.model import leaf_indices
 from fastboost.parameters import BOOLEAN, integer, is_integer, parameter
+from fastboost.persistence.values import stored
+from fastboost.trees.classifier import portable_tree
 from fastboost.trees.limits import MAX_BINS, MAX_FEATURES, SHARE, UNSUPPORTED, TreeParameters, native_parameters
 
 
@@ -19,6 +21,7 @@ class _TakesEstimator:
     estimator: Any = parameter(None, positional=True)
 
 
+@stored
 @estimator
 class BaggingClassifier(BaggedClassifier, _TakesEstimator):
     """Bagging (Breiman) of full trees or of any classifier, on drawn rows and features."""
@@ -34,6 +37,9 @@ class BaggingClassifier(BaggedClassifier, _TakesEstimator):
         check_base(self.estimator)
         return native_parameters(self.estimator, self.max_bins) or self.estimator
 
+    def _portable(self, value: Any) -> Any:
+        return portable_tree(value, self.max_bins) or super()._portable(value)
+
     def _feature_draw(self, n_features: int) -> Draw:
         size = int(self.max_features if is_integer(self.max_features) else self.max_features * n_features)
         if size > n_features:
@@ -47,6 +53,7 @@ class BaggingClassifier(BaggedClassifier, _TakesEstimator):
         return [bags.bag(index).features for index, bags in enumerate(self._bags)]
 
 
+@stored
 @estimator
 class RandomForestClassifier(BaggedClassifier, TreeParameters):
     """The random forest (Breiman): bagged trees that draw features afresh at each node."""

@@ -16,6 +16,7 @@ from fastboost.learners.supply import Supply
 from fastboost.links import Link
 from fastboost.model import Ensemble
 from fastboost.parameters import BOOLEAN, POSITIVE, number, one_of, parameter
+from fastboost.persistence.values import stored
 from fastboost.trees.classifier import members_of
 from fastboost.trees.limits import TreeParameters
 
@@ -106,6 +107,7 @@ class DescentClassifier(BoostedClassifier):
         return for_each_class(lambda labels, k: Descent(recipe, labels, data.weights, supply, n_threads, k), data)
 
 
+@stored
 @estimator
 class AnyBoostClassifier(DescentClassifier, Calibrated):
     """Any margin cost, with any optimizer, on weak learners that give ±1 ("discrete") or any number ("real").
@@ -122,6 +124,7 @@ class AnyBoostClassifier(DescentClassifier, Calibrated):
         return self.cost, self.optimizer, self.output
 
 
+@stored
 @estimator
 class AdaBoostClassifier(DescentClassifier):
     """Discrete AdaBoost (Freund and Schapire), with scikit-learn's labels and `estimator_weights_`."""
@@ -148,6 +151,7 @@ class AdaBoostClassifier(DescentClassifier):
         return members_of(self)
 
 
+@stored
 @estimator
 class RealAdaBoostClassifier(DescentClassifier):
     """Real AdaBoost (Schapire and Singer). Each leaf is its own line search, so a further one is optional."""
@@ -159,6 +163,7 @@ class RealAdaBoostClassifier(DescentClassifier):
         return "exponential", optimizers.SteepestDescent("line_search" if self.line_search else 1.0), "real"
 
 
+@stored
 @estimator
 class GentleBoostClassifier(DescentClassifier):
     """Gentle AdaBoost (Friedman, Hastie and Tibshirani): Newton steps on the exponential cost."""
@@ -169,6 +174,7 @@ class GentleBoostClassifier(DescentClassifier):
         return "exponential", "newton", "real"
 
 
+@stored
 @estimator
 class LogitBoostClassifier(DescentClassifier):
     """LogitBoost (Friedman, Hastie and Tibshirani): Newton steps on the logistic cost. Scores are log-odds."""
@@ -180,6 +186,7 @@ class LogitBoostClassifier(DescentClassifier):
         return "logistic", "newton", self.output
 
 
+@stored
 @estimator
 class CGBoostClassifier(DescentClassifier):
     """CGBoost (after Li, Abu-Mostafa and Pratap): conjugate gradient on the exponential cost."""
@@ -192,6 +199,7 @@ class CGBoostClassifier(DescentClassifier):
         return "exponential", optimizers.ConjugateGradient(self.rule), self.output
 
 
+@stored
 @estimator
 class MadaBoostClassifier(DescentClassifier):
     """MadaBoost (Domingo and Watanabe): AdaBoost with each row's weight capped at its start."""

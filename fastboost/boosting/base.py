@@ -35,6 +35,7 @@ from fastboost.parameters import (
     one_of,
     parameter,
 )
+from fastboost.trees.classifier import portable_tree
 from fastboost.trees.limits import SHARE, TREE_PARAMETERS, TreeParameters, native_parameters
 
 Maker = Callable[[Dataset, Supply | None, int], Booster]
@@ -103,6 +104,9 @@ class BoostedClassifier(Classifier, TreeParameters):
             if getattr(self, name) != getattr(BoostedClassifier, name) and not (tree and name == "max_bins"):
                 raise ValueError(f"{name} describes the built-in learner; with estimator=, set it on that estimator")
         return tree or self.estimator
+
+    def _portable(self, value: Any) -> Any:
+        return portable_tree(value, self.max_bins) or super()._portable(value)
 
     def _describe(self, model: Ensemble, history: History) -> dict[str, Any]:
         """The fitted attributes that depend on the algorithm."""
@@ -248,8 +252,7 @@ class BoostedClassifier(Classifier, TreeParameters):
         return self._decision(self._scores(X))
 
     def _decision(self, scores: NDArray) -> NDArray:
-        if self.model_.link.name == "softmax":
-            return scores - scores.mean(axis=1, keepdims=True)
+        scores = self.model_.link.reported(scores)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _staged_scores(self, X: Any) -> Iterator[NDArray]:

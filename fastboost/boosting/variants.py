@@ -24,6 +24,7 @@ from fastboost.learners.supply import Supply
 from fastboost.model import Ensemble
 from fastboost.optimizers import SteepestDescent
 from fastboost.parameters import POSITIVE, Rule, integer, number, one_of, parameter
+from fastboost.persistence.values import stored
 
 AUTO = one_of("auto")
 ONE = Rule("1, since this booster has no use for it", number(1, 1, "[]").accepts)
@@ -58,6 +59,7 @@ class VotingBooster(BoostedClassifier, Calibrated):
         return {"estimator_weights_": model.tree_weights, "_credits": credits}
 
 
+@stored
 @estimator
 class ArcX4Classifier(VotingBooster):
     """ARC-X4 (Breiman): a row weighs 1 + its mistakes to the fourth power, and the learners vote alike."""
@@ -68,6 +70,7 @@ class ArcX4Classifier(VotingBooster):
         return drifting.ArcX4
 
 
+@stored
 @estimator
 class DoomIIClassifier(VotingBooster):
     """DOOM II (Mason, Baxter, Bartlett and Frean): small steps on 1 - tanh(steepness * margin), with votes that sum
@@ -102,6 +105,7 @@ def _plain(by_output: NDArray) -> Any:
     return by_output.item() if by_output.size == 1 else by_output
 
 
+@stored
 @estimator
 class BrownBoostClassifier(ClockedClassifier):
     """BrownBoost (Freund): gives up on rows that cannot be put right in the time left, about `target_error` of them."""
@@ -112,6 +116,7 @@ class BrownBoostClassifier(ClockedClassifier):
         return functools.partial(drifting.Brown, tuned["target_error"])
 
 
+@stored
 @estimator
 class RobustBoostClassifier(ClockedClassifier):
     """RobustBoost (Freund): aims to leave only `target_error` of the rows below `goal_margin`."""
@@ -134,6 +139,7 @@ class CorrectiveClassifier(VotingBooster):
     weight_trim_rate: float = parameter(1.0, ONE)
 
 
+@stored
 @estimator
 class LPBoostClassifier(CorrectiveClassifier):
     """LPBoost (Demiriz, Bennett and Shawe-Taylor): the widest margin that all but a share `nu` of the rows reach."""
@@ -163,6 +169,7 @@ class LPBoostClassifier(CorrectiveClassifier):
             warnings.warn(message, sklearn_type("ConvergenceWarning", UserWarning), stacklevel=3)
 
 
+@stored
 @estimator
 class TotalBoostClassifier(CorrectiveClassifier):
     """TotalBoost (Warmuth, Liao and Rätsch): the widest hard margin, to within `precision`. Not for noisy labels."""
@@ -173,6 +180,7 @@ class TotalBoostClassifier(CorrectiveClassifier):
         return functools.partial(corrective.Total, self.precision, self.n_estimators)
 
 
+@stored
 @estimator
 class RUSBoostClassifier(AdaBoostClassifier, Calibrated):
     """RUSBoost (after Seiffert, Khoshgoftaar, Van Hulse and Napolitano): AdaBoost for rare classes.

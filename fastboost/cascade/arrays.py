@@ -5,13 +5,15 @@ import dataclasses
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost.persistence.values import stored
+
 MAX_WINDOW = 256  # a window's sum of squares then fits 32 bits
 MAX_TREE_NODES = 1024
 STAGE_SLACK = np.float32(1e-5)
 
 
 def check_window(window: tuple[int, int]) -> tuple[int, int]:
-    if not all(3 <= side <= MAX_WINDOW for side in window):
+    if len(window) != 2 or not all(3 <= side <= MAX_WINDOW for side in window):
         raise ValueError(f"the window is {window[0]}x{window[1]}, but each side must be 3 to {MAX_WINDOW}")
     return window
 
@@ -20,6 +22,7 @@ def _field(dtype: type, *shape: int) -> NDArray:
     return dataclasses.field(metadata={"dtype": dtype, "shape": shape})
 
 
+@stored
 @dataclasses.dataclass(frozen=True, eq=False)
 class CascadeArrays:
     """Stage s has trees `stage_starts[s]` up to the next, and tree t has nodes `tree_starts[t]` up to the next.
@@ -55,6 +58,11 @@ class CascadeArrays:
         self._check_sizes()
         self._check_features()
         self._check_trees()
+
+    @classmethod
+    def empty(cls, window: tuple[int, int], is_lbp: bool) -> "CascadeArrays":
+        names = [field.name for field in dataclasses.fields(cls)[2:]]
+        return cls(window, is_lbp, **{name: np.zeros(int(name.endswith("starts"))) for name in names})
 
     def __reduce__(self) -> tuple:
         return type(self), tuple(getattr(self, field.name) for field in dataclasses.fields(self))

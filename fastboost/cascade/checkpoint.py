@@ -29,8 +29,7 @@ class Checkpoint(NamedTuple):
 
     @classmethod
     def start(cls, window: tuple[int, int], is_lbp: bool, seed: int) -> "Checkpoint":
-        arrays: dict[str, Any] = {name: [0] if name.endswith("starts") else [] for name in _ARRAYS}
-        cascade = Cascade(CascadeArrays(window, is_lbp, **arrays))
+        cascade = Cascade(CascadeArrays.empty(window, is_lbp))
         return cls(cascade, np.empty((0, *window[::-1]), np.uint8), np.empty((0, 4), np.int32), 1.0, seed)
 
     def save(self, folder: Path, job: dict[str, Any]) -> None:

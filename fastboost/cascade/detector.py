@@ -12,6 +12,8 @@ from fastboost._threads import thread_count
 from fastboost.cascade import images, opencv_xml, pyramid
 from fastboost.cascade.arrays import CascadeArrays
 from fastboost.parameters import JOBS, is_integer
+from fastboost.persistence.saving import Saveable
+from fastboost.persistence.values import stored
 
 
 class Detections(NamedTuple):
@@ -33,16 +35,21 @@ class PatchScores(NamedTuple):
     margins: NDArray  # its last stage's sum less that stage's threshold; -inf for a patch too flat to be tried
 
 
-class Cascade:
+@stored
+class Cascade(Saveable):
     """A boosted cascade. It never changes, so threads may share one."""
 
     __slots__ = ("_arrays", "_stages")
 
     def __init__(self, arrays: CascadeArrays) -> None:
+        if not isinstance(arrays, CascadeArrays):
+            raise TypeError(
+                f"a Cascade comes from from_opencv, train_cascade or fastboost.load; got {type(arrays).__name__}"
+            )
         self._arrays, self._stages = arrays, Stages(arrays)
 
-    def __reduce__(self) -> tuple:
-        return type(self), (self._arrays,)
+    def _state(self) -> dict[str, Any]:
+        return {"arrays": self._arrays}
 
     def __repr__(self) -> str:
         return f"<Cascade of {self.n_stages} {self.feature_type} stages, {self.window[0]}x{self.window[1]}>"

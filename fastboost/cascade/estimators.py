@@ -1,5 +1,6 @@
 """Cascades and HAAR features for scikit-learn pipelines."""
 
+import dataclasses
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +10,7 @@ from fastboost._core.patch_columns import PatchFeatures
 from fastboost._core.team import parallel_map
 from fastboost._threads import thread_count
 from fastboost.cascade import images, pyramid
-from fastboost.cascade.arrays import STAGE_SLACK, check_window
+from fastboost.cascade.arrays import STAGE_SLACK, CascadeArrays, check_window
 from fastboost.cascade.pools import Catalogue, Pool
 from fastboost.cascade.stage import Stage, StageParameters
 from fastboost.data.dataset import Dataset
@@ -17,7 +18,9 @@ from fastboost.data.schema import is_sparse
 from fastboost.estimator import Classifier, Estimator, estimator
 from fastboost.learners.base import Sampler
 from fastboost.learners.supply import Supply
+from fastboost.model import Ensemble
 from fastboost.parameters import JOBS, NONE, SEED, check_parameters, generator, integer, one_of, parameter
+from fastboost.persistence.values import stored
 from fastboost.trees.limits import TreeParameters
 
 
@@ -30,6 +33,7 @@ class _Fitted(Classifier):
     stages_: list[Stage]
 
 
+@stored
 @estimator
 class BoostedCascade(_Fitted, StageParameters):
     """A cascade of boosters on any features. `classes_[1]` must pass every stage; other rows leave early."""
@@ -50,6 +54,9 @@ class BoostedCascade(_Fitted, StageParameters):
             stages.append(stage)
             data = data.take(np.flatnonzero(_margins(stage, data.matrix, data.rows, self.n_jobs) >= 0))
         return self._store(data, model_=None, stages_=stages)
+
+    def _ensembles(self) -> list[Ensemble]:
+        return [stage.model for stage in self.stages_]
 
     def decision_function(self, X: Any) -> NDArray:
         """In (0, 1] for a row that passes. Below 0 otherwise, by one more for each stage that it did not reach."""
@@ -78,6 +85,7 @@ class BoostedCascade(_Fitted, StageParameters):
         return tags
 
 
+@stored
 @estimator
 class HaarFeatures(Estimator):
     """Turns grey patches into the HAAR features that detection computes, as float32. A flat patch gives zeros.
@@ -112,6 +120,12 @@ class HaarFeatures(Estimator):
 
     def __sklearn_is_fitted__(self) -> bool:
         return "pool_" in vars(self)
+
+    def _check_loaded(self) -> None:
+        if self.__sklearn_is_fitted__():  # a cascade's arrays know how to check features against a window
+            empty = CascadeArrays.empty(self.window_, False)
+            checked = dataclasses.replace(empty, **self.pool_._replace(is_lbp=False)._asdict())
+            self.pool_ = Pool(False, checked.rectangles, checked.weights, checked.tilted)
 
     def transform(self, X: Any) -> NDArray:
         self._check_fitted()

@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost.persistence.values import stored
+
 # A shape is its cells across and down, and its inner rectangles as (x, y, width, height, weight) in cells.
 # The whole shape has weight -1, so that every feature sums to zero and ignores brightness.
 _TWO_AND_THREE = [
@@ -25,6 +27,7 @@ POOLS: dict[str, tuple[list, list]] = {
 }
 
 
+@stored
 class Pool(NamedTuple):
     """Features as `CascadeArrays` holds them."""
 

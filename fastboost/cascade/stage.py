@@ -15,6 +15,7 @@ from fastboost.learners.base import dense
 from fastboost.links import Link
 from fastboost.model import Model, Term
 from fastboost.parameters import JOBS, NONE, SEED, Rule, check_parameters, integer, number, one_of, parameter
+from fastboost.persistence.values import stored
 
 BOOSTERS = {
     "gentle": anyboost.GentleBoostClassifier,
@@ -39,6 +40,7 @@ _HONOURED = {
 _BOOSTER = Rule("a fastboost booster", lambda value: isinstance(value, anyboost.DescentClassifier))
 
 
+@stored
 class Stage(NamedTuple):
     """Its leaves and threshold are float32 values, and the rates are what they give on its training rows."""
 

@@ -10,9 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost._support import insist
 from fastboost.data.frames import Column, columns_of, factorize, library_of
+from fastboost.persistence.values import stored
 
 MAX_ROWS = 2**29 - 1
+MAX_COLUMNS = 2**27
 MAX_CATEGORIES = 65_000
 _BLOCK_CELLS = 2**20
 
@@ -21,6 +24,7 @@ def is_sparse(X: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
+@stored
 @dataclasses.dataclass(frozen=True)
 class Schema:
     """A matrix is a NumPy array or SciPy sparse matrix of real numbers, with NaN for what is missing.
@@ -32,25 +36,40 @@ class Schema:
     names: tuple[str, ...] | None = None
     categories: dict[int, tuple] = dataclasses.field(default_factory=dict)
     times: tuple[int, ...] = ()
+    is_single: bool = False  # whether float32 holds every value of the training data's types
+
+    def check(self) -> None:
+        n = self.n_features
+        insist(type(n) is int and 0 < n <= MAX_COLUMNS, "its number of columns is out of range")
+        insist(
+            self.names is None or (len(self.names) == n and all(isinstance(name, str) for name in self.names)),
+            "its columns' names are wrong",
+        )
+        insist(all(type(j) is int and 0 <= j < n for j in (*self.categories, *self.times)), "a column is out of range")
+        insist(len(self._indices) == len(self.categories), "its categories are malformed")
 
     @classmethod
     def learn(cls, X: Any) -> tuple["Schema", Any]:
         """The schema of training data, and that data as a matrix."""
         X, names = _checked(X), _names(X)
-        if X.shape[0] > MAX_ROWS:
-            raise ValueError(f"X has {X.shape[0]:,} rows; one fit takes at most {MAX_ROWS:,}")
+        for size, limit, what in zip(X.shape, (MAX_ROWS, MAX_COLUMNS), ("rows", "columns")):
+            insist(size <= limit, f"X has {size:,} {what}; one fit takes at most {limit:,}")
         schema = cls(X.shape[1], names)
         matrix = _plain(X)
-        if matrix is not None:
+        if matrix is None:
+            columns = list(columns_of(X))
+            schema = schema._with_columns(columns)
+            matrix = schema._assemble(columns)
+        else:
             schema._check_integers(matrix)
-            return schema, matrix
-        columns = list(columns_of(X))
-        categories = {j: schema._categories(j, column) for j, column in enumerate(columns) if column.levels is not None}
+        return dataclasses.replace(schema, is_single=np.can_cast(matrix.dtype, np.float32)), matrix
+
+    def _with_columns(self, columns: list[Column]) -> "Schema":
+        categories = {j: self._categories(j, column) for j, column in enumerate(columns) if column.levels is not None}
         for j, column in enumerate(columns):
-            schema._check_integers(column.values[:, None], j)
+            self._check_integers(column.values[:, None], j)
         times = tuple(j for j, column in enumerate(columns) if column.values.dtype.kind in "mM")
-        schema = cls(X.shape[1], names, categories, times)
-        return schema, schema._assemble(columns)
+        return dataclasses.replace(self, categories=categories, times=times)
 
     def encode(self, X: Any, owner: str) -> Any:
         """New data as a matrix of the same columns."""

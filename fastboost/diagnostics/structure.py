@@ -42,8 +42,7 @@ def step_functions(model: Classifier) -> tuple[NDArray, list[StepFunction]]:
         tree = ensemble.tree(index)
         scores = np.zeros((len(tree.leaves), ensemble.n_outputs))
         scores[:, ensemble.terms["output"][index] :][:, : tree.values.shape[1]] = tree.leaf_values()
-        scores -= scores.mean(axis=1, keepdims=True) if ensemble.link.name == "softmax" else 0
-        scores *= ensemble.tree_weights[index]
+        scores = ensemble.link.reported(scores) * ensemble.tree_weights[index]
         # Each function is centred on the training rows, so the constant is their mean score.
         constant += (centre := tree.leaves["weight"].astype(float) @ scores)
         for split in tree.splits:

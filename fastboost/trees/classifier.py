@@ -11,11 +11,13 @@ from fastboost.estimator import Classifier, estimator
 from fastboost.links import Link
 from fastboost.model import Model, Term, Tree, leaf_indices
 from fastboost.parameters import JOBS, NONE, SEED, check_parameters, generator, one_of, parameter
+from fastboost.persistence.values import stored
 from fastboost.trees.growing import Nursery, importances, scaled, with_frequencies
-from fastboost.trees.limits import UNSUPPORTED, TreeParameters
+from fastboost.trees.limits import UNSUPPORTED, TreeParameters, native_parameters
 from fastboost.trees.rules import rules
 
 
+@stored
 @estimator
 class DecisionTreeClassifier(Classifier, TreeParameters):
     """A classification tree (CART), with scikit-learn's parameters. `print(tree)` shows its rules."""
@@ -74,6 +76,12 @@ class DecisionTreeClassifier(Classifier, TreeParameters):
 
     def __str__(self) -> str:
         return self.export_text() if self.__sklearn_is_fitted__() else repr(self)
+
+
+def portable_tree(base: Any, max_bins: int | None) -> DecisionTreeClassifier | None:
+    """Our tree with the settings of scikit-learn's, for a model file."""
+    tree = native_parameters(base, max_bins)
+    return tree and DecisionTreeClassifier(**vars(tree))  # type: ignore[return-value]
 
 
 def members_of(ensemble: Classifier) -> list:

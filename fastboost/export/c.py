@@ -1,0 +1,134 @@
+"""One C99 file: the model's arrays, then the code in templates/ that reads them."""
+
+import importlib.resources
+import re
+import string
+import textwrap
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._support import starts_of
+from fastboost.cascade import BoostedCascade, Cascade
+from fastboost.cascade.arrays import STAGE_SLACK
+from fastboost.data.schema import Schema
+from fastboost.estimator import Classifier, check_classifier
+from fastboost.export.trees import Weighted, portable_link, weighted_trees
+
+LONGEST_LITERAL = 4095  # that C99 promises to take
+
+
+def _number(value: Any) -> str:
+    if isinstance(value, (list, tuple)):
+        return f"{{{', '.join(map(_number, value))}}}"
+    if not isinstance(value, float):
+        return str(int(value))
+    # Hexadecimal is exact, whatever the compiler's rounding.
+    return re.sub(r"\.?0*p", "p", value.hex()).replace("inf", "HUGE_VAL")
+
+
+def _text(value: Any) -> str:
+    """A string literal in which only letters, digits and a few safe signs are not escaped."""
+    content = value if isinstance(value, bytes) else str(value).encode(errors="backslashreplace")
+    if len(content) > LONGEST_LITERAL:
+        return "(const char[]){" + "".join(f"'\\{byte:03o}', " for byte in content) + "0}"
+    return '"' + re.sub(rb"[^\w .,:+-]", lambda match: b"\\%03o" % match[0][0], content).decode() + '"'
+
+
+def _list(items: Iterable[str], empty: str = "0") -> str:
+    """An initialiser's items, a few to a line. C has no empty arrays."""
+    items = list(items) or [empty]
+    step = max(1, 100 // (len(items[-1]) + 2))
+    return textwrap.indent(",\n".join(", ".join(items[i : i + step]) for i in range(0, len(items), step)), "    ")
+
+
+def _numbers(array: NDArray) -> str:
+    return _list(map(_number, array.tolist() or np.zeros((1, *array.shape[1:]), array.dtype).tolist()))
+
+
+def _fill(prefix: str, templates: list[str], **values: Any) -> str:
+    folder = importlib.resources.files("fastboost.export") / "templates"
+    source = "\n".join((folder / f"{name}.c").read_text("ascii") for name in templates)
+    values = {name: _numbers(value) if isinstance(value, np.ndarray) else value for name, value in values.items()}
+    return string.Template(source).substitute(values, p=prefix, P=prefix.upper())
+
+
+def _tables(trees: list[Weighted], schema: Schema, classes: NDArray) -> dict[str, Any]:
+    sizes = [(len(one.tree.splits), len(one.values), len(one.tree.sets)) for one in trees]
+    first_split, first_leaf, first_set = (starts_of(column)[:-1] for column in zip(*sizes))
+    n_splits = np.array(sizes)[:, 0]
+    splits = np.concatenate([one.tree.splits for one in trees])
+    for side in ("left", "right"):
+        splits[side] += np.where(splits[side] < 0, -first_leaf.repeat(n_splits), first_split.repeat(n_splits))
+    splits["category_set"] += np.where(splits["category_set"] < 0, 0, first_set.repeat(n_splits))
+    levels = [schema.categories.get(j, ()) for j in range(schema.n_features)]
+    return {
+        "n_features": schema.n_features,
+        "n_classes": len(classes),
+        "feature_names": _list(_text(schema.name(j)) for j in range(schema.n_features)),
+        "classes": _list(map(_text, classes)),
+        "categories": _list(_text(level) for column in levels for level in column),
+        "category_starts": starts_of([*map(len, levels)]),
+        "roots": np.where(n_splits > 0, first_split, ~first_leaf),
+        "splits": splits,
+        "sets": np.concatenate([*(one.tree.sets for one in trees), [0, 0]]),  # or gcc warns of reads that never happen
+        "leaf_starts": starts_of(np.concatenate([np.count_nonzero(one.values, axis=1) for one in trees])),
+        "outputs": np.concatenate([np.nonzero(one.values)[1] + one.output for one in trees]),
+        "values": np.concatenate([one.values[one.values != 0] for one in trees]),
+    }
+
+
+def _classifier(model: Classifier, prefix: str) -> str:
+    check_classifier(model, trees_for="to_c")
+    link = portable_link(model.model_, "C")
+    return _fill(
+        prefix,
+        ["trees", "classifier"],
+        n_scores=model.model_.n_outputs,
+        link=link.name.upper(),
+        scale=_number(float(round(1 / link.scale) if link.name == "mean" else link.scale)),
+        **_tables(list(weighted_trees(model.model_)), model.schema_, model.classes_),
+    )
+
+
+def _boosted_cascade(model: BoostedCascade, prefix: str) -> str:
+    model._check_fitted()
+    if not model.stages_:
+        raise ValueError("this cascade has no stages to export")
+    stages = [list(weighted_trees(stage.model)) for stage in model.stages_]
+    return _fill(
+        prefix,
+        ["trees", "stages"],
+        stage_starts=starts_of([*map(len, stages)]),
+        limits=np.array([stage.threshold - STAGE_SLACK for stage in model.stages_]),
+        **_tables([tree for stage in stages for tree in stage], model.schema_, model.classes_),
+    )
+
+
+def _detector(cascade: Cascade, prefix: str) -> str:
+    arrays = cascade.arrays
+    names = ("rectangles", "weights", "tilted", "features", "thresholds", "children", "leaves", "tree_starts")
+    return _fill(
+        prefix,
+        ["detector"],
+        width=cascade.window[0],
+        height=cascade.window[1],
+        n_stages=cascade.n_stages,
+        is_lbp=int(arrays.is_lbp),
+        has_tilted=int(arrays.tilted.any()),
+        subsets=arrays.subsets[: None if arrays.is_lbp else 0],
+        stage_starts=arrays.stage_starts,
+        limits=arrays.stage_limits(),
+        **{name: getattr(arrays, name) for name in names},
+    )
+
+
+def to_c(model: Classifier | Cascade, prefix: str = "fastboost") -> str:
+    """The source of one C99 file that allocates nothing and links to nothing. All its names start with `prefix`."""
+    if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
+        raise ValueError(f"prefix must be a C identifier that starts with a letter; got {prefix!r}")
+    if isinstance(model, Cascade):
+        return _detector(model, prefix)
+    return _boosted_cascade(model, prefix) if isinstance(model, BoostedCascade) else _classifier(model, prefix)

@@ -1,0 +1,150 @@
+"""ONNX: one TreeEnsemble in float64, then the link in plain operators."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._support import require
+from fastboost.estimator import Classifier, check_classifier
+from fastboost.export.trees import Weighted, portable_link, weighted_trees
+from fastboost.links import Link
+from fastboost.model import Model
+
+BRANCH_LEQ, BRANCH_MEMBER = 0, 6
+
+
+class _Graph:
+    def __init__(self, onnx: Any) -> None:
+        self._onnx = onnx
+        self.nodes: list = []
+        self.constants: list = []
+
+    def __call__(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
+        """Add a node, and return its output's name. An input is a name, or else a constant."""
+        names, output = [], output or f"{operator}_{len(self.nodes)}"
+        for given in inputs:
+            names.append(given if isinstance(given, str) else f"constant_{len(self.constants)}")
+            if not isinstance(given, str):
+                self.constants.append(self._onnx.numpy_helper.from_array(np.asarray(given), names[-1]))
+        self.nodes.append(self._onnx.helper.make_node(operator, names, [output], **attributes))
+        return output
+
+
+def _layers(weighted: Weighted) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
+    """An ONNX leaf adds to one score. So copy k of a tree holds each leaf's k-th value that is not 0, and is cut
+    back to the leaves that have one. Yields its splits, and its leaves' outputs and values."""
+    splits, values = weighted.tree.splits, weighted.values
+    columns = np.argsort(values == 0, axis=1, kind="stable")
+    counts = np.count_nonzero(values, axis=1).tolist()
+    most = [0] * len(splits) + counts[::-1]  # below each split; leaf i is at ~i
+    for node, (left, right) in reversed(list(enumerate(splits[["left", "right"]].tolist()))):
+        most[node] = max(most[left], most[right])
+    for layer in range(max(most[0], 1)):
+        needed = np.array(most) > layer
+        needed[0] = True
+        part = splits[needed[: len(splits)]] if len(splits) else np.array([(0.0, 0, ~0, ~0, -1, 0)], splits.dtype)
+        children = np.concatenate([part["left"], part["right"]])
+        ends = (children < 0) | ~needed[children]
+        leaves = np.where(children < 0, ~children, 0)[ends]
+        renumbered = np.where(ends, -np.cumsum(ends), np.cumsum(needed)[children] - 1)
+        part["left"], part["right"] = np.split(renumbered, 2)
+        kept = np.where(children[ends] < 0, values[leaves, columns[leaves, layer]], 0)
+        yield part, weighted.output + columns[leaves, layer], kept
+
+
+def _ensemble(model: Model, onnx: Any) -> dict[str, Any]:
+    parts, members = [], []
+    for weighted in weighted_trees(model):
+        for layer in _layers(weighted):
+            parts.append(layer)
+            for offset in layer[0]["category_set"][layer[0]["category_set"] >= 0]:
+                members += [*(weighted.members(offset) or [-1]), np.nan]
+    splits, outputs, values = map(np.concatenate, zip(*parts))
+    sizes = np.array([(len(part[0]), len(part[1])) for part in parts])
+    starts = sizes.cumsum(axis=0) - sizes
+    first_split, first_leaf = starts.repeat(sizes[:, 0], axis=0).T
+    is_set, missing_left = splits["category_set"] >= 0, splits["missing_left"] == 1
+    swapped = is_set & missing_left  # members take the true branch, and NaN the other
+    tensor = onnx.numpy_helper.from_array
+    attributes = {
+        "n_targets": model.n_outputs,
+        "tree_roots": starts[:, 0].tolist(),
+        "nodes_featureids": splits["feature"].tolist(),
+        "nodes_modes": tensor(np.where(is_set, BRANCH_MEMBER, BRANCH_LEQ).astype(np.uint8)),
+        "nodes_splits": tensor(np.ascontiguousarray(splits["threshold"])),
+        "nodes_missing_value_tracks_true": (missing_left & ~is_set).astype(int).tolist(),
+        "leaf_targetids": outputs.tolist(),
+        "leaf_weights": tensor(values),
+    }
+    for branch, side, other in (("true", "left", "right"), ("false", "right", "left")):
+        child = np.where(swapped, splits[other], splits[side])
+        attributes[f"nodes_{branch}leafs"] = (child < 0).astype(int).tolist()
+        attributes[f"nodes_{branch}nodeids"] = np.where(child < 0, first_leaf + ~child, first_split + child).tolist()
+    # onnxruntime merges a set's test with the one on its false branch if they share a feature and their subtrees look
+    # alike, without comparing the leaves' outputs. So such neighbours read different copies of the input.
+    features, false_ids, false_leaves = (attributes[f"nodes_{name}"] for name in ("featureids", "falsenodeids", "falseleafs"))
+    for node in np.flatnonzero(is_set).tolist():
+        if not false_leaves[node] and features[false_ids[node]] == features[node]:
+            features[false_ids[node]] += model.n_features
+    return attributes | ({"membership_values": tensor(np.array(members))} if members else {})
+
+
+def _probabilities(add: _Graph, link: Link, scores: str) -> str:
+    """`Link.probabilities`, for a score for each class."""
+    if link.name == "mean":
+        return add("Div", scores, float(round(1 / link.scale)))
+    v = add("Mul", scores, float(link.scale))
+    if link.name == "softmax":
+        return add("Softmax", v, axis=1)
+    if link.name == "logistic":  # onnxruntime's own Sigmoid loses the small probabilities
+        shares = add("Div", 1.0, add("Add", 1.0, add("Exp", add("Min", add("Neg", v), 700.0))))
+    else:
+        v = add("Max", add("Min", v, 1.0), -1.0)
+        shares = add("Add", 1.0, v)
+        if link.name == "hinge":
+            shares = add("Div", add("Min", shares, 1.0), add("Sub", 2.0, add("Abs", v)))
+    best = add("Cast", add("Equal", scores, add("ReduceMax", scores, [1])), to=11)
+    shares = add("Where", add("Less", add("ReduceMax", shares, [1]), 1e-300), best, shares)
+    return add("Div", shares, add("ReduceSum", shares, [1]))
+
+
+def _labels(classes: NDArray) -> NDArray:
+    labels = np.array(classes.tolist()) if classes.dtype == object and not isinstance(classes[0], str) else classes
+    if labels.dtype.kind in "bf" and labels.ndim == 1:
+        return labels
+    if labels.dtype.kind in "iu" and labels.ndim == 1:
+        return labels if labels.dtype == np.uint64 else labels.astype(np.int64)
+    return np.array([label if isinstance(label, bytes) else str(label) for label in classes], object)
+
+
+def to_onnx(model: Classifier) -> Any:
+    """An `onnx.ModelProto`. Its input X has the training data's float type; its outputs are label and probabilities."""
+    onnx = require("onnx", "to_onnx")
+    check_classifier(model, trees_for="to_onnx")
+    helper, ensemble, schema, add = onnx.helper, model.model_, model.schema_, _Graph(onnx)
+    link, labels = portable_link(ensemble, "ONNX"), _labels(model.classes_)
+    floats = onnx.TensorProto.FLOAT if schema.is_single else onnx.TensorProto.DOUBLE
+    doubles = add("Cast", "X", to=onnx.TensorProto.DOUBLE)
+    attributes = _ensemble(ensemble, onnx)
+    if max(attributes["nodes_featureids"]) >= schema.n_features:
+        doubles = add("Concat", doubles, doubles, axis=1)
+    # No post_transform: onnxruntime swaps the codes of softmax and the logistic curve.
+    scores = add("TreeEnsemble", doubles, domain="ai.onnx.ml", **attributes)
+    if ensemble.n_outputs < len(labels):
+        scores = add("Concat", add("Neg", scores), scores, axis=1)
+    add("Gather", labels, add("ArgMax", scores, axis=1, keepdims=0), output="label")
+    add("Cast", _probabilities(add, link, scores), to=floats, output="probabilities")
+    outputs = [
+        helper.make_tensor_value_info("label", helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]),
+        helper.make_tensor_value_info("probabilities", floats, ["rows", len(labels)]),
+    ]
+    inputs = [helper.make_tensor_value_info("X", floats, ["rows", schema.n_features])]
+    graph = helper.make_graph(add.nodes, type(model).__name__, inputs, outputs, add.constants)
+    versions = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 5)]
+    proto = helper.make_model(graph, opset_imports=versions, ir_version=10, producer_name="fastboost")
+    columns = {"feature_names": schema.names, "categories": schema.categories}
+    helper.set_model_props(proto, {key: json.dumps(value, default=str) for key, value in columns.items() if value})
+    return proto

@@ -1,0 +1,84 @@
+"""SHAP's TreeExplainer."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._support import require
+from fastboost.estimator import Classifier, check_classifier
+from fastboost.export.trees import Weighted, encode, weighted_trees
+from fastboost.model import Model
+
+
+def _tree(weighted: Weighted, model: Model) -> dict[str, NDArray]:
+    """In SHAP's form: the splits, then the leaves."""
+    splits, n_leaves = weighted.tree.splits, len(weighted.values)
+    left, right = (np.where(splits[side] < 0, len(splits) + ~splits[side], splits[side]) for side in ("left", "right"))
+    weights = [0.0] * len(splits) + weighted.tree.leaves["weight"].astype(float).clip(min=1e-30).tolist()
+    for node, (a, b) in reversed(list(enumerate(zip(left.tolist(), right.tolist())))):
+        weights[node] = weights[a] + weights[b]
+    values = np.zeros((len(weights), model.n_outputs))
+    values[len(splits) :, weighted.output :][:, : weighted.values.shape[1]] = weighted.values
+    of_splits = {
+        "children_left": left,
+        "children_right": right,
+        "children_default": np.where(splits["missing_left"], left, right),
+        "features": splits["feature"],
+        "thresholds": splits["threshold"],
+    }
+    tree = {name: np.append(column, np.full(n_leaves, -1)) for name, column in of_splits.items()}
+    return tree | {"values": model.link.reported(values), "node_sample_weight": np.array(weights)}
+
+
+class _CategorySplits:
+    """SHAP knows thresholds alone. But for one row, a category split is a threshold that all values meet, or none."""
+
+    def __init__(self, trees: list[Weighted]) -> None:
+        found = [np.flatnonzero(one.tree.splits["category_set"] >= 0) for one in trees]
+        self.places = np.arange(len(trees)).repeat([*map(len, found)]), np.concatenate(found)
+        self.splits = np.concatenate([one.tree.splits[nodes] for one, nodes in zip(trees, found)])
+        self._sets = np.concatenate([one.tree.sets for one in trees])
+        self._starts = np.cumsum([0, *(len(one.tree.sets) for one in trees)])[self.places[0]] + self.splits["category_set"]
+
+    def thresholds(self, row: NDArray) -> NDArray:
+        word, bit = np.divmod(np.nan_to_num(row[self.splits["feature"]]).astype(np.int64), 32)
+        words = self._sets.take(self._starts + 1 + word, mode="clip") * (word < self._sets[self._starts])
+        return np.where((words >> bit & 1) != self.splits["missing_left"], np.inf, -np.inf)
+
+
+def shap_explainer(model: Classifier, background: Any = None) -> Any:
+    """A `shap.TreeExplainer` that takes X as `predict` does. Use it from one thread at a time.
+
+    Its values add up to `decision_function`, or for trees and forests to `predict_proba`. A feature that is left out
+    follows the training rows down each tree, or takes its values from the rows of `background`.
+    """
+    shap = require("shap", "shap_explainer")
+    check_classifier(model, trees_for="shap_explainer")
+    trees, schema = list(weighted_trees(model.model_)), model.schema_
+    sets = _CategorySplits(trees)
+    if background is not None and len(sets.splits):
+        raise ValueError("SHAP cannot send background rows through category splits; leave the background out")
+
+    class Explainer(shap.TreeExplainer):  # type: ignore[name-defined]
+        def _by_categories(self, method: Callable, X: Any, *args: Any, **options: Any) -> NDArray:
+            rows = encode(model, X)
+            if not len(sets.splits):
+                return method(rows, *args, **options)
+            groups = np.unique(np.nan_to_num(rows[:, schema.categorical], nan=-1), axis=0, return_inverse=True)[1].ravel()
+            order, parts = np.argsort(groups, kind="stable"), []
+            for alike in np.split(rows[order], np.cumsum(np.bincount(groups))[:-1]):
+                self.model.thresholds[sets.places] = sets.thresholds(alike[0])
+                parts.append(method(alike, *args, **options))
+            return np.concatenate(parts)[np.argsort(order)]
+
+        def shap_values(self, X: Any, *args: Any, **options: Any) -> NDArray:
+            return self._by_categories(super().shap_values, X, *args, **options)
+
+        def shap_interaction_values(self, X: Any, *args: Any, **options: Any) -> NDArray:
+            return self._by_categories(super().shap_interaction_values, X, *args, **options)
+
+    description = {"trees": [_tree(weighted, model.model_) for weighted in trees], "tree_output": "raw_value"}
+    data = None if background is None else encode(model, background).astype(float)
+    return Explainer(description, data, feature_names=[*map(schema.name, range(schema.n_features))])

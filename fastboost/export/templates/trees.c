@@ -1,0 +1,83 @@
+/* A model exported by fastboost. Compile it as C99 or later, without -ffast-math.
+ *
+ * A row is ${P}_N_FEATURES doubles, with NaN for what is missing. Every function may be called from any thread.
+ */
+#include <math.h> /* for HUGE_VAL and NAN alone */
+#include <stdint.h>
+
+#define ${P}_N_FEATURES $n_features
+#define ${P}_N_CLASSES $n_classes
+
+extern const char *const ${p}_feature_names[${P}_N_FEATURES];
+extern const char *const ${p}_classes[${P}_N_CLASSES];
+
+/* The number that stands for a category, given in UTF-8, in a row. NaN if it was not seen in training. */
+double ${p}_category(int feature, const char *text);
+/* The index of a row's class in ${p}_classes. */
+int ${p}_predict(const double *row);
+
+const char *const ${p}_feature_names[${P}_N_FEATURES] = {
+$feature_names
+};
+const char *const ${p}_classes[${P}_N_CLASSES] = {
+$classes
+};
+static const char *const ${p}_categories[] = {
+$categories
+};
+static const int32_t ${p}_category_starts[] = {
+$category_starts
+};
+/* A node is a split, or else leaf number -1 - node. */
+static const int32_t ${p}_roots[] = {
+$roots
+};
+static const struct ${p}_split {
+    double threshold;
+    int32_t feature, left, right, set, missing_left;
+} ${p}_splits[] = {
+$splits
+};
+/* A set is its number of words, then the words. Its members go opposite to NaN. */
+static const uint32_t ${p}_sets[] = {
+$sets
+};
+/* A leaf adds some values to some outputs. */
+static const int32_t ${p}_leaf_starts[] = {
+$leaf_starts
+};
+static const int32_t ${p}_outputs[] = {
+$outputs
+};
+static const double ${p}_values[] = {
+$values
+};
+
+double ${p}_category(int feature, const char *text) {
+    if (feature < 0 || feature >= ${P}_N_FEATURES || !text) return (double)NAN;
+    for (int32_t i = ${p}_category_starts[feature]; i < ${p}_category_starts[feature + 1]; i++) {
+        const char *a = ${p}_categories[i], *b = text;
+        for (; a && *a == *b; a++, b++) {
+            if (!*a) return (double)(i - ${p}_category_starts[feature]);
+        }
+    }
+    return (double)NAN;
+}
+
+static void ${p}_add_tree(int32_t node, const double *row, double *scores) {
+    while (node >= 0) {
+        const struct ${p}_split *split = ${p}_splits + node;
+        const double x = row[split->feature];
+        int leaves_nan; /* whether the row goes where NaN does not */
+        if (split->set >= 0) {
+            const uint32_t *set = ${p}_sets + split->set;
+            leaves_nan = x >= 0 && x < 32.0 * set[0] && (set[1 + (uint32_t)x / 32] >> (uint32_t)x % 32 & 1);
+        } else {
+            leaves_nan = split->missing_left ? x > split->threshold : x <= split->threshold;
+        }
+        node = leaves_nan != split->missing_left ? split->left : split->right;
+    }
+    for (int32_t i = ${p}_leaf_starts[-1 - node]; i < ${p}_leaf_starts[-node]; i++) {
+        scores[${p}_outputs[i]] += ${p}_values[i];
+    }
+}

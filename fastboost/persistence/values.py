@@ -1,0 +1,144 @@
+"""Python values as JSON and arrays. Whatever JSON lacks is an object of one entry, {tag: content}."""
+
+import dataclasses
+import datetime
+import importlib
+import math
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import numpy as np
+
+C = TypeVar("C", bound=type)
+MAX_DEPTH = 32
+
+_records: dict[str, Any] = {}
+
+
+def stored(cls: C) -> C:
+    """Let files hold this class, under its name, which is then part of the format.
+
+    It gives its fields by `_state()` and is rebuilt by `_restore(**fields)`, unless it is a plain record.
+    If it has `check()`, that runs on loading.
+    """
+    _records[cls.__name__] = cls
+    return cls
+
+
+def is_stored(cls: type) -> bool:
+    return _records.get(cls.__name__) is cls
+
+
+def record_type(name: str) -> Any:
+    if name not in _records:
+        importlib.import_module("fastboost.cascade")  # the one part that `import fastboost` leaves out
+    if name not in _records:
+        raise ValueError(f"it holds a {name!r}, which this release does not know")
+    return _records[name]
+
+
+def _bit_generator(state: dict[str, Any]) -> Any:
+    kinds = ("MT19937", "PCG64", "PCG64DXSM", "SFC64")
+    if state["bit_generator"] not in kinds or not 0 <= state["state"].get("pos", 0) <= 624:
+        raise ValueError(f"a random_state must be an integer, or a generator based on one of {kinds}")
+    generator = getattr(np.random, state["bit_generator"])(0)
+    generator.state = state
+    return generator
+
+
+def _library_type(module: str, name: str) -> Any:
+    """No value is of this type unless the program has imported its module."""
+    return getattr(sys.modules.get(module), name, ())
+
+
+#: By tag: the type's module and name, its content as other values, and the way back
+_TAGGED: dict[str, tuple[str, str, Callable, Callable]] = {
+    "float": ("builtins", "float", repr, float),  # NaN and the infinities
+    "bytes": ("builtins", "bytes", bytes.hex, bytes.fromhex),
+    "tuple": ("builtins", "tuple", list, tuple),
+    "dict": ("collections.abc", "Mapping", lambda items: [list(item) for item in items.items()], dict),
+    "datetime": ("datetime", "datetime", lambda moment: moment.isoformat(), datetime.datetime.fromisoformat),
+    "date": ("datetime", "date", datetime.date.isoformat, datetime.date.fromisoformat),
+    "time": ("datetime", "time", datetime.time.isoformat, datetime.time.fromisoformat),
+    "timedelta": (
+        "datetime",
+        "timedelta",
+        lambda span: [span.days, span.seconds, span.microseconds],
+        lambda parts: datetime.timedelta(*parts),
+    ),
+    "decimal": ("decimal", "Decimal", str, lambda text: importlib.import_module("decimal").Decimal(text)),
+    "interval": (
+        "pandas",
+        "Interval",
+        lambda interval: [interval.left, interval.right, interval.closed],
+        lambda parts: importlib.import_module("pandas").Interval(*parts),
+    ),
+    "generator": (
+        "numpy.random",
+        "Generator",
+        lambda generator: generator.bit_generator.state,
+        lambda state: np.random.Generator(_bit_generator(state)),
+    ),
+    "random_state": (
+        "numpy.random",
+        "RandomState",
+        lambda generator: generator.get_state(legacy=False),
+        lambda state: np.random.RandomState(_bit_generator(state)),
+    ),
+}
+
+
+def fields_of(record: Any) -> dict[str, Any]:
+    if hasattr(record, "_state"):
+        return record._state()
+    if isinstance(record, tuple):
+        return record._asdict()  # type: ignore[attr-defined]
+    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
+
+
+def encode(value: Any, other: Callable[[Any, str], Any], where: str, depth: int = 0) -> Any:
+    """`other(value, where)` encodes, or refuses, a value of a type that the format lacks."""
+    kind = type(value)
+    if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
+        return value
+    if depth > MAX_DEPTH:
+        return other(value, where)
+    if kind is list:
+        return [encode(item, other, where, depth + 1) for item in value]
+    if isinstance(value, (np.ndarray, np.generic)):
+        if value.dtype.kind in "biufSUmM" or value.dtype.names:
+            return {"scalar": np.array(value)} if isinstance(value, np.generic) else np.asarray(value)
+        if value.dtype.kind in "OT" and value.ndim == 1:
+            return {"objects": encode(value.tolist(), other, where, depth + 1)}
+    elif is_stored(kind):
+        fields = {name: encode(field, other, name, depth + 1) for name, field in fields_of(value).items()}
+        return {kind.__name__: fields}
+    elif not getattr(value, "nanosecond", 0) and not getattr(value, "nanoseconds", 0):  # pandas' times may be finer
+        for tag, (module, name, content, _) in _TAGGED.items():
+            if isinstance(value, _library_type(module, name)):
+                return {tag: encode(content(value), other, where, depth + 1)}
+    return other(value, where)
+
+
+def decode(node: Any, depth: int = 0) -> Any:
+    if depth > MAX_DEPTH + 1:
+        raise ValueError(f"its values are nested more than {MAX_DEPTH} deep")
+    if isinstance(node, list):
+        return [decode(item, depth + 1) for item in node]
+    if not isinstance(node, Mapping):
+        return node
+    ((tag, content),) = node.items()
+    if tag == "pickled":
+        return content
+    if tag == "scalar":
+        return content[()]
+    if tag == "objects":
+        return np.fromiter(decode(content, depth + 1), object)
+    if tag in _TAGGED:
+        return _TAGGED[tag][3](decode(content, depth + 1))
+    kind = record_type(tag)
+    record = getattr(kind, "_restore", kind)(**{name: decode(field, depth + 1) for name, field in content.items()})
+    if hasattr(record, "check"):
+        record.check()
+    return record
