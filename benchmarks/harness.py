@@ -36,7 +36,7 @@ def arguments(description, jobs, **extra):
     return options
 
 
-def _memory(field):
+def memory(field):
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
 
 
@@ -45,13 +45,13 @@ def measure(action, budget=2.0):
     linux = platform.system() == "Linux"
     if linux:
         Path("/proc/self/clear_refs").write_text("5")
-    before, times = _memory("VmRSS") if linux else 0, []
+    before, times = memory("VmRSS") if linux else 0, []
     while not times or (sum(times) < budget and len(times) < 30) or (times[0] < 2 * budget and len(times) < 2):
         start = time.perf_counter()
         action()
         times.append(time.perf_counter() - start)
         if len(times) == 1:
-            megabytes = _memory("VmHWM") - before if linux else float("nan")
+            megabytes = memory("VmHWM") - before if linux else float("nan")
     return Result(min(times), megabytes)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from fastboost import costs, optimizers
 from fastboost._core import VECTOR_PATH
-from fastboost._threads import thread_count
+from fastboost._threads import join_threadpoolctl, thread_count
 from fastboost.bagging.classifiers import BaggingClassifier, RandomForestClassifier
 from fastboost.boosting.anyboost import (
     AdaBoostClassifier,
@@ -53,6 +53,7 @@ __all__ = [
     "optimizers",
     "thread_count",
 ]
+join_threadpoolctl(__version__)
 
 if TYPE_CHECKING:
     from fastboost import cascade, diagnostics, export, plots  # noqa: F401

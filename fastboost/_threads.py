@@ -1,10 +1,12 @@
 """How many threads a job may use."""
 
 import functools
+import importlib.util
 import math
 import os
 
 MAX_THREADS = 256
+_limit = MAX_THREADS  # set through threadpoolctl
 
 
 @functools.cache
@@ -30,5 +32,34 @@ def thread_count(n_jobs: int | None = None) -> int:
         return min(int(n_jobs), MAX_THREADS)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    cores = min(cores, _container_quota(), (asked.isdecimal() and int(asked)) or MAX_THREADS)
+    cores = min(cores, _limit, _container_quota(), (asked.isdecimal() and int(asked)) or MAX_THREADS)
     return max(1, cores + 1 + int(n_jobs or -1))
+
+
+def join_threadpoolctl(version: str) -> None:
+    """Let `threadpool_limits` bound the default thread count, as `OMP_NUM_THREADS` does."""
+    if not importlib.util.find_spec("threadpoolctl"):
+        return
+    import threadpoolctl
+
+    if not hasattr(threadpoolctl, "register"):  # before version 3.2
+        return
+
+    class Controller(threadpoolctl.LibController):
+        user_api, internal_api = "openmp", "fastboost"  # programs limit other boosters under that name
+        filename_prefixes, check_symbols = ("team.",), ("PyInit_team",)
+
+        def get_num_threads(self) -> int:
+            return thread_count()
+
+        def set_num_threads(self, num_threads: int) -> None:
+            global _limit
+            _limit = num_threads
+
+        def get_version(self) -> str:
+            return version
+
+        def set_additional_attributes(self) -> None:
+            pass
+
+    threadpoolctl.register(Controller)

@@ -1,10 +1,9 @@
 """scikit-learn's estimator protocol, without importing scikit-learn."""
 
 import copy
-import dataclasses
 import inspect
 import os
-from typing import Any, NamedTuple, Self, dataclass_transform
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,13 +16,6 @@ from fastboost.data.targets import check_labels, check_weights
 from fastboost.model import Ensemble, Model
 from fastboost.persistence.saving import Saveable
 from fastboost.persistence.values import stored
-
-
-@dataclass_transform(eq_default=False)
-def estimator(cls: type) -> Any:
-    """Gives a class the constructor that its `parameter` fields describe."""
-    return dataclasses.dataclass(cls, eq=False, repr=False, match_args=False)
-
 
 REGISTRIES: dict[str, Registry] = {"cost": costs.registry, "optimizer": optimizers.registry}
 
@@ -85,12 +77,6 @@ class Estimator(Saveable):
                 settings = {key: setting for key, setting in vars(owner).items() if not key.startswith("_")}
                 return Registered(kind, name, settings, owner is not value)
         return None
-
-    def __new__(cls, *args: Any, **params: Any) -> Self:
-        known = _defaults(cls)
-        if "__dataclass_fields__" in vars(cls) and (unknown := params.keys() - known):
-            raise TypeError(f"{cls.__name__} has no parameter {min(unknown)!r}. Valid ones are {sorted(known)}")
-        return super().__new__(cls)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         params = {name: getattr(self, name) for name in sorted(_defaults(type(self)))}

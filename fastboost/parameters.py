@@ -1,10 +1,10 @@
-"""Estimator parameters: dataclass fields that know what they may hold."""
+"""Estimator parameters: attributes that know what they may hold."""
 
-import dataclasses
+import inspect
 import math
 import numbers
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, dataclass_transform
 
 import numpy as np
 
@@ -46,22 +46,60 @@ SEED = Rule(
 )
 
 
+class Parameter(NamedTuple):
+    default: Any
+    rules: tuple[Rule, ...]
+    positional: bool
+
+
 def parameter(default: Any, *rules: Rule, positional: bool = False) -> Any:
-    """A field that must meet one of `rules` when the estimator is fitted. With no rules, its user checks it."""
-    return dataclasses.field(default=default, kw_only=not positional, metadata={"rules": rules})
+    """An attribute that must meet one of `rules` when the estimator is fitted. With no rules, its user checks it."""
+    return Parameter(default, rules, positional)
+
+
+@dataclass_transform(eq_default=False)
+def estimator(cls: Any) -> Any:
+    """Gives a class the constructor that its `parameter` attributes, and its bases', describe.
+
+    A dataclass would do, but compiling their constructors took a third of the package's import time.
+    """
+    cls._declared = {name: value for name, value in vars(cls).items() if isinstance(value, Parameter)}
+    for name, declared in cls._declared.items():
+        setattr(cls, name, declared.default)
+    known = {name: one for base in cls.__mro__[::-1] for name, one in vars(base).get("_declared", {}).items()}
+    in_order = [name for name, one in known.items() if one.positional]
+    defaults = {name: one.default for name, one in known.items()}
+
+    def __init__(self: Any, *args: Any, **params: Any) -> None:
+        if unknown := params.keys() - known:
+            raise TypeError(f"{type(self).__name__} has no parameter {min(unknown)!r}. Valid ones are {sorted(known)}")
+        if len(args) > len(in_order) or params.keys() & in_order[: len(args)]:
+            raise TypeError(f"{type(self).__name__} takes only {in_order} by position, and each parameter once")
+        vars(self).update(defaults, **dict(zip(in_order, args)), **params)
+
+    listed = inspect.Parameter
+    signature = [listed(name, listed.POSITIONAL_OR_KEYWORD, default=defaults[name]) for name in in_order]
+    signature += [listed(name, listed.KEYWORD_ONLY, default=defaults[name]) for name in known if name not in in_order]
+    vars(__init__)["__signature__"] = inspect.Signature([listed("self", listed.POSITIONAL_OR_KEYWORD), *signature])
+    cls.__init__, cls._parameters = __init__, known
+    return cls
+
+
+def parameter_names(cls: Any) -> list[str]:
+    return list(cls._parameters)
 
 
 def check_parameters(estimator: Any, owner: str | None = None) -> None:
-    for field in dataclasses.fields(estimator):
-        rules, value = field.metadata.get("rules"), getattr(estimator, field.name)
+    for name, (_, rules, _) in estimator._parameters.items():
+        value = getattr(estimator, name)
         if rules and not any(rule.accepts(value) for rule in rules):
             allowed = ", or ".join(rule.description for rule in rules)
             raise ValueError(
-                f"The {field.name!r} parameter of {owner or type(estimator).__name__} must be {allowed}; got {value!r}"
+                f"The {name!r} parameter of {owner or type(estimator).__name__} must be {allowed}; got {value!r}"
             )
 
 
-def generator(random_state: Any) -> np.random.Generator:
+def generator(random_state: Any) -> "np.random.Generator":
     """As in scikit-learn, None draws on NumPy's global state, so `np.random.seed` makes a fit repeatable."""
     if random_state is None or isinstance(random_state, np.random.RandomState):
         random_state = (random_state or np.random).randint(2**31 - 1, size=4)  # noqa: NPY002

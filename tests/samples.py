@@ -7,7 +7,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.datasets import make_hastie_10_2
 
 import fastboost as fb
 
@@ -35,7 +34,8 @@ def noisy(n, n_features, seed=0, n_classes=2):
 
 @functools.cache
 def hastie(flipped=0.0):
-    X, y = make_hastie_10_2(12000, random_state=0)
+    X = np.random.RandomState(0).normal(size=(12000, 10))  # as scikit-learn's make_hastie_10_2 draws them
+    y = np.where((X**2).sum(axis=1) > 9.34, 1.0, -1.0)
     X, train = X.astype(np.float32), y[:2000].copy()
     train[np.random.RandomState(0).permutation(2000)[: round(flipped * 2000)]] *= -1
     return X[:2000], train, X[2000:], y[2000:]

@@ -22,7 +22,7 @@ class Draw(NamedTuple):
     def check(self) -> None:
         insist(0 < self.population <= MAX_ROWS and 0 < self.size < 2**31, "a bag's size is out of range")
 
-    def counts(self, generator: np.random.Generator) -> NDArray:
+    def counts(self, generator: "np.random.Generator") -> NDArray:
         counts = np.zeros(self.population, np.int32)
         if self.replace:
             add_draws(generator.bit_generator, self.size, counts)
@@ -36,7 +36,7 @@ class Draw(NamedTuple):
 class Bag(NamedTuple):
     counts: NDArray  # how often each row of the pool was drawn
     features: NDArray  # ascending, with repeats
-    generator: np.random.Generator  # for the member's own choices
+    generator: "np.random.Generator"  # for the member's own choices
 
 
 @stored

@@ -15,7 +15,7 @@ from fastboost.bagging import assessment
 from fastboost.bagging.bags import Bag, Bags, Draw
 from fastboost.data.dataset import Dataset
 from fastboost.data.targets import check_labels, indices_among, with_class_weight
-from fastboost.estimator import Classifier, estimator
+from fastboost.estimator import Classifier
 from fastboost.foreign import ForeignModel, Member, fit_clone, takes_weights
 from fastboost.links import Link
 from fastboost.model import Model, Term
@@ -27,6 +27,7 @@ from fastboost.parameters import (
     SEED,
     Rule,
     check_parameters,
+    estimator,
     generator,
     integer,
     is_integer,

@@ -11,11 +11,10 @@ from fastboost.boosting.descent import Descent, Recipe
 from fastboost.boosting.loop import Booster, History
 from fastboost.boosting.multiclass import Hamming, Multinomial, Samme, for_each_class
 from fastboost.data.dataset import Dataset
-from fastboost.estimator import estimator
 from fastboost.learners.supply import Supply
 from fastboost.links import Link
 from fastboost.model import Ensemble
-from fastboost.parameters import BOOLEAN, POSITIVE, number, one_of, parameter
+from fastboost.parameters import BOOLEAN, POSITIVE, estimator, number, one_of, parameter
 from fastboost.persistence.values import stored
 from fastboost.trees.classifier import members_of
 from fastboost.trees.limits import TreeParameters

@@ -16,7 +16,7 @@ from fastboost._threads import thread_count
 from fastboost.boosting.loop import Booster, Evaluate, History, Validation
 from fastboost.boosting.trials import Outcome, Trials
 from fastboost.data.dataset import Dataset
-from fastboost.estimator import Classifier, accuracy, estimator
+from fastboost.estimator import Classifier, accuracy
 from fastboost.foreign import ForeignModel, check_base
 from fastboost.learners.base import Sampler
 from fastboost.learners.supply import Supply
@@ -29,6 +29,7 @@ from fastboost.parameters import (
     POSITIVE,
     SEED,
     check_parameters,
+    estimator,
     generator,
     integer,
     number,

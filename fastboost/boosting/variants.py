@@ -18,12 +18,11 @@ from fastboost.boosting.multiclass import for_each_class
 from fastboost.boosting.trials import Outcome, Trials
 from fastboost.costs import Exponential
 from fastboost.data.dataset import Dataset
-from fastboost.estimator import estimator
 from fastboost.learners.base import Sampler
 from fastboost.learners.supply import Supply
 from fastboost.model import Ensemble
 from fastboost.optimizers import SteepestDescent
-from fastboost.parameters import POSITIVE, Rule, integer, number, one_of, parameter
+from fastboost.parameters import POSITIVE, Rule, estimator, integer, number, one_of, parameter
 from fastboost.persistence.values import stored
 
 AUTO = one_of("auto")

@@ -15,11 +15,11 @@ from fastboost.cascade.pools import Catalogue, Pool
 from fastboost.cascade.stage import Stage, StageParameters
 from fastboost.data.dataset import Dataset
 from fastboost.data.schema import is_sparse
-from fastboost.estimator import Classifier, Estimator, estimator
+from fastboost.estimator import Classifier, Estimator
 from fastboost.learners.base import Sampler
 from fastboost.learners.supply import Supply
 from fastboost.model import Ensemble
-from fastboost.parameters import JOBS, NONE, SEED, check_parameters, generator, integer, one_of, parameter
+from fastboost.parameters import JOBS, NONE, SEED, check_parameters, estimator, generator, integer, one_of, parameter
 from fastboost.persistence.values import stored
 from fastboost.trees.limits import TreeParameters
 

@@ -10,11 +10,10 @@ from fastboost.boosting.descent import Descent, Recipe
 from fastboost.boosting.loop import History
 from fastboost.boosting.multiclass import signs
 from fastboost.cascade.arrays import STAGE_SLACK
-from fastboost.estimator import estimator
 from fastboost.learners.base import dense
 from fastboost.links import Link
 from fastboost.model import Model, Term
-from fastboost.parameters import JOBS, NONE, SEED, Rule, check_parameters, integer, number, one_of, parameter
+from fastboost.parameters import JOBS, NONE, SEED, Rule, check_parameters, estimator, integer, number, one_of, parameter
 from fastboost.persistence.values import stored
 
 BOOSTERS = {

@@ -22,7 +22,7 @@ from fastboost.cascade.detector import Cascade
 from fastboost.cascade.mining import Haul, Miner
 from fastboost.cascade.pools import POOLS, Catalogue
 from fastboost.cascade.stage import StageParameters
-from fastboost.estimator import Estimator, estimator
+from fastboost.estimator import Estimator
 from fastboost.learners.base import Sampler
 from fastboost.learners.computed import ComputedSupply
 from fastboost.parameters import (
@@ -31,6 +31,7 @@ from fastboost.parameters import (
     POSITIVE,
     Rule,
     check_parameters,
+    estimator,
     generator,
     integer,
     number,

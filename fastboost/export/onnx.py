@@ -85,7 +85,9 @@ def _ensemble(model: Model, onnx: Any) -> dict[str, Any]:
         attributes[f"nodes_{branch}nodeids"] = np.where(child < 0, first_leaf + ~child, first_split + child).tolist()
     # onnxruntime merges a set's test with the one on its false branch if they share a feature and their subtrees look
     # alike, without comparing the leaves' outputs. So such neighbours read different copies of the input.
-    features, false_ids, false_leaves = (attributes[f"nodes_{name}"] for name in ("featureids", "falsenodeids", "falseleafs"))
+    features, false_ids, false_leaves = (
+        attributes[f"nodes_{name}"] for name in ("featureids", "falsenodeids", "falseleafs")
+    )
     for node in np.flatnonzero(is_set).tolist():
         if not false_leaves[node] and features[false_ids[node]] == features[node]:
             features[false_ids[node]] += model.n_features

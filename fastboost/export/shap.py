@@ -40,7 +40,9 @@ class _CategorySplits:
         self.places = np.arange(len(trees)).repeat([*map(len, found)]), np.concatenate(found)
         self.splits = np.concatenate([one.tree.splits[nodes] for one, nodes in zip(trees, found)])
         self._sets = np.concatenate([one.tree.sets for one in trees])
-        self._starts = np.cumsum([0, *(len(one.tree.sets) for one in trees)])[self.places[0]] + self.splits["category_set"]
+        self._starts = (
+            np.cumsum([0, *(len(one.tree.sets) for one in trees)])[self.places[0]] + self.splits["category_set"]
+        )
 
     def thresholds(self, row: NDArray) -> NDArray:
         word, bit = np.divmod(np.nan_to_num(row[self.splits["feature"]]).astype(np.int64), 32)
@@ -66,7 +68,9 @@ def shap_explainer(model: Classifier, background: Any = None) -> Any:
             rows = encode(model, X)
             if not len(sets.splits):
                 return method(rows, *args, **options)
-            groups = np.unique(np.nan_to_num(rows[:, schema.categorical], nan=-1), axis=0, return_inverse=True)[1].ravel()
+            groups = np.unique(np.nan_to_num(rows[:, schema.categorical], nan=-1), axis=0, return_inverse=True)[
+                1
+            ].ravel()
             order, parts = np.argsort(groups, kind="stable"), []
             for alike in np.split(rows[order], np.cumsum(np.bincount(groups))[:-1]):
                 self.model.thresholds[sets.places] = sets.thresholds(alike[0])

@@ -127,7 +127,7 @@ def decode(node: Any, depth: int = 0) -> Any:
     if isinstance(node, list):
         return [decode(item, depth + 1) for item in node]
     if not isinstance(node, Mapping):
-        return node
+        return np.asarray(node) if isinstance(node, np.ndarray) else node  # joblib may have made it a memmap
     ((tag, content),) = node.items()
     if tag == "pickled":
         return content

@@ -7,10 +7,10 @@ from numpy.typing import NDArray
 
 from fastboost._threads import thread_count
 from fastboost.data.dataset import Dataset
-from fastboost.estimator import Classifier, estimator
+from fastboost.estimator import Classifier
 from fastboost.links import Link
 from fastboost.model import Model, Term, Tree, leaf_indices
-from fastboost.parameters import JOBS, NONE, SEED, check_parameters, generator, one_of, parameter
+from fastboost.parameters import JOBS, NONE, SEED, check_parameters, estimator, generator, one_of, parameter
 from fastboost.persistence.values import stored
 from fastboost.trees.growing import Nursery, importances, scaled, with_frequencies
 from fastboost.trees.limits import UNSUPPORTED, TreeParameters, native_parameters

@@ -1,11 +1,20 @@
 """The parameters of a tree."""
 
-import dataclasses
 import math
 from typing import Any, NamedTuple
 
-from fastboost.estimator import estimator
-from fastboost.parameters import NONE, Rule, check_parameters, integer, is_integer, number, one_of, parameter
+from fastboost.parameters import (
+    NONE,
+    Rule,
+    check_parameters,
+    estimator,
+    integer,
+    is_integer,
+    number,
+    one_of,
+    parameter,
+    parameter_names,
+)
 
 SHARE = number(0, 1, "(]")
 CLASS_CRITERION = one_of("gini", "entropy", "log_loss")
@@ -77,7 +86,7 @@ class TreeParameters:
         return limits._replace(max_bins=None) if limits.is_stump else limits
 
 
-TREE_PARAMETERS = [field.name for field in dataclasses.fields(TreeParameters)]
+TREE_PARAMETERS = parameter_names(TreeParameters)
 
 
 def native_parameters(base: Any, max_bins: int | None) -> TreeParameters | None:

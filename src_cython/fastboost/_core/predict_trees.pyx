@@ -49,7 +49,8 @@ cdef class TreePredictor(Predictor):
         cdef const int64_t[:, ::1] offsets = model.offsets
         cdef const double[::1] weights = np.ascontiguousarray(model.tree_weights)
         cdef const int32_t[::1] outputs = np.ascontiguousarray(model.terms["output"])
-        cdef const uint8_t[::1] splits = model.splits.view(np.uint8), leaves = model.leaves.view(np.uint8)
+        cdef const uint8_t[::1] leaves = model.leaves.view(np.uint8)
+        cdef const uint8_t[::1] splits = model.splits.view(np.uint8) if len(model.splits) else leaves  # never read
         used = np.bincount(model.splits["feature"], minlength=model.n_features) > 0
         cdef const Py_ssize_t[::1] slots = np.cumsum(used, dtype=np.intp) - 1
         cdef Py_ssize_t t, levels = 0, n_steps = len(model.splits) + len(model.leaves)
@@ -98,8 +99,8 @@ cdef class TreePredictor(Predictor):
             self.flags[header.first + place] = (NUMERIC - split.missing_left if split.category_set < 0
                                                 else 2 * (offsets[3] + split.category_set) + split.missing_left)
             for side in range(2):
-                stack[n, 0], stack[n, 1], stack[n,
-                                                2] = split.left if side else split.right, n_placed + 1 - side, depth + 1
+                stack[n, 0] = split.left if side else split.right
+                stack[n, 1], stack[n, 2] = n_placed + 1 - side, depth + 1
                 n += 1
             n_placed += 2
 

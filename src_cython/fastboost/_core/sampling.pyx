@@ -1,7 +1,12 @@
 """Bootstrap samples as counts, drawn straight from a NumPy bit generator."""
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, uint32_t, uint64_t
-from numpy.random cimport bitgen_t
+
+
+cdef extern from "numpy/random/bitgen.h":  # a cimport would load numpy.random with the package
+    ctypedef struct bitgen_t:
+        void* state
+        uint32_t (*next_uint32)(void*) noexcept nogil
 
 
 def add_draws(bit_generator, Py_ssize_t n_draws, int32_t[::1] counts):

@@ -6,6 +6,7 @@ not started: on a busy machine, and inside another job, it simply does all the t
 """
 import os
 
+cimport cython
 from cpython.exc cimport PyErr_CheckSignals
 from cpython.pythread cimport (
     WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock, PyThread_start_new_thread,
@@ -101,8 +102,9 @@ cdef class Alarm:
                 self.ring(error)
 
     def ring(self, error):
-        if not self.rung:
-            self.rung, self.error = True, error
+        with cython.critical_section(self):
+            if not self.rung:
+                self.error, self.rung = error, True
 
     def check(self):
         if self.rung:
