@@ -63,9 +63,7 @@ def leaks():
                     action()
             gc.collect()
             growth.append(memory("VmRSS") - before)
-        print(
-            f"{type(model).__name__}: {growth[0]:+.2f} MB over 1,000 fits, {growth[1]:+.2f} MB over a million predictions"
-        )
+        print(f"{type(model).__name__}: {growth[0]:+.2f} MB over 1,000 fits, {growth[1]:+.2f} in a million predictions")
 
 
 def vast():

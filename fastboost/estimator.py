@@ -3,6 +3,7 @@
 import copy
 import inspect
 import os
+import warnings
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from fastboost.data.dataset import Dataset
 from fastboost.data.schema import Schema
 from fastboost.data.targets import check_labels, check_weights
 from fastboost.model import Ensemble, Model
+from fastboost.parameters import check_parameters, generator
 from fastboost.persistence.saving import Saveable
 from fastboost.persistence.values import stored
 
@@ -149,6 +151,7 @@ class Classifier(Estimator):
     """A classifier whose fitted state is a `Model`."""
 
     n_jobs: int | None
+    random_state: Any
     classes_: NDArray
     n_classes_: int
     n_features_in_: int
@@ -207,8 +210,21 @@ class Classifier(Estimator):
             )
         return resumes
 
-    def _training_data(self, X: Any, y: Any, sample_weight: Any, class_weight: Any, resumed: bool) -> Dataset:
-        if resumed:
+    def _class_weight(self) -> Any:
+        """What weighs the classes before the fit."""
+        return getattr(self, "class_weight", None)
+
+    def _fit_seed(self, resumed: bool) -> int:
+        return self._seed if resumed else int(generator(self.random_state).integers(2**63))
+
+    def _doubt(self, message: str) -> None:
+        """Warn that a fit is valid, but not what was hoped for."""
+        warnings.warn(message, sklearn_type("ConvergenceWarning", UserWarning), stacklevel=4)
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+        check_parameters(self)
+        class_weight = self._class_weight()
+        if self._resumes(getattr(self, "n_estimators", 1)):
             return Dataset.like(self.schema_, self.classes_, X, y, sample_weight, class_weight)
         return Dataset.check(X, y, sample_weight, class_weight)
 

@@ -1,13 +1,14 @@
 """The training rows, as optimizers see them: sums, inner products, derivatives along a direction, and a step."""
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.margins import Margins
 from fastboost.costs import MarginCost
+from fastboost.data.shards import ALONE, Shards
 
 VECTORS = ("gradient", "previous_gradient", "hypothesis", "direction")
 
@@ -39,6 +40,24 @@ class Statistics(NamedTuple):
 StumpOutput = tuple[NDArray, float, float, tuple[float, float, float, float]]
 
 
+class _PooledMargins:
+    """`Margins` whose sums run over all the shards."""
+
+    def __init__(self, own: Margins, shards: Shards) -> None:
+        self._own, self._shards = own, shards
+
+    def __getattr__(self, name: str) -> Any:
+        attribute = getattr(self._own, name)
+        if name in ("step", "probe", "inner"):
+            return lambda *arguments: self._shards.sum(attribute(*arguments)).tolist()
+        if name in ("aim", "agreement"):
+            return lambda *arguments: self._with_peak(attribute(*arguments))
+        return attribute
+
+    def _with_peak(self, results: tuple[float, ...]) -> list[float]:
+        return np.append(*self._shards.combine(results[:-1], results[-1])).tolist()
+
+
 class Rows:
     """Labels of ±1, sample weights and scores, under one cost.
 
@@ -67,22 +86,25 @@ class Rows:
         curvature: bool = False,
         memory: bool = False,
         n_threads: int = 1,
+        shards: Shards = ALONE,
     ) -> None:
         """`curvature` asks for q, and `memory` for directions that build on the one before."""
-        self._unit = 1.0
+        self._unit, self._shards = 1.0, shards
         if weights is not None:
             # Dividing by a power of two is exact, and equal weights are no weights.
-            equal = weights.min() == weights.max()
-            self._unit = 1 / weights[0] if equal else 0.5 ** math.frexp(weights.max())[1]
+            heaviest, minus_lightest = shards.max([weights.max(), -weights.min()])
+            equal = heaviest == -minus_lightest
+            self._unit = 1 / heaviest if equal else 0.5 ** math.frexp(heaviest)[1]
             weights = None if equal else weights * self._unit
-        self._weight = len(labels) if weights is None else float(weights.sum())
+        self._weight = float(shards.sum(len(labels) if weights is None else weights.sum()))
         self._kernel, self._memory = cost.kernel(), memory
         self.labels = labels
         self.is_exponential, self.convex = self._kernel.is_exponential, cost.convex
         self.kappa = cost.curvature_floor
         curvature = curvature and not (self.is_exponential and self.kappa <= 1)  # there q = |r|
         self.has_curvature, self._multiplies = curvature, self.is_exponential and not memory and not curvature
-        self._margins = Margins(labels, weights, self._kernel, self.kappa, curvature, memory, n_threads)
+        own = Margins(labels, weights, self._kernel, self.kappa, curvature, memory, n_threads)
+        self._margins: Any = own if shards is ALONE else _PooledMargins(own, shards)
         self._stump: tuple[float, float] | None = None
         self._steps: tuple[float, float] | None
         self._stepped = False
@@ -153,7 +175,7 @@ class Rows:
             cost, self.total, wrong = self._margins.step(step, first)
             self._strain = 0.0
         if self.is_exponential and not 1e-20 < self.total < 1e20:
-            self._kernel.shift = shift = self.margins.min()
+            self._kernel.shift = shift = -self._shards.max(-self.margins.min())
             self._boost, self.has_previous, self._steps = math.exp(min(max(shift, -600), 600)), False, None
             cost, self.total, wrong = self._margins.step(0.0, False)
         self.cost, self.error = cost / self._weight / self._boost, wrong / self._weight

@@ -1,9 +1,8 @@
 """What bagging and random forests share."""
 
 import functools
-import warnings
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,9 +25,7 @@ from fastboost.parameters import (
     POSITIVE,
     SEED,
     Rule,
-    check_parameters,
     estimator,
-    generator,
     integer,
     is_integer,
     one_of,
@@ -39,7 +36,16 @@ from fastboost.trees.growing import Nursery, Reusable, importances, scaled, with
 from fastboost.trees.limits import TreeParameters
 
 
-def _by_member(draws: list[tuple[Bags, int]]) -> list[Bags]:
+class Fitted(NamedTuple):
+    """A member, and the importances of the features that it uses."""
+
+    member: Any
+    features: NDArray | tuple = ()
+    shares: NDArray | tuple = ()
+
+
+def _by_member(draws: list[tuple[Any, int]]) -> list[Bags]:
+    insist(all(bags for bags, _ in draws), "its members drew their rows on Dask, so the bags are not known")
     return [bags for bags, n_members in draws for _ in range(n_members)]
 
 
@@ -59,7 +65,8 @@ class BaggedClassifier(Classifier):
     verbose: int = parameter(0, BOOLEAN, integer(0))
 
     def _class_weight(self) -> Any:
-        return None
+        class_weight = super()._class_weight()
+        return None if class_weight == "balanced_subsample" else class_weight
 
     def _base(self) -> Any:
         """The members' `TreeParameters`, or a foreign classifier."""
@@ -69,26 +76,30 @@ class BaggedClassifier(Classifier):
         return Draw(n_features, n_features, False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_parameters(self)
-        base, resumed = self._base(), self._resumes(self.n_estimators)
-        class_weight = None if self._class_weight() == "balanced_subsample" else self._class_weight()
-        whole = self._training_data(X, y, sample_weight, class_weight, resumed)
-        data = whole.by_class() if self.balanced_bootstrap else whole.with_weight()
-        seed = self._seed if resumed else int(generator(self.random_state).integers(2**63))
-        bags = self._bags_for(data, seed)
-        rounds = list(self.model_.rounds())[1:] if resumed else []
-        kind = Model if isinstance(base, TreeParameters) else ForeignModel
+        whole, resumed = self._training_data(X, y, sample_weight), self._resumes(self.n_estimators)
+        seed, indices = self._fit_seed(resumed), range(self.model_.n_rounds if resumed else 0, self.n_estimators)
+        return self._assemble(whole, seed, self._fit_members(whole, seed, indices), self._doubt)
+
+    def _assemble(self, whole: Dataset, seed: int, fitted: list[Fitted], doubt: Callable[[str], None]) -> Self:
+        """Store new members, after any from before. `whole` has no matrix if each drew its own rows on Dask."""
+        resumed, n_features = self._resumes(self.n_estimators), whole.schema.n_features
+        kind = Model if isinstance(self._base(), TreeParameters) else ForeignModel
         if resumed and not isinstance(self.model_, kind):
             raise ValueError("a warm start cannot mix trees with other base estimators; set warm_start=False")
-        members, gains = self._fit_members(base, data, bags, range(len(rounds), self.n_estimators))
-        draws = [*(self._draws if resumed else []), (bags, len(members))]
-        rounds += [[Term(member)] for member in members]
-        model = kind.from_rounds(rounds, data.schema.n_features, len(data.classes), Link("mean", 1 / len(rounds)))
-        fitted = self._out_of_bag(model, _by_member(draws), whole) if self.oob_score else {}
+        bags = None if whole.matrix is None else self._bags_for(self._pool(whole), seed)
+        draws = [*(self._draws if resumed else []), (bags, len(fitted))]
+        rounds = (list(self.model_.rounds())[1:] if resumed else []) + [[Term(one.member)] for one in fitted]
+        model = kind.from_rounds(rounds, n_features, len(whole.classes), Link("mean", 1 / len(rounds)))
+        extras = self._out_of_bag(model, _by_member(draws), whole, doubt) if self.oob_score else {}
         if kind is Model:
-            gains = gains + (self._gains if resumed else 0)
-            fitted |= {"_gains": gains, "feature_importances_": gains / (gains.sum() or 1)}
-        return self._store(data, model_=model, _seed=seed, _draws=draws, **fitted)
+            gains = self._gains.copy() if resumed else np.zeros(n_features)
+            for _, features, shares in fitted:
+                gains[features] += shares
+            extras |= {"_gains": gains, "feature_importances_": gains / (gains.sum() or 1)}
+        return self._store(whole, model_=model, _seed=seed, _draws=draws, **extras)
+
+    def _pool(self, whole: Dataset) -> Dataset:
+        return whole.by_class() if self.balanced_bootstrap else whole.with_weight()
 
     @property
     def _bags(self) -> list[Bags]:
@@ -98,7 +109,8 @@ class BaggedClassifier(Classifier):
         super()._check_loaded()
         if self.__sklearn_is_fitted__():
             matches = all(
-                isinstance(bags, Bags) and n >= 0 and bags.features.population == self.n_features_in_
+                n >= 0
+                and (bags is None or (isinstance(bags, Bags) and bags.features.population == self.n_features_in_))
                 for bags, n in self._draws
             )
             insist(
@@ -109,6 +121,13 @@ class BaggedClassifier(Classifier):
         sizes = [len(data.rows)]
         if self.balanced_bootstrap:
             sizes = [int(count) for count in np.bincount(data.labels) if count]
+        n_rows, size = data.matrix.shape[0], self._bag_size(sizes)
+        pool = data.rows if self.balanced_bootstrap or len(data.rows) < n_rows else None
+        strata = tuple(Draw(population, size, bool(self.bootstrap)) for population in sizes)
+        return Bags(seed, n_rows, pool, strata, self._feature_draw(data.schema.n_features))
+
+    def _bag_size(self, sizes: list[int]) -> int:
+        """The rows to draw from each of some strata."""
         share: Any = 1.0 if self.max_samples is None else self.max_samples
         size = max(1, share // len(sizes) if is_integer(share) else int(share * min(sizes)))
         if size > min(sizes) and not (self.bootstrap and size < 2**31):
@@ -119,19 +138,17 @@ class BaggedClassifier(Classifier):
             raise ValueError(
                 "Out of bag estimation is only available if bootstrap=True, or max_samples leaves rows out"
             )
-        n_rows = data.matrix.shape[0]
-        pool = data.rows if self.balanced_bootstrap or len(data.rows) < n_rows else None
-        strata = tuple(Draw(population, size, bool(self.bootstrap)) for population in sizes)
-        return Bags(seed, n_rows, pool, strata, self._feature_draw(data.schema.n_features))
+        return size
 
     def _weights(self, data: Dataset, bag: Bag) -> NDArray:
         weights = bag.counts * (1.0 if data.weights is None else data.weights)
-        if self._class_weight() == "balanced_subsample":
+        if getattr(self, "class_weight", None) == "balanced_subsample":
             return with_class_weight("balanced", data.classes, data.labels, weights)  # type: ignore[return-value]
         return weights
 
-    def _fit_members(self, base: Any, data: Dataset, bags: Bags, indices: range) -> tuple[list, NDArray]:
-        """The members, and the sum of their importances."""
+    def _fit_members(self, whole: Dataset, seed: int, indices: range) -> list[Fitted]:
+        base, data = self._base(), self._pool(whole)
+        bags = self._bags_for(data, seed)
         n_threads, alarm = thread_count(self.n_jobs), None
         if isinstance(base, TreeParameters):
             data = data._replace(weights=scaled(data.weights))
@@ -145,27 +162,25 @@ class BaggedClassifier(Classifier):
             fit = functools.partial(self._fit_foreign, base, data)
         with progress(indices.start, indices.stop, bool(self.verbose), "member") as report:
 
-            def fit_one(index: int) -> tuple[Any, Any]:
+            def fit_one(index: int) -> Fitted:
                 result = fit(bags.bag(index))
                 report()
                 return result
 
-            results = parallel_map(fit_one, indices, n_threads, alarm)
-        gains = np.zeros(data.schema.n_features)
-        for _, (features, shares) in results:
-            gains[features] += shares
-        return [member for member, _ in results], gains
+            return parallel_map(fit_one, indices, n_threads, alarm)
 
-    def _grow(self, nursery: Nursery, growers: Reusable, bag: Bag) -> tuple[Any, Any]:
+    def _grow(self, nursery: Nursery, growers: Reusable, bag: Bag) -> Fitted:
         data = nursery.data
         weights, seed = self._weights(data, bag), int(bag.generator.integers(1, 2**63))
         with growers.borrow() as grower:
             grower.take_classes(data.labels, weights)
             grown = nursery.grow(grower, seed, np.flatnonzero(weights > 0), weights, np.unique(bag.features))
         shares = importances(grown, data.schema.n_features)
-        return with_frequencies(grown.tree, vote=self.voting == "hard"), (np.flatnonzero(shares), shares[shares != 0])
+        return Fitted(
+            with_frequencies(grown.tree, vote=self.voting == "hard"), np.flatnonzero(shares), shares[shares != 0]
+        )
 
-    def _fit_foreign(self, base: Any, data: Dataset, bag: Bag) -> tuple[Any, Any]:
+    def _fit_foreign(self, base: Any, data: Dataset, bag: Bag) -> Fitted:
         if takes_weights(base) or data.weights is not None:
             positions = np.flatnonzero(bag.counts)
             weights = self._weights(data, bag)[positions]
@@ -173,14 +188,13 @@ class BaggedClassifier(Classifier):
             positions, weights = np.arange(len(data.rows)).repeat(bag.counts), None
         features = None if np.array_equal(bag.features, np.arange(data.schema.n_features)) else bag.features
         fitted = fit_clone(base, data, positions, data.labels[positions], weights, bag.generator, features)
-        return Member(fitted, len(data.classes), self.voting == "soft", features), ([], 0)
+        return Fitted(Member(fitted, len(data.classes), self.voting == "soft", features))
 
-    def _out_of_bag(self, model: Any, bags: list[Bags], whole: Dataset) -> dict[str, Any]:
+    def _out_of_bag(self, model: Any, bags: list[Bags], whole: Dataset, doubt: Callable[[str], None]) -> dict[str, Any]:
         probabilities, errors = assessment.aggregate(model, bags, whole.matrix, whole.labels, False, self.n_jobs)
         known, score = ~np.isnan(probabilities[:, 0]), 1 - errors[-1]
         if not known.all():
-            message = f"{np.sum(~known)} rows were in every bag, so they have no OOB scores; raise n_estimators"
-            warnings.warn(message, stacklevel=3)
+            doubt(f"{np.sum(~known)} rows were in every bag, so they have no OOB scores; raise n_estimators")
         if callable(self.oob_score) and known.any():
             score = self.oob_score(
                 whole.classes[whole.labels[known]], whole.classes[probabilities[known].argmax(axis=1)]

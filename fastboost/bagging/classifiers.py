@@ -65,9 +65,6 @@ class RandomForestClassifier(BaggedClassifier, TreeParameters):
     def _base(self) -> Any:
         return self
 
-    def _class_weight(self) -> Any:
-        return self.class_weight
-
     def apply(self, X: Any) -> NDArray:
         """The number of the leaf that each row reaches in each tree."""
         matrix, model = self._matrix(X), self.model_

@@ -58,6 +58,9 @@ class DescentClassifier(BoostedClassifier):
             self.svm_c,
         )
 
+    def _sharding_obstacle(self) -> str | None:
+        return "equal_weight_start" if self.equal_weight_start else super()._sharding_obstacle()
+
     def _obstacle(self, scheme: str, recipe: Recipe) -> str | None:
         """The setting that rules a scheme out, if any."""
         obstacles = {
@@ -103,7 +106,9 @@ class DescentClassifier(BoostedClassifier):
         recipe = self._recipe()
         if len(data.classes) > 2 and (scheme := self._scheme(recipe)) != "ovr":
             return SCHEMES[scheme](recipe, data, supply, n_threads)
-        return for_each_class(lambda labels, k: Descent(recipe, labels, data.weights, supply, n_threads, k), data)
+        return for_each_class(
+            lambda labels, k: Descent(recipe, labels, data.weights, supply, n_threads, k, data.shards), data
+        )
 
 
 @stored

@@ -4,14 +4,12 @@ import dataclasses
 import functools
 import itertools
 import math
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import sklearn_type
 from fastboost._threads import thread_count
 from fastboost.boosting.loop import Booster, Evaluate, History, Validation
 from fastboost.boosting.trials import Outcome, Trials
@@ -28,9 +26,7 @@ from fastboost.parameters import (
     NONE,
     POSITIVE,
     SEED,
-    check_parameters,
     estimator,
-    generator,
     integer,
     number,
     one_of,
@@ -128,18 +124,17 @@ class BoostedClassifier(Classifier, TreeParameters):
         sample_weight_val: Any = None,
     ) -> Self:
         """Fit the model. Given `X_val` and `y_val`, it records their cost and error, and stops early by them."""
-        check_parameters(self)
-        base, resumed = self._base(), self._resumes(self.n_estimators)
-        data = self._training_data(X, y, sample_weight, self.class_weight, resumed)
-        link = self._link(len(data.classes))
+        data = self._training_data(X, y, sample_weight)
+        held = None if X_val is None and y_val is None else self._validation_data(data, X_val, y_val, sample_weight_val)
+        return self._fit(data, held, doubt=self._doubt)
+
+    def _fit(self, data: Dataset, held: Dataset | None = None, *, doubt: Callable[[str], None]) -> Self:
+        base, link, resumed = self._base(), self._link(len(data.classes)), self._resumes(self.n_estimators)
         if resumed:
             self._check_resumable(base, link)
-        held = None if X_val is None and y_val is None else self._validation_data(data, X_val, y_val, sample_weight_val)
-        data = data.by_class()
-        if data.labels[0] == data.labels[-1]:
-            only = data.classes[data.labels[0]]
-            raise ValueError(f"a booster needs two classes with weight, but y has only one class, {only!r}")
-        seed = self._seed if resumed else int(generator(self.random_state).integers(2**63))
+        data, seed = data.by_class(), self._fit_seed(resumed)
+        if len(present := data.classes[data.class_sizes() > 0]) < 2:
+            raise ValueError(f"a booster needs two classes with weight, but y has only one class, {present[0]!r}")
         stops_early = self.n_iter_no_change is not None if self.early_stopping == "auto" else self.early_stopping
         if stops_early and held is None:
             data, held = data.hold_out(self.validation_fraction, np.random.default_rng(seed))
@@ -148,9 +143,14 @@ class BoostedClassifier(Classifier, TreeParameters):
         trials = Trials(data, supply_for, self._try, self._trial_rows)
         tuned, outcome = self._tune(trials, vars(self) if resumed else {})
         make = functools.partial(self._booster, **tuned)
-        history = self._begin(make, data, supply_for(data), held, bool(stops_early), resumed)
-        stop_reason = history.run(self.n_estimators, bool(self.verbose))
-        self._warn_if_failed(history)
+        earlier = [*(self.model_.rounds() if resumed else ()), *data.shards.recovered]
+        history = self._begin(make, data, supply_for(data), held, bool(stops_early), earlier)
+        history.n_kept = self.model_.n_rounds if resumed else 0
+        if not earlier:
+            data.shards.record(history.start)
+        stop_reason = history.run(self.n_estimators, bool(self.verbose), report_to=data.shards.record)
+        if fault := self._fault(history):
+            doubt(fault)
         model = self._model(history, data, link or Link("logistic"))
         if link is None:
             model = dataclasses.replace(model, link=self._fit_link(model, make, trials, outcome, data, held))
@@ -178,7 +178,11 @@ class BoostedClassifier(Classifier, TreeParameters):
             raise ValueError("a warm start cannot change the link or the kind of learner; set warm_start=False")
 
     def _supply(self, base: Any, seed: int, data: Dataset) -> Supply:
-        learner = base._limits(len(data.rows), data.schema.n_features) if isinstance(base, TreeParameters) else base
+        learner = (
+            base._limits(int(data.class_sizes().sum()), data.schema.n_features)
+            if isinstance(base, TreeParameters)
+            else base
+        )
         return Supply(data, learner, self._sampler(seed), self.n_estimators, thread_count(self.n_jobs))
 
     def _model(self, history: History, data: Dataset, link: Link) -> Ensemble:
@@ -188,7 +192,7 @@ class BoostedClassifier(Classifier, TreeParameters):
 
     def _try(self, make: Maker, data: Dataset, supply: Supply, held: Dataset) -> NDArray:
         """The scores of `held` after a fit on `data`."""
-        history = self._begin(make, data, supply, None, stops_early=False, resumed=False)
+        history = self._begin(make, data, supply, None, stops_early=False, earlier=())
         history.run(self.n_estimators)
         return self._model(history, data, Link("logistic")).scores(held.own_matrix(), self.n_jobs)
 
@@ -206,7 +210,7 @@ class BoostedClassifier(Classifier, TreeParameters):
         return Dataset.like(data.schema, data.classes, X, y, sample_weight, self.class_weight, "_val").by_class()
 
     def _begin(
-        self, make: Maker, data: Dataset, supply: Supply, held: Dataset | None, stops_early: bool, resumed: bool
+        self, make: Maker, data: Dataset, supply: Supply, held: Dataset | None, stops_early: bool, earlier: Sequence
     ) -> History:
         n_threads, validation = supply.n_threads, None
         if held is not None:
@@ -215,10 +219,10 @@ class BoostedClassifier(Classifier, TreeParameters):
             validation = Validation(follower, self._evaluator(held), patience, self.tol, self.scoring == "error")
         booster = make(data, supply, n_threads)
         history = History(booster, validation)
-        if not resumed:
+        if not earlier:
             history.begin(booster.begin())
             return history
-        start, *rounds = self.model_.rounds()
+        start, *rounds = earlier
         evaluate = self._evaluator(data)
         booster.follow(start, evaluate, is_start=True)
         history.begin(start)
@@ -233,20 +237,24 @@ class BoostedClassifier(Classifier, TreeParameters):
         part = data.own_matrix()
         return lambda tree: tree_values(tree, part, self.n_jobs)
 
-    def _warn_if_failed(self, history: History) -> None:
-        category = sklearn_type("ConvergenceWarning", UserWarning)
+    def _fault(self, history: History) -> str | None:
         if not history.rounds:
-            message = (
+            return (
                 "No weak learner beats chance, so the model tells no rows apart. "
                 "Stumps cannot split data such as XOR, where no feature helps by itself; try max_depth=2"
             )
-            warnings.warn(message, category, stacklevel=3)
-        elif history.training[-1][0] > history.first_cost and self._has_cost:
-            message = (
+        if history.training[-1][0] > history.first_cost and self._has_cost:
+            return (
                 f"The cost rose from {history.first_cost:.3g} to {history.training[-1][0]:.3g}, so the model is poor; "
                 f"lower learning_rate from {self.learning_rate}"
             )
-            warnings.warn(message, category, stacklevel=3)
+        return None
+
+    def _sharding_obstacle(self) -> str | None:
+        """What needs all the rows in one place, if anything does."""
+        if not isinstance(self._base(), TreeParameters):
+            return f"the base learner {type(self.estimator).__name__}"
+        return "criterion='svm'" if self.criterion == "svm" else None
 
     def decision_function(self, X: Any) -> NDArray:
         """The score F of each row: positive for `classes_[1]`, or, with more classes, a score for each."""

@@ -11,6 +11,7 @@ from fastboost._core.projection import project
 from fastboost.boosting.descent import MIN_EDGE, Recipe
 from fastboost.boosting.loop import Booster, Evaluate
 from fastboost.boosting.program import MarginProgram, Solution
+from fastboost.data.shards import ALONE, Shards
 from fastboost.learners.base import Goal, Hypothesis, dense
 from fastboost.learners.supply import Supply
 from fastboost.model import Term
@@ -50,7 +51,9 @@ class Corrective(Booster):
         supply: Supply | None,
         n_threads: int,
         output: int,
+        shards: Shards,
     ) -> None:
+        assert shards is ALONE
         self._n_rounds, self._labels, self._output, self._leads = n_rounds, labels, output, supply is not None
         shares = np.ones(len(labels)) if weights is None else weights / weights.max()
         self._weights = self._shares = shares / shares.sum()

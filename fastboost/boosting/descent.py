@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastboost import costs
 from fastboost.boosting.loop import Booster, Evaluate
+from fastboost.data.shards import ALONE, Shards
 from fastboost.learners.base import Goal, Hypothesis, dense
 from fastboost.learners.supply import Supply
 from fastboost.model import Term
@@ -55,12 +56,18 @@ class Descent(Booster):
         supply: Supply | None,
         n_threads: int,
         output: int = 0,
+        shards: Shards = ALONE,
         n_outputs: int = 1,
     ) -> None:
         self._recipe, self._supply, self._output, self._round = recipe, supply, output, 0
         self._optimizer = optimizer = copy.deepcopy(recipe.optimizer)
         memory = type(optimizer).momentum is not Optimizer.momentum
-        options: dict[str, Any] = {"curvature": optimizer.uses_curvature, "memory": memory, "n_threads": n_threads}
+        options: dict[str, Any] = {
+            "curvature": optimizer.uses_curvature,
+            "memory": memory,
+            "n_threads": n_threads,
+            "shards": shards,
+        }
         self.rows = Rows(labels, weights, recipe.cost, **options)
         # During a warm-up, rows on the logistic cost lead and the true ones follow.
         self._warm_up = recipe.cost.warm_up if recipe.discrete else 0

@@ -4,13 +4,10 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from numpy.typing import NDArray
-
 from fastboost import costs
 from fastboost._core.costs import CostKernel, StretchedKernel
 from fastboost.boosting.descent import Descent, Recipe
 from fastboost.boosting.loop import Evaluate
-from fastboost.learners.supply import Supply
 from fastboost.model import Term
 from fastboost.optimizers import first_zero
 
@@ -29,19 +26,11 @@ class Drifting(Descent):
     formula: str
     warm_up = 0  # rounds of plain descent on the logistic cost
 
-    def __init__(
-        self,
-        recipe: Recipe,
-        labels: NDArray,
-        weights: NDArray | None,
-        supply: Supply | None,
-        n_threads: int,
-        output: int,
-    ) -> None:
+    def __init__(self, recipe: Recipe, *arguments: Any) -> None:
         self._kernel = StretchedKernel(self.formula)
         self._stretch(0)
         recipe = recipe._replace(cost=_Stretched(self._kernel, self.warm_up))
-        super().__init__(recipe, labels, weights, supply, n_threads, output)
+        super().__init__(recipe, *arguments)
         self._votes = 0.0
 
     def _stretch(self, n_rounds: int) -> None:

@@ -55,6 +55,7 @@ class History:
     def __init__(self, booster: Booster, validation: Validation | None = None) -> None:
         self.booster, self.validation = booster, validation
         self.first_cost = booster.standing()[0]
+        self.n_kept = 0  # rounds that early stopping may not take back
         self.start: Sequence[Term] = ()
         self.rounds: list[Sequence[Term]] = []
         self.training: list[tuple[float, float]] = []
@@ -77,19 +78,22 @@ class History:
             if watched < self._best - self.validation.tolerance:
                 self._best, self._best_round, self._waited = watched, len(self.rounds), 0
 
-    def run(self, n_rounds: int, verbose: bool = False, enough: Callable[[], bool] = bool) -> str:
+    def run(
+        self, n_rounds: int, verbose: bool = False, enough: Callable[[], bool] = bool, report_to: Callable = len
+    ) -> str:
         """Boost until there are `n_rounds` rounds or `enough()`, and return why it stopped."""
         n_given = len(self.rounds)
         with progress(n_given, n_rounds, verbose, "round") as report:
             for _ in range(n_given, n_rounds):
                 if not self.booster.stop_reason and (terms := self.booster.advance()):
                     self.record(terms)
+                    report_to(terms)
                     report(cost=self.training[-1][0], error=self.training[-1][1])
                 if self.booster.stop_reason:
                     return self.booster.stop_reason
                 if self.validation and self._waited >= self.validation.patience:
                     for series in (self.rounds, self.training, self.validated):
-                        del series[max(self._best_round, n_given) :]
+                        del series[max(self._best_round, self.n_kept) :]
                     return "early_stopping"
                 if enough():
                     return "goal_met"

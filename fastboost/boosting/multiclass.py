@@ -26,13 +26,14 @@ def signs(is_positive: NDArray) -> NDArray:
 
 
 def _error(winners: NDArray, data: Dataset) -> float:
-    return float(np.average(winners != data.labels, weights=data.weights))
+    return float(data.mean(winners != data.labels))
 
 
 def _shares(data: Dataset) -> tuple[NDArray, float]:
     """The sample weights, scaled to sum 1, and that scale."""
     weights = np.ones(len(data.rows)) if data.weights is None else data.weights
-    return weights / weights.sum(), 1 / weights.sum()
+    total = data.shards.sum(weights.sum())
+    return weights / total, 1 / total
 
 
 class Hamming(Descent):
@@ -42,7 +43,7 @@ class Hamming(Descent):
         self._data, n_classes = data, len(data.classes)
         weights = None if data.weights is None else data.weights.repeat(n_classes)
         labels = signs(data.labels[:, None] == np.arange(n_classes))
-        super().__init__(recipe, labels, weights, supply, n_threads, n_outputs=n_classes)
+        super().__init__(recipe, labels, weights, supply, n_threads, 0, data.shards, n_classes)
 
     def standing(self) -> tuple[float, float]:
         scores = self.scores.reshape(len(self._data.rows), -1)
@@ -121,8 +122,8 @@ class Samme(Booster):
     def _step(self, own: NDArray) -> float:
         """For a learner with these values for each row's own class. 0 if it is no better than chance."""
         if not self._recipe.discrete:
-            return float(np.abs(own).max() > 1e-10)
-        wrong, right = float(np.sum(self._weights * (1 - own))), float(np.sum(self._weights * own))
+            return float(self._data.shards.max(np.abs(own).max()) > 1e-10)
+        wrong, right = self._data.shards.sum([np.sum(self._weights * (1 - own)), np.sum(self._weights * own)])
         if not wrong:
             self.stop_reason = "perfect_fit"
         odds = right * (self._n_classes - 1) / wrong if wrong else math.inf
@@ -136,9 +137,10 @@ class Samme(Booster):
         own, self._round = values.take(self._own), self._round + 1
         self._margins += step * (own - 1 / self._n_classes if self._recipe.discrete else own / (self._n_classes - 1))
         self._scores += np.multiply(values, step, out=values)
-        lowest = self._margins.min()
+        lowest = -self._data.shards.max(-self._margins.min())
         weights = self._shares * np.exp(np.maximum(lowest - self._margins, -300))
-        self._weights, self._cost = weights / weights.sum(), weights.sum() * math.exp(min(-lowest, 600))
+        total = self._data.shards.sum(weights.sum())
+        self._weights, self._cost = weights / total, total * math.exp(min(-lowest, 600))
 
     def standing(self) -> tuple[float, float]:
         return self._cost, _error(self._scores.argmax(axis=1), self._data)
@@ -149,26 +151,26 @@ class Multinomial(Booster):
 
     def __init__(self, recipe: Recipe, data: Dataset, supply: Supply | None, n_threads: int) -> None:
         self._recipe, self._labels, self._n_threads, self._round = recipe, data.labels, n_threads, 0
-        self._shares, self._unit = _shares(data)
+        (self._shares, self._unit), self._shards = _shares(data), data.shards
         self._scores, self._gradient, self._curvature, self._moves = np.zeros((4, len(data.classes), len(data.rows)))
         self._kappa = recipe.cost.curvature_floor
         self._move(0.0)
         if supply:
             criterion = Criterion.NEWTON if recipe.criterion == "auto" else Criterion[recipe.criterion.upper()]
             goal = Goal(criterion, LeafRule.MEAN, self._kappa, l2=recipe.l2)
-            self._side_by_side = n_threads if len(data.classes) > 2 * n_threads and not supply.is_foreign else 1
+            self._side_by_side = n_threads if len(data.classes) > 2 * n_threads and supply.is_thread_safe else 1
             self._learners = Reusable(lambda: supply.for_gradient(goal, 1 if self._side_by_side > 1 else n_threads))
             with self._learners.borrow():  # prepares the data, on all threads
                 self._alarm = supply.alarm
 
     def advance(self) -> list[Term]:
         self._round += 1
-        total = -2 * self._gradient.clip(max=0).sum() if self.cost < 1e-6 else 1.0
+        total = -2 * self._shards.sum(self._gradient.clip(max=0).sum()) if self.cost < 1e-6 else 1.0
         if total < MIN_GRADIENT:
             self.stop_reason = "zero_gradient"
             return []
         fitted = parallel_map(self._fit_class, range(len(self._scores)), self._side_by_side, self._alarm)
-        if max(self._moves.max(), -self._moves.min()) < 1e-10:
+        if self._shards.max(max(self._moves.max(), -self._moves.min())) < 1e-10:
             self.stop_reason = "no_edge"
             return []
         n_classes = len(fitted)
@@ -191,7 +193,7 @@ class Multinomial(Booster):
             self._move(terms[0].step)
 
     def _move(self, step: float) -> None:
-        self.cost, self._error = softmax_gradient(
+        sums = softmax_gradient(
             self._scores,
             self._moves,
             step,
@@ -202,6 +204,7 @@ class Multinomial(Booster):
             self._gradient,
             self._curvature,
         )
+        self.cost, self._error = self._shards.sum(sums)
 
     def standing(self) -> tuple[float, float]:
         return self.cost, self._error

@@ -25,7 +25,7 @@ class Outcome(NamedTuple):
         """The error of each score's sign."""
         classes = np.arange(self.scores.shape[1]) if self.scores.shape[1] > 1 else [1]
         wrong = (self.scores > 0) != (self.rows.labels[:, None] == classes)
-        return np.average(wrong, axis=0, weights=self.rows.weights).round(12)  # or rounding would break ties
+        return self.rows.mean(wrong.T).round(12)  # or rounding would break ties
 
     def link(self) -> Link:
         """The logistic curve or softmax whose slope fits best. Having no intercept, it agrees with `predict`.
@@ -33,17 +33,17 @@ class Outcome(NamedTuple):
         As in Platt's method, the labels are smoothed a little, so that the slope is finite where no row is wrong.
         """
         n_rows, n_outputs = self.scores.shape
-        size = np.abs(self.scores).mean() or 1.0
+        size = self.rows.mean(np.abs(self.scores).mean(axis=1)) or 1.0
         scores = np.ascontiguousarray(self.scores.T) / size
         scores = np.vstack([np.zeros(n_rows), scores]) if n_outputs == 1 else scores
         scores -= scores.max(axis=0)
-        doubt = len(scores) / (n_rows + 2 * len(scores)) * len(scores) / 2
+        doubt = len(scores) / (self.rows.class_sizes().sum() + 2 * len(scores)) * len(scores) / 2
         goal = (1 - doubt) * scores[self.rows.labels, np.arange(n_rows)] + doubt * scores.mean(axis=0)
 
         def derivatives(slope: float) -> tuple[float, float]:
             shares = np.exp(slope * scores)
             mean, square = (np.sum(shares * scores**power, axis=0) / shares.sum(axis=0) for power in (1, 2))
-            return tuple(np.average([mean - goal, square - mean**2], axis=1, weights=self.rows.weights))
+            return tuple(self.rows.mean([mean - goal, square - mean**2]))
 
         # Scores that are no better than chance keep a slight slope, and so their order.
         slope = first_zero(derivatives, 1.0, 1e6, stride=8) if derivatives(1e-3)[0] < 0 else 1e-3
@@ -70,14 +70,15 @@ class Trials:
 
     @property
     def are_possible(self) -> bool:
-        return bool(np.sum(np.bincount(self._data.labels) >= N_FOLDS) >= 2)
+        lacks_rows = self._data.shards.max(np.bincount(self._data.labels).max() < N_FOLDS)
+        return bool(np.sum(self._data.class_sizes() >= N_FOLDS) >= 2 and not lacks_rows)
 
     def run(self, makers: list[Any]) -> list[Outcome]:
         """Each maker's outcome: over all folds to compare several, and for one over as few as hold enough rows."""
         positions: list[NDArray] = []
         scores = []
         for fold in range(N_FOLDS):
-            if len(makers) > 1 or sum(map(len, positions)) < self._enough_rows:
+            if len(makers) > 1 or self._data.shards.sum(sum(map(len, positions))) < self._enough_rows:
                 positions.append(np.flatnonzero(self._folds == fold))
                 training, held = self._data.take(np.flatnonzero(self._folds != fold)), self._data.take(positions[-1])
                 supply = self._supply_for(training)

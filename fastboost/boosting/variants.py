@@ -1,14 +1,12 @@
 """The classifiers of the boosters that have a step of their own."""
 
 import functools
-import warnings
 from collections.abc import Callable
 from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import sklearn_type
 from fastboost.boosting import corrective, drifting
 from fastboost.boosting.anyboost import AdaBoostClassifier
 from fastboost.boosting.base import BoostedClassifier, Calibrated
@@ -49,7 +47,7 @@ class VotingBooster(BoostedClassifier, Calibrated):
     def _booster(self, data: Dataset, supply: Supply | None, n_threads: int, **tuned: Any) -> Booster:
         def make(labels: NDArray, k: int) -> Booster:
             own = {name: float(value[k] if np.ndim(value) else value) for name, value in tuned.items()}
-            return self._algorithm(**own)(self._recipe(), labels, data.weights, supply, n_threads, k)
+            return self._algorithm(**own)(self._recipe(), labels, data.weights, supply, n_threads, k, data.shards)
 
         return for_each_class(make, data)
 
@@ -137,6 +135,9 @@ class CorrectiveClassifier(VotingBooster):
     subsample: float = parameter(1.0, ONE)
     weight_trim_rate: float = parameter(1.0, ONE)
 
+    def _sharding_obstacle(self) -> str:
+        return "the linear program"
+
 
 @stored
 @estimator
@@ -160,12 +161,11 @@ class LPBoostClassifier(CorrectiveClassifier):
     def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
         return functools.partial(corrective.LP, tuned["nu"], self.nu == "auto", self.n_estimators)
 
-    def _warn_if_failed(self, history: History) -> None:
-        super()._warn_if_failed(history)
+    def _fault(self, history: History) -> str | None:
         margin = np.min(history.booster.report(len(history.rounds))["margin_"])
         if self.nu != "auto" and history.rounds and margin < corrective.MIN_MARGIN:
-            message = f"At nu={self.nu} no positive margin was found; raise nu or n_estimators, or use nu='auto'"
-            warnings.warn(message, sklearn_type("ConvergenceWarning", UserWarning), stacklevel=3)
+            return f"At nu={self.nu} no positive margin was found; raise nu or n_estimators, or use nu='auto'"
+        return super()._fault(history)
 
 
 @stored
@@ -193,6 +193,9 @@ class RUSBoostClassifier(AdaBoostClassifier, Calibrated):
     class_weight: Any = parameter("balanced")
     weight_trim_rate: float = parameter(1.0, ONE)
     equal_weight_start: bool = parameter(False, Rule("False", lambda value: value is False))
+
+    def _sharding_obstacle(self) -> str:
+        return "RUSBoost's balanced draw"
 
     def _sampler(self, seed: int) -> Sampler:
         return Sampler(seed, self.subsample, balanced=True)

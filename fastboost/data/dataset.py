@@ -3,9 +3,10 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastboost.data.schema import Schema
+from fastboost.data.shards import ALONE, Shards
 from fastboost.data.targets import check_labels, check_weights, encode_labels, indices_among, with_class_weight
 
 
@@ -18,6 +19,7 @@ class Dataset(NamedTuple):
     rows: NDArray
     labels: NDArray  # indices into `classes`
     weights: NDArray | None
+    shards: Shards = ALONE  # of which these rows are one
 
     @classmethod
     def check(cls, X: Any, y: Any, sample_weight: Any, class_weight: Any = None) -> "Dataset":
@@ -42,6 +44,13 @@ class Dataset(NamedTuple):
     def take(self, positions: NDArray) -> "Dataset":
         weights = None if self.weights is None else self.weights[positions]
         return self._replace(rows=self.rows[positions], labels=self.labels[positions], weights=weights)
+
+    def mean(self, values: ArrayLike) -> Any:
+        """The weighted mean along the last axis, which runs over the rows."""
+        return self.shards.mean(values, self.weights)
+
+    def class_sizes(self) -> NDArray:
+        return self.shards.sum(np.bincount(self.labels, minlength=len(self.classes)))
 
     def own_matrix(self) -> Any:
         """A copy of these rows alone."""

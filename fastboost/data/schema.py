@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
 import numpy as np
@@ -103,7 +103,10 @@ class Schema:
 
     def _categories(self, j: int, column: Column) -> tuple:
         codes = column.values if column.missing is None else column.values[~column.missing]
-        used = [column.levels[code] for code in np.flatnonzero(np.bincount(codes))]  # type: ignore[index]
+        return self.in_order(j, [column.levels[code] for code in np.flatnonzero(np.bincount(codes))])  # type: ignore[index]
+
+    def in_order(self, j: int, used: Collection) -> tuple:
+        """A column's categories, as a schema lists them."""
         if len(used) > MAX_CATEGORIES:
             raise ValueError(
                 f"{self.label(j)} has {len(used):,} categories, and the limit is {MAX_CATEGORIES:,}; "

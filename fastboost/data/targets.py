@@ -90,10 +90,10 @@ def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") 
     return np.require(weights, float, ["C", "A"])
 
 
-def with_class_weight(class_weight: Any, classes: NDArray, codes: NDArray, weights: NDArray | None) -> NDArray | None:
-    """`weights`, each multiplied by its class's."""
+def class_factors(class_weight: Any, classes: NDArray, totals: NDArray) -> NDArray | None:
+    """Each class's weight, given the sum of its rows' sample weights."""
     if class_weight is None:
-        return weights
+        return None
     if isinstance(class_weight, Mapping):
         known = classes.tolist()
         if (strangers := set(class_weight) - set(known)) and not set(known) <= set(class_weight):
@@ -102,10 +102,21 @@ def with_class_weight(class_weight: Any, classes: NDArray, codes: NDArray, weigh
         if not ((factors >= 0) & (factors < math.inf)).all():
             raise ValueError(f"class_weight must be finite and not negative; got {class_weight}")
     elif class_weight == "balanced":
-        totals = np.bincount(codes, weights, len(classes))
         factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, math.inf)
     else:
         raise ValueError(f"class_weight must be None, 'balanced' or a dict from class to weight; got {class_weight!r}")
+    return factors
+
+
+def with_class_weight(class_weight: Any, classes: NDArray, codes: NDArray, weights: NDArray | None) -> NDArray | None:
+    """`weights`, each multiplied by its class's."""
+    factors = (
+        None
+        if class_weight is None
+        else class_factors(class_weight, classes, np.bincount(codes, weights, len(classes)))
+    )
+    if factors is None:
+        return weights
     return check_weights(
         factors[codes] * (1 if weights is None else weights), len(codes), "class-weighted sample_weight"
     )

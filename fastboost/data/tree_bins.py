@@ -1,12 +1,17 @@
 """One byte a cell: the bins that trees search."""
 
+import itertools
+from collections.abc import Sequence
+
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.encode import interleave, merge_codes, sort_rows
+from fastboost._core.encode import assign_bins, interleave, merge_codes, sort_rows
+from fastboost._core.team import parallel_map
 from fastboost._support import starts_of
 from fastboost.data.dataset import Dataset
 from fastboost.data.ranks import GROUP, NEW_VALUE, cut, map_columns
+from fastboost.data.schema import as_floats, is_sparse
 
 MAX_BINS = 255
 
@@ -97,3 +102,46 @@ class TreeBins:
             members.append(member)
             bins.append(table[code, member])
         self.spread = starts_of(counts), np.concatenate(members).astype(np.int32), np.concatenate(bins).astype(np.int32)
+
+
+def agree_bins(sample: Dataset, max_bins: int) -> list[NDArray]:
+    """From a sample of all the shards: each numeric feature's thresholds, and each other's commonest categories."""
+    bins, bounds = TreeBins(sample, max_bins, False, 1), []
+    for j, (first, end) in enumerate(itertools.pairwise(bins.bin_starts)):
+        below, above = bins.highs[first:end][:-1], bins.lows[first + 1 : end]
+        if j in sample.schema.categories:
+            n_categories = len(sample.schema.categories[j])
+            bounds.append(np.arange(n_categories, dtype=float) if n_categories <= MAX_BINS else bins.lows[first:end])
+            continue
+        with np.errstate(invalid="ignore"):
+            middle = below / 2 + above / 2
+        bounds.append(np.append(np.where(middle < above, middle, below), np.inf))
+    return bounds
+
+
+class AgreedBins(TreeBins):
+    """One shard's rows, in the bins of `agree_bins`. A bin's `highs` is the threshold after it."""
+
+    def __init__(self, data: Dataset, bounds: Sequence[NDArray], n_threads: int) -> None:
+        n_features, self.divisible = len(bounds), False
+        self.n_bins = np.array([*map(len, bounds)], np.int32)
+        self.lows = self.highs = np.concatenate([*bounds, [0.0]])
+        self.bin_starts, self.usual_bins = starts_of(self.n_bins), np.zeros(n_features, np.int32)
+        self.lopsided, self.bin_of = (
+            np.zeros(n_features, np.uint8),
+            np.tile(np.arange(256, dtype=np.uint8), (n_features, 1)),
+        )
+        self._lay_out([1] * n_features, (self.n_bins + 1).tolist())
+        self.codes = np.zeros((-(-n_features // GROUP), len(data.rows), GROUP), np.uint8)
+        edges = np.full((n_features, 256), np.inf)
+        edges[np.arange(256) < self.n_bins[:, None]] = self.highs[:-1]
+        size = max(64, 2**18 // n_features)
+
+        def assign(first: int) -> None:
+            block = data.matrix[data.rows[first : first + size]]
+            block = as_floats(block.toarray() if is_sparse(block) else block)
+            for j in data.schema.categories:
+                block[~np.isin(block[:, j], bounds[j]), j] = np.nan
+            assign_bins(block, edges, self.n_bins, self.codes[:, first : first + size])
+
+        parallel_map(assign, range(0, len(data.rows), size), n_threads)

@@ -11,7 +11,7 @@ from fastboost._core.split_sorted import SortedSplitter
 from fastboost.data.dataset import Dataset
 from fastboost.data.ranks import NEW_VALUE, map_columns
 from fastboost.data.schema import as_floats, is_sparse
-from fastboost.data.tree_bins import MAX_BINS, TreeBins
+from fastboost.data.tree_bins import MAX_BINS, AgreedBins, TreeBins
 
 
 def is_mostly_empty(matrix: Any) -> bool:
@@ -30,6 +30,9 @@ class TreeTable:
         self.segments: NDArray | None = None
         self.values: Any = None  # a dense matrix, or the three arrays of a sparse one; needed where bins are not exact
         exact = max_bins is None
+        if data.shards.bin_bounds:
+            self.bins = AgreedBins(data, data.shards.bin_bounds, n_threads)
+            return
         if is_mostly_empty(data.matrix):
             self._sort_sparse(data)
         elif (deep or exact) and self.most_categories > MAX_BINS:

@@ -31,7 +31,8 @@ class TreeLearner(Learner):
         if goal.rule == LeafRule.MEAN and goal.criterion != Criterion.NEWTON and statistics.curvature is not None:
             # Only Newton's criterion tallies the curvature, but the leaves need it all the same.
             seen = slice(None) if rows is None else rows
-            edge, bend = (np.bincount(leaves[seen], part[seen], len(tree.leaves)) for part in statistics[:2])  # type: ignore[index]
+            sums = [np.bincount(leaves[seen], part[seen], len(tree.leaves)) for part in statistics[:2]]  # type: ignore[index]
+            edge, bend = self._nursery.data.shards.sum(sums)
             tree.values[:, 0] = edge / np.where(bend > 0, bend + goal.l2 * statistics.unit, np.inf)
         return tree, self._grower.look_up(tree.values, leaves), gains
 

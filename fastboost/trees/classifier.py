@@ -10,7 +10,7 @@ from fastboost.data.dataset import Dataset
 from fastboost.estimator import Classifier
 from fastboost.links import Link
 from fastboost.model import Model, Term, Tree, leaf_indices
-from fastboost.parameters import JOBS, NONE, SEED, check_parameters, estimator, generator, one_of, parameter
+from fastboost.parameters import JOBS, NONE, SEED, estimator, generator, one_of, parameter
 from fastboost.persistence.values import stored
 from fastboost.trees.growing import Nursery, importances, scaled, with_frequencies
 from fastboost.trees.limits import UNSUPPORTED, TreeParameters, native_parameters
@@ -29,8 +29,10 @@ class DecisionTreeClassifier(Classifier, TreeParameters):
     n_jobs: int | None = parameter(None, NONE, JOBS)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        check_parameters(self)
-        data = Dataset.check(X, y, sample_weight, self.class_weight).with_weight()
+        return self._fit(self._training_data(X, y, sample_weight))
+
+    def _fit(self, data: Dataset, doubt: Any = None) -> Self:
+        data = data.with_weight()
         n_threads, n_features = thread_count(self.n_jobs), data.schema.n_features
         weights = scaled(data.weights)
         nursery = Nursery(data._replace(weights=weights), self._limits(len(data.rows), n_features), n_threads)

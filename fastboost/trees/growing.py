@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from fastboost._core.grower import Grower
 from fastboost._core.team import Alarm
 from fastboost.data.dataset import Dataset
+from fastboost.data.shards import ALONE
 from fastboost.data.tree_table import TreeTable
 from fastboost.model import Tree
 from fastboost.trees.limits import Limits
@@ -69,8 +70,8 @@ class Nursery:
 
     def grower(self, criterion: Criterion, rule: LeafRule, kappa: float, n_outputs: int, n_threads: int) -> Grower:
         by_class = rule == LeafRule.CLASS_WEIGHTS
-        splitter = self._table.splitter()
-        return Grower(splitter, self.limits, criterion, rule, kappa, n_outputs, by_class, self.alarm, n_threads)
+        splitter, add_up = self._table.splitter(), None if self.data.shards is ALONE else self.data.shards.sum
+        return Grower(splitter, self.limits, criterion, rule, kappa, n_outputs, by_class, self.alarm, n_threads, add_up)
 
     def class_grower(self, n_threads: int) -> Grower:
         criterion = Criterion.ENTROPY if self.limits.criterion == "entropy" else Criterion.GINI

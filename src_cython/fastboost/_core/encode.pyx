@@ -209,3 +209,28 @@ def merge_codes(const uint8_t[::1] first, const uint8_t[::1] second, int limit, 
             n_pairs += 1
         merged[i] = <uint8_t>numbers[pair]
     return pairs.base[:n_pairs]
+
+
+def assign_bins(const cython.floating[:, :] block, const double[:, ::1] edges, const int32_t[::1] n_bins,
+                uint8_t[:, :, :] codes):
+    """Write each cell's bin to `codes[feature // 4, row, feature % 4]`: the first of 256 edges that it does not exceed.
+
+    Edges past a feature's last bin are infinite. NaN goes in bin `n_bins[feature]`.
+    """
+    cdef Py_ssize_t first, j, i, n
+    cdef const double* edge
+    cdef double values[64]
+    cdef int places[64]
+    cdef int level
+    with nogil:
+        for first in range(0, block.shape[0], 64):  # searches in step, so that their loads overlap
+            n = min(64, block.shape[0] - first)
+            for j in range(block.shape[1]):
+                edge = &edges[j, 0]
+                for i in range(n):
+                    values[i], places[i] = block[first + i, j], 0
+                for level in range(7, -1, -1):
+                    for i in range(n):
+                        places[i] += (values[i] > edge[places[i] + (1 << level) - 1]) << level
+                for i in range(n):
+                    codes[j // 4, first + i, j % 4] = <uint8_t>(places[i] if values[i] == values[i] else n_bins[j])

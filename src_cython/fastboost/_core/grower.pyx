@@ -15,6 +15,7 @@ from fastboost._core.criteria cimport (
     CLASS_WEIGHTS, ERROR, GINI, NEWTON, Kind, Leaf, Penalty, Sums, leaf_value,
 )
 from fastboost._core.nodes cimport LeafNode, SplitNode, tree_arrays
+from fastboost._core.pooling cimport MAX_POOLED, Pooling
 from fastboost._core.split_sorted cimport SortedSplitter
 from fastboost._core.splitter cimport Node, mixed
 from fastboost._core.tallies cimport (
@@ -25,6 +26,7 @@ from fastboost._core.vector cimport from_bits, larger
 
 
 cdef Py_ssize_t SHARED_CELLS = 8192  # the least work that threads share
+cdef Py_ssize_t MAX_POOLED_LEAVES = 2**20
 cdef Py_ssize_t POLL_CELLS = 5_000_000  # work between looks for Ctrl-C
 
 
@@ -35,18 +37,22 @@ cdef void grow_task(void* grower, Py_ssize_t index, int worker) noexcept nogil:
 @cython.final
 cdef class Grower:
     cdef SortedSplitter splitter
+    cdef Pooling pooling  # None unless the rows are one shard of many
     cdef Tallies* t
     cdef Leaf rule
     cdef Alarm alarm
-    cdef Py_ssize_t max_depth, max_leaves, min_split, n_waiting
+    cdef Py_ssize_t max_depth, max_leaves, min_split, n_waiting, most_leaves
     cdef double min_weight_fraction, min_decrease, ccp_alpha
     cdef double gain_unit  # the gain that stands for an impurity decrease of 1
     cdef Node** waiting  # open nodes: a heap by gain, or the subtrees left for later
     cdef Py_ssize_t* work  # by worker, a cache line each
 
     def __init__(self, SortedSplitter splitter, limits, Kind kind, Leaf rule, double kappa, int n_outputs,
-                 bint by_class, Alarm alarm, int n_threads):
-        """`limits` is a `fastboost.trees.limits.Limits`. With `by_class`, rows come as classes and weights."""
+                 bint by_class, Alarm alarm, int n_threads, add_up=None):
+        """`limits` is a `fastboost.trees.limits.Limits`. With `by_class`, rows come as classes and weights.
+
+        If the rows are one shard of many, `add_up` sums an array over all of them.
+        """
         cdef Tallies t = Tallies(PAIR, kind, Penalty(0, kappa), n_outputs, (n_outputs + 3) // 4 * 4, 2, 2,
                                  limits.min_samples_leaf, 0)
         if n_outputs > 1 + by_class:
@@ -60,7 +66,11 @@ cdef class Grower:
         self.min_split = max(limits.min_samples_split, 2 * limits.min_samples_leaf)
         self.min_weight_fraction, self.min_decrease = limits.min_weight_fraction_leaf, limits.min_impurity_decrease
         self.ccp_alpha = limits.ccp_alpha
-        self.waiting = <Node**>splitter.reserve((splitter.n_rows + 1) * sizeof(Node*))
+        self.most_leaves = splitter.n_rows
+        if add_up:  # a node may have no row here
+            self.pooling = Pooling(splitter, add_up, alarm)
+            self.most_leaves = min(int(add_up(np.array([splitter.n_rows]))[0]), MAX_POOLED_LEAVES)
+        self.waiting = <Node**>splitter.reserve((self.most_leaves + 1) * sizeof(Node*))
         self.work = <Py_ssize_t*>splitter.reserve(64 * n_threads)
 
     def take_classes(self, const int32_t[::1] labels, const double[::1] weights):
@@ -148,7 +158,10 @@ cdef class Grower:
             raise MemoryError("no memory to grow a tree")
         try:
             with nogil:
-                self.grow_from(root)
+                if self.pooling is None:
+                    self.grow_from(root)
+                else:
+                    self.grow_pooled(root)
             self.alarm.check()
             if splitter.failed:
                 raise MemoryError("no memory to grow a tree")
@@ -160,7 +173,7 @@ cdef class Grower:
         cdef Node* node = <Node*>self.splitter.allocate(sizeof(Node) + self.t.width * sizeof(double))
         if node:
             memset(node, 0, sizeof(Node))
-            node.start, node.n, node.depth, node.seed = start, n, depth, seed
+            node.start, node.n, node.size, node.depth, node.seed = start, n, n, depth, seed
             node.tally, node.choice.feature = <double*>(node + 1), -1
         return node
 
@@ -180,7 +193,7 @@ cdef class Grower:
 
     cdef bint can_split(self, const Node* node) noexcept nogil:
         cdef int k, n_classes = 0
-        if node.depth >= self.max_depth or node.n < self.min_split or not weight_of(self.t, node.tally) > 0:
+        if node.depth >= self.max_depth or node.size < self.min_split or not weight_of(self.t, node.tally) > 0:
             return False
         if self.t.layout == OUTPUTS:
             for k in range(self.t.n_outputs):
@@ -202,15 +215,51 @@ cdef class Grower:
         self.splitter.release(node, worker)
         return False
 
+    cdef void scale_limits(self, const Node* root) noexcept nogil:
+        self.t.min_weight = root.tally[3] if self.t.layout == COUNTED_PAIR else weight_of(self.t, root.tally)
+        self.t.min_weight *= self.min_weight_fraction * (1 - 1e-12)
+        self.gain_unit = weight_of(self.t, root.tally) * (2 if self.t.kind == GINI and self.t.layout < CLASSES else 1)
+
+    cdef void grow_pooled(self, Node* root) noexcept nogil:
+        """Each exchange with the other shards serves as many nodes as can be split at once."""
+        cdef Node* batch[MAX_POOLED]
+        cdef Py_ssize_t room = min(self.max_leaves or self.most_leaves, self.most_leaves) - 1
+        cdef int i, side, n
+        self.pooling.pool_root(root)
+        self.scale_limits(root)
+        self.n_waiting = 0
+        self.offer_pooled(root)
+        while self.n_waiting and room:
+            n = <int>min(1 if self.max_leaves else <Py_ssize_t>MAX_POOLED, self.n_waiting, room)
+            for i in range(n):
+                batch[i] = self.pop_best()
+                if not self.make_children(batch[i], self.pooling.partition(batch[i])):
+                    return
+            self.pooling.pool_children(batch, n, <int>self.max_depth)
+            for i in range(n):
+                self.splitter.release(batch[i], 0)
+                if batch[i].children[0].size and batch[i].children[1].size:
+                    room -= 1
+                    for side in range(2):
+                        self.offer_pooled(batch[i].children[side])
+                else:  # the cut was rounding
+                    self.make_leaf(batch[i])
+
+    cdef void offer_pooled(self, Node* node) noexcept nogil:
+        if self.alarm.rung or self.splitter.failed:
+            self.n_waiting = 0
+        elif self.can_split(node):
+            self.pooling.search(node)
+            if self.is_open(node, 0):
+                self.push(node)
+
     cdef void grow_from(self, Node* root) noexcept nogil:
         cdef int n_threads = self.splitter.n_threads, side, opened
         cdef Py_ssize_t i = 0, n_leaves = 1
         cdef Node* node
         self.splitter.gather(root, root.n < self.splitter.n_rows)
         root.sample_weight = self.splitter.weigh(&self.splitter.rows[0], root.n)
-        self.t.min_weight = root.tally[3] if self.t.layout == COUNTED_PAIR else weight_of(self.t, root.tally)
-        self.t.min_weight *= self.min_weight_fraction * (1 - 1e-12)
-        self.gain_unit = weight_of(self.t, root.tally) * (2 if self.t.kind == GINI and self.t.layout < CLASSES else 1)
+        self.scale_limits(root)
         if not self.can_split(root):
             return
         self.splitter.plant(root)
@@ -267,15 +316,8 @@ cdef class Grower:
         if self.alarm.rung or self.splitter.failed:
             return 0
         n_left = self.splitter.partition(node, worker)
-        if not 0 < n_left < node.n:  # the cut was rounding
+        if not 0 < n_left < node.n or not self.make_children(node, n_left):  # the cut was rounding, or memory ran out
             return 0
-        node.children[0] = self.new_node(node.start, n_left, node.depth + 1, node.seed and mixed(node.seed))
-        node.children[1] = self.new_node(node.start + n_left, node.n - n_left, node.depth + 1,
-                                         node.seed and mixed(~node.seed))
-        if node.children[0] == NULL or node.children[1] == NULL:
-            return 0
-        for side in range(2):
-            node.children[side].constant = node.constant
         side = 2 * n_left > node.n
         small, large = node.children[side], node.children[1 - side]
         self.splitter.gather(small, go_on and small.depth < self.max_depth)
@@ -285,6 +327,20 @@ cdef class Grower:
             self.splitter.search(node, small, large, wanted, worker, n_threads)
         self.splitter.release(node, worker)
         return self.is_open(node.children[0], worker) | self.is_open(node.children[1], worker) << 1
+
+    cdef bint make_children(self, Node* node, Py_ssize_t n_left) noexcept nogil:
+        node.children[0] = self.new_node(node.start, n_left, node.depth + 1, node.seed and mixed(node.seed))
+        node.children[1] = self.new_node(node.start + n_left, node.n - n_left, node.depth + 1,
+                                         node.seed and mixed(~node.seed))
+        if node.children[0] == NULL or node.children[1] == NULL:
+            return False
+        node.children[0].constant, node.children[1].constant = node.constant, node.constant
+        return True
+
+    cdef void make_leaf(self, Node* node) noexcept nogil:
+        self.fell(node.children[0])
+        self.fell(node.children[1])
+        node.children[0] = node.children[1] = NULL
 
     cdef void take_rest(self, const Node* node, Node* small, Node* large) noexcept nogil:
         """Tally the larger child by subtraction, unless that would lose a sum's precision."""
@@ -303,7 +359,7 @@ cdef class Grower:
     cdef inline bint before(self, const Node* a, const Node* b) noexcept nogil:
         # Rounded, so that equal gains go by place and not by noise.
         cdef float first = <float>(a.gain / self.gain_unit), second = <float>(b.gain / self.gain_unit)
-        return first > second or (first == second and a.start < b.start)
+        return first > second or (first == second and self.pooling is None and a.start < b.start)
 
     cdef void push(self, Node* node) noexcept nogil:
         cdef Py_ssize_t i = self.n_waiting
@@ -341,14 +397,13 @@ cdef class Grower:
         """Minimal cost-complexity pruning: from the bottom up, a subtree must gain more than alpha for each split."""
         cdef Py_ssize_t i
         cdef Node* node
-        cdef int side
         for i in range(n_splits - 1, -1, -1):
             node = self.waiting[i]
             node.surplus = node.gain - self.ccp_alpha * self.gain_unit
             node.surplus += node.children[0].surplus + node.children[1].surplus
-            for side in range(2 if node.surplus <= 0 else 0):
-                self.fell(node.children[side])
-                node.children[side], node.surplus = NULL, 0
+            if node.surplus <= 0:
+                self.make_leaf(node)
+                node.surplus = 0
 
     cdef void leaf_values(self, const double* tally, double smoothing, double* out) noexcept nogil:
         cdef Py_ssize_t k

@@ -24,18 +24,6 @@ from fastboost._core.vector cimport lowest_bit, sign_bits
 cdef int COUNTING[256]
 COUNTING[:] = range(256)
 
-cdef struct Job:
-    void* splitter
-    Node* small
-    Node* large
-    int wanted
-    bint subtract  # `large.bins` holds the parent's
-
-cdef struct Scratch:
-    double* tallies  # GROUP columns of 256, all zero between uses
-    int8_t seen[GROUP][256]
-    int occupied[256]
-
 
 cdef inline void tally_rows(Layout layout, int width, int row_width, int n_columns, const uint8_t* codes,
                             const int32_t* rows, Py_ssize_t n, const double* statistics, double** tallies,
@@ -101,16 +89,6 @@ cdef void search_task(void* job, Py_ssize_t group, int worker) noexcept nogil:
 @cython.final
 @cython.no_gc_clear
 cdef class BinSplitter(SortedSplitter):
-    cdef const uint8_t[:, :, ::1] codes  # [group, row, column in the group]; groups of 1 where features are drawn
-    cdef const int32_t[::1] code_starts, n_bins, bin_starts, column_of, member_starts, slots, usual_bins
-    cdef const int32_t[::1] spread_starts, spread_members, spread_bins
-    cdef const uint8_t[:, ::1] bin_of
-    cdef const uint8_t[::1] lopsided
-    cdef const double[::1] lows, highs
-    cdef Py_ssize_t n_columns, bins_size, stored_from
-    cdef bint divisible
-    cdef Scratch* scratch
-
     def __init__(self, table):
         SortedSplitter.__init__(self, table)
         bins = table.bins
@@ -253,15 +231,37 @@ cdef class BinSplitter(SortedSplitter):
             self.wipe(tallies[j], scratch.occupied, n)
         return n
 
-    cdef inline const double* in_order(self, const Node* node) noexcept nogil:
+    cdef const double* in_order(self, const Node* node) noexcept nogil:
         return &self.statistics[0, 0] if node.n == self.n_rows else &self.gathered[node.start, 0]
 
-    cdef inline void wipe(self, double* tallies, const int* occupied, Py_ssize_t n) noexcept nogil:
+    cdef void wipe(self, double* tallies, const int* occupied, Py_ssize_t n) noexcept nogil:
         cdef Py_ssize_t i
         cdef Layout layout = self.t.layout
         cdef int width = self.t.width
         for i in range(n):
             clear(layout, width, tallies + occupied[i] * width)
+
+    cdef void tally_group(self, const Node* node, Py_ssize_t group, double* bins, double** tallies,
+                          int worker) noexcept nogil:
+        """Tally a group of columns into their places in `bins`, or else into the scratch space, flagging the codes
+        seen. `tallies` is set to where each column went."""
+        cdef Scratch* scratch = &self.scratch[worker]
+        cdef const uint8_t* codes = &self.codes[group, 0, 0]
+        cdef const int32_t* rows = &self.rows[node.start]
+        cdef const int32_t* starts = &self.code_starts[GROUP * group]
+        cdef Py_ssize_t j, width = self.t.width, n_columns = min(<Py_ssize_t>GROUP, self.n_columns - GROUP * group)
+        for j in range(GROUP):
+            tallies[j] = scratch.tallies + 260 * j * width
+            if bins and j < n_columns:
+                tallies[j] = bins + starts[j] * width
+                memset(tallies[j], 0, (starts[j + 1] - starts[j]) * width * sizeof(double))
+        if bins:
+            tally_columns(&self.t, GROUP, codes, rows, node.n, self.in_order(node), tallies, NULL)
+        else:
+            tally_columns(&self.t, GROUP, codes, rows, node.n, self.in_order(node), tallies, <int8_t*>scratch.seen)
+        for j in range(n_columns, GROUP):  # the codes that fill up the last group are 0
+            clear(self.t.layout, <int>width, tallies[j])
+            scratch.seen[j][0] = 0
 
     cdef void search_group(self, const Job* job, Py_ssize_t group, int worker) noexcept nogil:
         cdef Scratch* scratch = &self.scratch[worker]
@@ -269,26 +269,10 @@ cdef class BinSplitter(SortedSplitter):
         cdef const Node* small = job.small
         cdef double* tallies[GROUP]
         cdef double* rest
-        cdef const double* statistics = self.in_order(small)
         cdef const int* occupied = &COUNTING[0] if small.bins else &scratch.occupied[0]
         cdef Py_ssize_t i, j, column, n_codes, n, n_columns = min(<Py_ssize_t>GROUP, self.n_columns - GROUP * group)
         cdef int width = self.t.width
-        for j in range(GROUP):
-            column, tallies[j] = GROUP * group + j, scratch.tallies + 260 * j * width
-            if small.bins and j < n_columns:
-                tallies[j] = small.bins + self.code_starts[column] * <Py_ssize_t>width
-                memset(tallies[j], 0,
-                       (self.code_starts[column + 1] - self.code_starts[column]) * width * sizeof(double))
-        if small.bins:
-            tally_columns(&self.t, GROUP, &self.codes[group, 0, 0], &self.rows[small.start], small.n, statistics,
-                          tallies, NULL)
-        else:
-            tally_columns(&self.t, GROUP, &self.codes[group, 0, 0], &self.rows[small.start], small.n, statistics,
-                          tallies,
-                          <int8_t*>scratch.seen)
-        for j in range(n_columns, GROUP):  # the codes that fill up the last group are 0
-            clear(self.t.layout, width, tallies[j])
-            scratch.seen[j][0] = 0
+        self.tally_group(small, group, small.bins, tallies, worker)
         for j in range(n_columns):
             column = GROUP * group + j
             n = n_codes = self.code_starts[column + 1] - self.code_starts[column]
@@ -378,27 +362,42 @@ cdef class BinSplitter(SortedSplitter):
     cdef Py_ssize_t partition(self, Node* node, int worker) noexcept nogil:
         if node.entries:
             return SortedSplitter.partition(self, node, worker)
-        cdef Choice* choice = &node.choice
-        cdef Py_ssize_t i, row, code, n_left = 0, feature = choice.feature, column = self.column_of[feature]
-        cdef Py_ssize_t stride = self.codes.shape[2], n_codes = self.code_starts[column + 1] - self.code_starts[column]
-        cdef const uint8_t* codes = &self.codes[column // stride, 0, column % stride]
-        cdef const uint8_t* bin_of = &self.bin_of[feature, 0]
-        cdef int32_t* rows = &self.rows[node.start]
-        cdef int32_t* spare = &self.spare_rows[node.start]
-        cdef Py_ssize_t first, size, left, n = node.n
-        cdef uint8_t chunk[256]
+        cdef Py_ssize_t n_left, column = self.column_of[node.choice.feature]
         cdef Scratch* scratch = &self.scratch[worker]
-        cdef int8_t* seen = scratch.seen[0]
         cdef uint8_t goes_left[256]
-        cdef uint8_t cut = <uint8_t>choice.cut, missing = self.n_bins[feature]
+        cdef int n_seen
+        self.mark_left(node, goes_left)
+        n_left = self.move_rows(node, goes_left, scratch.seen[0])
+        n_seen = list_seen(scratch.seen[0], self.code_starts[column + 1] - self.code_starts[column], scratch.occupied)
+        if self.describe(node, n_left, scratch.occupied, n_seen, goes_left):
+            return n_left
+        # Only NaN went left, which no threshold can say.
+        node.choice.cut, node.choice.missing_left = self.n_bins[node.choice.feature] - 1, False
+        return self.partition(node, worker)
+
+    cdef void mark_left(self, Node* node, uint8_t* goes_left) noexcept nogil:
+        """Flag the codes that a node's cut sends left."""
+        cdef Choice* choice = &node.choice
+        cdef const uint8_t* bin_of = &self.bin_of[choice.feature, 0]
+        cdef uint8_t cut = <uint8_t>choice.cut, missing = self.n_bins[choice.feature]
         cdef uint8_t left_too = missing if choice.missing_left else 0
-        if self.categorical[feature]:
-            for code in range(n_codes):
+        cdef int code
+        if self.categorical[choice.feature]:
+            for code in range(missing + 1):
                 goes_left[code] = choice.left_bins[code // 64] >> code % 64 & 1
             choice.missing_left = goes_left[missing]
         else:
             for code in range(256):
                 goes_left[code] = (bin_of[code] <= cut) | (bin_of[code] == left_too)
+
+    cdef Py_ssize_t move_rows(self, const Node* node, const uint8_t* goes_left, int8_t* seen) noexcept nogil:
+        """Returns how many go left, and flags their codes in `seen`, if given."""
+        cdef Py_ssize_t column = self.column_of[node.choice.feature], stride = self.codes.shape[2]
+        cdef const uint8_t* codes = &self.codes[column // stride, 0, column % stride]
+        cdef int32_t* rows = &self.rows[node.start]
+        cdef int32_t* spare = &self.spare_rows[node.start]
+        cdef Py_ssize_t i, row, code, first, size, left, n_left = 0, n = node.n
+        cdef uint8_t chunk[256]
         for first in range(0, n, 256):  # the scattered loads first, so that no store's address waits on one
             size = min(256, n - first)
             for i in range(size):
@@ -408,12 +407,10 @@ cdef class BinSplitter(SortedSplitter):
                 left = goes_left[code]
                 rows[n_left] = spare[first + i - n_left] = <int32_t>row
                 n_left += left
-                seen[code] = -1
-        memcpy(rows + n_left, spare, (node.n - n_left) * sizeof(int32_t))
-        if self.describe(node, n_left, scratch.occupied, list_seen(seen, <int>n_codes, scratch.occupied), goes_left):
-            return n_left
-        choice.cut, choice.missing_left = missing - 1, False  # only NaN went left, which no threshold can say
-        return self.partition(node, worker)
+                if seen:
+                    seen[code] = -1
+        memcpy(rows + n_left, spare, (n - n_left) * sizeof(int32_t))
+        return n_left
 
     cdef bint describe(self, Node* node, Py_ssize_t n_left, int* occupied, int n,
                        const uint8_t* goes_left) noexcept nogil:

@@ -18,6 +18,7 @@ cdef struct Choice:
 cdef struct Node:
     Node* children[2]
     Py_ssize_t start, n  # its part of the splitter's `rows`
+    Py_ssize_t size  # its rows on all shards; n, if there is only one
     int depth, index
     uint64_t seed
     double sample_weight, gain, surplus, threshold

@@ -48,12 +48,12 @@ cdef class Splitter:
         return 1024
 
     cdef prepare(self, Tallies t, int n_threads):
-        cdef Py_ssize_t n = self.most_items() + 8, size = self.n_rows * t.row_width
+        cdef Py_ssize_t n = self.most_items() + 8, size = (self.n_rows + 1) * t.row_width
         cdef Desk* desk
         cdef int worker
         self.t, self.n_threads = t, n_threads
         self.statistics = <double[:self.n_rows, :t.row_width]>self.reserve(size * sizeof(double))
-        self.gathered = <double[:self.n_rows, :t.row_width]>self.reserve(size * sizeof(double))
+        self.gathered = <double[:self.n_rows + 1, :t.row_width]>self.reserve(size * sizeof(double))
         self.desks = <Desk*>self.reserve(n_threads * sizeof(Desk))
         for worker in range(n_threads):
             desk = &self.desks[worker]

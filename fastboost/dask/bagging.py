@@ -1,0 +1,76 @@
+"""Bagging and forests: whole trees are shared out among the workers."""
+
+import collections
+import copy
+from typing import Any
+
+import numpy as np
+from distributed import Client
+
+from fastboost._support import progress
+from fastboost.bagging.base import BaggedClassifier
+from fastboost.dask.cluster import on_worker, result_of, workers_of
+from fastboost.dask.partitions import Partitions
+from fastboost.data.dataset import Dataset
+from fastboost.estimator import Classifier
+
+
+def _fit_share(model: BaggedClassifier, whole: Dataset, seed: int, indices: range) -> list:
+    return on_worker(model)._fit_members(whole, seed, indices)
+
+
+def _fit_sample(model: BaggedClassifier, sample: Dataset, seed: int, index: int) -> list:
+    drawn = copy.copy(model).set_params(bootstrap=False, max_samples=None, balanced_bootstrap=False)
+    return _fit_share(drawn, sample, seed, range(index, index + 1))
+
+
+def _assemble(model: BaggedClassifier, whole: Dataset, seed: int, shares: list[list]) -> tuple[Classifier, list[str]]:
+    doubts: list[str] = []
+    return on_worker(model)._assemble(
+        whole, seed, [fitted for share in shares for fitted in share], doubts.append
+    ), doubts
+
+
+def _plan(model: BaggedClassifier) -> tuple[int, range]:
+    resumed = model._resumes(model.n_estimators)
+    return model._fit_seed(resumed), range(model.model_.n_rounds if resumed else 0, model.n_estimators)
+
+
+def fit_on_copies(model: BaggedClassifier, client: Client, whole: Any) -> tuple[Any, list[str]]:
+    """Every worker gets all the rows, so the model is the one that a local fit gives."""
+    (seed, indices), workers = _plan(model), list(workers_of(client))
+    ends = np.linspace(indices.start, indices.stop, len(workers) + 1).astype(int).tolist()
+    shares = [
+        client.submit(
+            _fit_share, model, whole, seed, range(first, end), workers=[worker], allow_other_workers=True, pure=False
+        )
+        for worker, first, end in zip(workers, ends, ends[1:])
+        if first < end
+    ]
+    return result_of(client, client.submit(_assemble, model, whole, seed, shares, pure=False))
+
+
+def fit_on_samples(model: BaggedClassifier, partitions: Partitions, most_rows: int) -> Classifier:
+    """Each member draws its rows from all the partitions, and no more of them than a worker can hold."""
+    if model.oob_score:
+        raise ValueError("oob_score needs all the rows on one worker; turn it off, or raise max_rows")
+    client, (seed, indices) = partitions.client, _plan(model)
+    by_class = partitions.counts.sum(axis=0)
+    strata = by_class[by_class > 0].tolist() if model.balanced_bootstrap else [int(by_class.sum())]
+    size = max(1, min(model._bag_size(strata), most_rows // len(strata)))
+    running, fitted = collections.deque[Any](), []
+    with progress(indices.start, indices.stop, bool(model.verbose), "member") as report:
+        for index in indices:
+            sample = partitions.draw(size, bool(model.bootstrap), [seed, index], bool(model.balanced_bootstrap))
+            running.append(client.submit(_fit_sample, model, sample, seed, index, pure=False))
+            # A sample for each worker at most, or they would fill the memory while they wait.
+            while len(running) >= (1 if index == indices[-1] else len(workers_of(client))):
+                fitted += result_of(client, running.popleft())
+                report()
+    nothing = np.empty(0, np.int32)
+    return copy.copy(model)._assemble(
+        Dataset(partitions.reader.schema, partitions.reader.classes, None, nothing, nothing, None),
+        seed,
+        fitted,
+        model._doubt,
+    )

@@ -1,0 +1,74 @@
+"""Choosing how a classifier is fitted on a cluster."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from distributed import Client, get_client
+
+from fastboost.bagging.base import BaggedClassifier
+from fastboost.boosting.base import BoostedClassifier
+from fastboost.dask.bagging import fit_on_copies, fit_on_samples
+from fastboost.dask.boosting import fit_booster
+from fastboost.dask.cluster import on_worker, result_of, workers_of
+from fastboost.dask.partitions import Partitions
+from fastboost.data.dataset import Dataset
+from fastboost.estimator import Classifier
+from fastboost.parameters import check_parameters, integer
+from fastboost.trees.classifier import DecisionTreeClassifier
+
+C = TypeVar("C", bound=Classifier)
+
+
+def _rows_that_fit(client: Client, n_features: int) -> float:
+    """In half of the smallest worker, at 16 bytes a cell and 200 a row: the rows, their bins, and a tree's nodes."""
+    limits = [worker["memory_limit"] or math.inf for worker in client.scheduler_info(n_workers=-1)["workers"].values()]
+    return min(limits, default=math.inf) / 2 / (16 * n_features + 200)
+
+
+def _fit_whole(model: Any, whole: Dataset) -> tuple[Classifier, list[str]]:
+    doubts: list[str] = []
+    return on_worker(model)._fit(whole, doubt=doubts.append), doubts
+
+
+def fit(
+    model: C, X: Any, y: Any, sample_weight: Any = None, *, client: Client | None = None, max_rows: int | None = None
+) -> C:
+    """Fit `model` in place on a Dask array or data frame, and return it.
+
+    `max_rows` is the most rows that one worker may be given for a tree; by default, its memory limit decides.
+    """
+    if not isinstance(model, (BoostedClassifier, BaggedClassifier, DecisionTreeClassifier)):
+        raise TypeError(f"expected a fastboost booster, tree, forest or bagging classifier; got {type(model).__name__}")
+    if max_rows is not None and not integer(1).accepts(max_rows):
+        raise ValueError(f"max_rows must be None or an integer from 1 up; got {max_rows!r}")
+    check_parameters(model)
+    client = client or get_client()
+    workers_of(client)
+    partitions = Partitions(client, X, y, sample_weight, model._class_weight())
+    if model._resumes(getattr(model, "n_estimators", 1)):
+        partitions.keep_to(model.schema_, model.classes_)
+    n_rows, most_rows = (
+        int(partitions.counts.sum()),
+        max_rows or _rows_that_fit(client, partitions.reader.schema.n_features),
+    )
+    obstacle = model._sharding_obstacle() if isinstance(model, BoostedClassifier) else "a single tree"
+    doubts: Sequence[str] = ()
+    if isinstance(model, BoostedClassifier) and not obstacle:
+        fitted, doubts = fit_booster(model, partitions)
+    elif n_rows <= most_rows:
+        whole = client.submit(partitions.reader.read, partitions.parts, pure=False)
+        if isinstance(model, BaggedClassifier):
+            fitted, doubts = fit_on_copies(model, client, whole)
+        else:
+            fitted, doubts = result_of(client, client.submit(_fit_whole, model, whole, pure=False))
+    elif isinstance(model, BaggedClassifier):
+        fitted = fit_on_samples(model, partitions, int(most_rows))
+    else:
+        raise ValueError(
+            f"{obstacle} needs all {n_rows:,} rows on one worker, which can hold {int(most_rows):,} (max_rows)"
+        )
+    for doubt in doubts:
+        model._doubt(doubt)
+    model.__dict__ = vars(fitted) | model.get_params(deep=False)
+    return model

@@ -1,0 +1,50 @@
+"""Lazy prediction, a partition at a time."""
+
+from typing import Any
+
+import dask
+import dask.array as da
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost.dask.partitions import by_rows
+from fastboost.estimator import Classifier, check_classifier
+
+
+def _on_block(block: Any, model: Classifier, method: str, empty: NDArray) -> NDArray:
+    return getattr(model, method)(block) if block.shape[0] else empty
+
+
+def _on_frame(frame: Any, model: Classifier, method: str, empty: NDArray) -> Any:
+    import pandas as pd
+
+    result = _on_block(frame, model, method, empty)
+    return pd.Series(result, frame.index) if result.ndim == 1 else pd.DataFrame(result, frame.index, model.classes_)
+
+
+def _lazily(model: Classifier, method: str, X: Any, empty: NDArray) -> Any:
+    getattr(model, method)  # raises now if the model lacks it
+    X, shared = by_rows(X), dask.delayed(model)  # one copy in the graph, however many partitions use it
+    if not isinstance(X, da.Array):
+        return X.map_partitions(_on_frame, shared, method, empty, meta=_on_frame(X._meta, model, method, empty))
+    if empty.ndim == 1:
+        return X.map_blocks(_on_block, shared, method, empty, meta=empty, drop_axis=1)
+    return X.map_blocks(_on_block, shared, method, empty, meta=empty, chunks=(X.chunks[0], empty.shape[1:]))
+
+
+def predict(model: Classifier, X: Any) -> Any:
+    """Each row's class: a Dask array, or for a data frame a series with its index."""
+    check_classifier(model)
+    return _lazily(model, "predict", X, model.classes_[:0])
+
+
+def predict_proba(model: Classifier, X: Any) -> Any:
+    """Each row's probabilities: a Dask array, or a data frame with a column for each class."""
+    check_classifier(model)
+    return _lazily(model, "predict_proba", X, np.empty((0, model.n_classes_)))
+
+
+def decision_function(model: Classifier, X: Any) -> Any:
+    """A booster's scores, likewise."""
+    check_classifier(model)
+    return _lazily(model, "decision_function", X, np.empty(0 if model.n_classes_ == 2 else (0, model.n_classes_)))

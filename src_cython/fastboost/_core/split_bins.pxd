@@ -1,0 +1,49 @@
+cimport cython
+from libc.stdint cimport int8_t, int32_t, uint8_t
+
+from fastboost._core.split_sorted cimport SortedSplitter
+from fastboost._core.splitter cimport Desk, Node
+
+
+cdef struct Job:
+    void* splitter
+    Node* small
+    Node* large
+    int wanted
+    bint subtract  # `large.bins` holds the parent's
+
+cdef struct Scratch:
+    double* tallies  # a group's columns of 256, all zero between uses
+    int8_t seen[4][256]
+    int occupied[256]
+
+
+@cython.final
+cdef class BinSplitter(SortedSplitter):
+    cdef const uint8_t[:, :, ::1] codes  # [group, row, column in the group]; groups of 1 where features are drawn
+    cdef const int32_t[::1] code_starts, n_bins, bin_starts, column_of, member_starts, slots, usual_bins
+    cdef const int32_t[::1] spread_starts, spread_members, spread_bins
+    cdef const uint8_t[:, ::1] bin_of
+    cdef const uint8_t[::1] lopsided
+    cdef const double[::1] lows, highs
+    cdef Py_ssize_t n_columns, bins_size, stored_from
+    cdef bint divisible
+    cdef Scratch* scratch
+
+    cdef void take_bins(self, Node* node, int worker) noexcept nogil
+    cdef void search_bins(self, Job job, int worker, int n_threads) noexcept nogil
+    cdef void search_drawn(self, Node* node, int worker) noexcept nogil
+    cdef Py_ssize_t tally_feature(self, const Node* node, Py_ssize_t feature, Scratch* scratch) noexcept nogil
+    cdef const double* in_order(self, const Node* node) noexcept nogil
+    cdef void wipe(self, double* tallies, const int* occupied, Py_ssize_t n) noexcept nogil
+    cdef void tally_group(self, const Node* node, Py_ssize_t group, double* bins, double** tallies,
+                          int worker) noexcept nogil
+    cdef void search_group(self, const Job* job, Py_ssize_t group, int worker) noexcept nogil
+    cdef void search_column(self, Desk* desk, const Node* node, int sibling, Py_ssize_t column, const double* tallies,
+                            const int* occupied, int n) noexcept nogil
+    cdef void search_feature(self, Desk* desk, const Node* node, int sibling, Py_ssize_t feature, const double* tallies,
+                             const int* occupied, int n) noexcept nogil
+    cdef void mark_left(self, Node* node, uint8_t* goes_left) noexcept nogil
+    cdef Py_ssize_t move_rows(self, const Node* node, const uint8_t* goes_left, int8_t* seen) noexcept nogil
+    cdef bint describe(self, Node* node, Py_ssize_t n_left, int* occupied, int n,
+                       const uint8_t* goes_left) noexcept nogil

@@ -1,0 +1,216 @@
+"""On a real cluster of two worker processes."""
+
+import os
+import signal
+
+import dask.array as da
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse
+from distributed import Client, LocalCluster
+from samples import mixed_table, noisy
+
+import fastboost as fb
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(**settings) as cluster, Client(cluster) as client:
+        yield client
+
+
+def arrays(*data, rows=700):
+    return [da.from_array(part, chunks=(rows, *[3] * (part.ndim - 1))) for part in data]
+
+
+def coarse(n_classes, n=2000):
+    """So few values that the bins lose nothing, and the fit is the local one. Sorted, so that shards lack classes."""
+    X, y = noisy(n, 5, n_classes=n_classes)
+    X = (X * 4).round()
+    X[::9, 1] = np.nan
+    return X[np.argsort(y)], np.sort(y)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    "model",
+    [
+        fb.AdaBoostClassifier(),
+        fb.AdaBoostClassifier(max_depth=3, class_weight="balanced"),
+        fb.RealAdaBoostClassifier(max_depth=2, line_search=True),
+        fb.GentleBoostClassifier(max_leaf_nodes=6, min_samples_leaf=40),
+        fb.LogitBoostClassifier(max_depth=7, min_samples_leaf=0.01, l2_regularization=1.0),
+        fb.LogitBoostClassifier(max_depth=3, criterion="gini", ccp_alpha=1e-3),
+        fb.CGBoostClassifier(),
+        fb.MadaBoostClassifier(),
+        fb.AnyBoostClassifier("savage", "newton", "real"),
+        fb.BrownBoostClassifier(target_error=0.2, calibrate=False),
+    ],
+    ids=repr,
+)
+def test_where_bins_lose_nothing_boosting_equals_the_local_fit(model, n_classes):
+    (X, y), weights = coarse(n_classes), np.random.default_rng(0).uniform(0.5, 2, 2000)
+    local = model.set_params(n_estimators=6, random_state=0).fit(X, y, weights)
+    expected = local.predict_proba(X), local.train_cost_, local.train_error_
+    assert fb.dask.fit(model, *arrays(X, y, weights)) is model
+    for found, wanted in zip((model.predict_proba(X), model.train_cost_, model.train_error_), expected):
+        np.testing.assert_allclose(found, wanted, atol=1e-7)
+
+
+@pytest.mark.parametrize(("depth", "n_classes"), [(1, 2), (5, 2), (3, 3)])
+def test_the_error_is_within_a_fifth_of_a_point_of_a_local_fit(depth, n_classes):
+    X, y = noisy(180_000, 6, n_classes=n_classes)
+    local, shared = (fb.LogitBoostClassifier(n_estimators=30, max_depth=depth, learning_rate=0.4) for _ in range(2))
+    fb.dask.fit(shared, *arrays(X[:120_000], y[:120_000], rows=25_000))
+    expected = local.fit(X[:120_000], y[:120_000]).score(X[120_000:], y[120_000:])
+    assert shared.score(X[120_000:], y[120_000:]) == pytest.approx(expected, abs=0.002)
+
+
+def awkward_frames():
+    """Unknown lengths, empty partitions, and partitions that lack classes and categories."""
+    X, y = mixed_table(1500, 3)
+    table = X.assign(label=y).sort_values(["size", "label", "town"], ignore_index=True)
+    frame = dd.from_pandas(table, npartitions=10)
+    frame = frame.map_partitions(lambda part: part[(part.index < 300) | (part.index >= 600)])
+    table = frame.compute()
+    return frame.drop(columns="label"), frame["label"], table.drop(columns="label"), table["label"]
+
+
+def test_frames_give_an_ordinary_model_and_lazy_predictions(tmp_path):
+    frame, labels, X, y = awkward_frames()
+    model = fb.dask.fit(fb.LogitBoostClassifier(n_estimators=8, max_depth=2), frame, labels)
+    local = fb.LogitBoostClassifier(n_estimators=8, max_depth=2).fit(X, y)
+    assert (model.schema_, model.get_params()) == (local.schema_, local.get_params())
+    assert model.score(X, y) == pytest.approx(1 - model.train_error_[-1]) == pytest.approx(local.score(X, y), abs=0.02)
+    model.save(tmp_path / "model")
+    assert "fastboost_predict" in fb.export.to_c(fb.load(tmp_path / "model"))
+    assert fb.dask.predict(model, frame).compute().to_dict() == dict(zip(X.index, model.predict(X)))
+    expected = pd.DataFrame(model.predict_proba(X), X.index, model.classes_)
+    pd.testing.assert_frame_equal(fb.dask.predict_proba(model, frame).compute(), expected)
+
+
+def test_arrays_of_unknown_and_unlike_chunks():
+    X, y = coarse(2)
+    lazy = arrays(X, rows=300)[0][da.from_array(np.arange(2000) // 300 != 2, 300)]
+    kept = np.arange(2000) // 300 != 2
+    model = fb.dask.fit(fb.GentleBoostClassifier(n_estimators=5), lazy, da.from_array(y[kept], 777))
+    expected = fb.GentleBoostClassifier(n_estimators=5).fit(X[kept], y[kept]).decision_function(X[kept])
+    np.testing.assert_allclose(fb.dask.decision_function(model, lazy).compute(), expected)
+    never = arrays(X)[0].map_blocks(lambda block: 1 / 0, meta=X[:0])
+    assert fb.dask.predict_proba(model, never).shape == (2000, 2)
+    sparse = da.from_array(np.nan_to_num(X), (700, 5)).map_blocks(scipy.sparse.csr_array)
+    assert fb.dask.fit(model, sparse, y).train_error_[-1] == pytest.approx(1 - model.score(np.nan_to_num(X), y))
+
+
+def test_tuning_early_stopping_sampling_and_warm_starts():
+    X, y = coarse(2)
+    stopped = fb.dask.fit(
+        fb.LogitBoostClassifier(max_depth=4, n_iter_no_change=3, subsample=0.7, max_features=3), *arrays(X, y)
+    )
+    assert (stopped.stop_reason_, stopped.score(X, y) > 0.75) == ("early_stopping", True)
+    calibrated = fb.dask.fit(fb.DoomIIClassifier(n_estimators=8), *arrays(X, y))
+    assert calibrated.predict_proba(X).max(axis=1).mean() == pytest.approx(calibrated.score(X, y), abs=0.05)
+    warm = fb.dask.fit(
+        fb.CGBoostClassifier(n_estimators=3, warm_start=True).fit(X, y).set_params(n_estimators=7), *arrays(X, y)
+    )
+    np.testing.assert_allclose(warm.train_cost_, fb.CGBoostClassifier(n_estimators=7).fit(X, y).train_cost_)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fb.RandomForestClassifier(25, oob_score=True, class_weight="balanced"),
+        fb.BaggingClassifier(max_features=0.8),
+        fb.DecisionTreeClassifier(),
+        fb.RUSBoostClassifier(n_estimators=5),
+    ],
+    ids=repr,
+)
+def test_where_the_rows_fit_on_a_worker_the_model_is_the_local_one(model):
+    frame, labels, X, y = awkward_frames()
+    local = dict(vars(model.set_params(random_state=0).fit(X, y)))
+    fb.dask.fit(model, frame, labels)
+    for part in ("terms", "splits", "leaves", "values", "sets"):
+        assert getattr(model.model_, part).tobytes() == getattr(local["model_"], part).tobytes()
+    np.testing.assert_array_equal(model.feature_importances_, local["feature_importances_"])
+    assert getattr(model, "oob_score_", None) == local.get("oob_score_")
+
+
+@pytest.mark.parametrize("parameters", [{}, {"bootstrap": False}, {"balanced_bootstrap": True}], ids=str)
+def test_where_they_do_not_each_tree_draws_from_all_partitions(parameters, tmp_path):
+    (X, y), test = coarse(3, 6000), noisy(5000, 5, seed=1, n_classes=3)
+    model = fb.dask.fit(
+        fb.RandomForestClassifier(8, max_depth=6, random_state=0, **parameters), *arrays(X, y), max_rows=1500
+    )
+    local = fb.RandomForestClassifier(8, max_depth=6, max_samples=1500, random_state=0, **parameters).fit(X, y)
+    assert model.score((test[0] * 4).round(), test[1]) == pytest.approx(
+        local.score((test[0] * 4).round(), test[1]), abs=0.03
+    )
+    for tree in model.estimators_:
+        np.testing.assert_allclose(tree.predict_proba(X).mean(axis=0), 1 / 3, atol=0.06)
+    model.save(tmp_path / "model")
+    with pytest.raises(ValueError, match="bags are not known"):
+        fb.load(tmp_path / "model").in_bag_proba(X)
+
+
+def test_bad_input_is_named():
+    X, y = coarse(2)
+    model = fb.AdaBoostClassifier()
+    for arguments, message in [
+        (arrays(X, y[:-1]), "X has 2,000 rows, but y has 1,999"),
+        (arrays(X, y, -np.ones(2000)), "not negative"),
+        (arrays(X, y * 0), "only one class"),
+        (arrays(X[:0], y[:0]), "X is empty"),
+        (arrays(X, y + 0.5), "continuous"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fb.dask.fit(model, *arguments)
+    assert not hasattr(model, "classes_")
+    with pytest.raises(TypeError, match="must be a Dask"):
+        fb.dask.fit(model, X, y)
+    with pytest.raises(ValueError, match="the linear program needs all 2,000 rows on one worker"):
+        fb.dask.fit(fb.LPBoostClassifier(), *arrays(X, y), max_rows=100)
+    with pytest.warns(UserWarning, match="No weak learner"):
+        fb.dask.fit(model, *arrays(np.float32([[0, 0], [0, 1], [1, 0], [1, 1]]), np.array([0, 1, 1, 0]), rows=2))
+
+
+def test_traffic_does_not_grow_with_the_rows(monkeypatch):
+    sizes, combined = [], fb.dask.boosting._combined
+    monkeypatch.setattr(
+        fb.dask.boosting, "_combined", lambda parts: sizes[-1].append(len(parts[0].numbers)) or combined(parts)
+    )
+    for n in (5000, 50_000):
+        sizes.append([])
+        fb.dask.fit(fb.LogitBoostClassifier(n_estimators=3, max_depth=2), *arrays(*noisy(n, 4), rows=n // 4))
+    assert sizes[0] == sizes[1]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+@pytest.mark.parametrize(("victim", "model"), [(0, fb.LogitBoostClassifier(max_depth=3)), (1, fb.CGBoostClassifier())])
+def test_a_killed_worker_changes_nothing(client, monkeypatch, victim, model):
+    data = arrays(*noisy(8000, 5), rows=1000)
+    client.wait_for_workers(2)
+    expected = fb.dask.fit(model.set_params(n_estimators=20), *data).model_
+    pid, starts, calls = sorted(client.run(os.getpid).values())[victim], [], []
+    run, combined = fb.dask.boosting._run, fb.dask.boosting._combined
+
+    def kill_midway(messages):
+        calls.append(None)
+        if len(calls) == 60:
+            os.kill(pid, signal.SIGKILL)
+        return combined(messages)
+
+    monkeypatch.setattr(fb.dask.boosting, "_combined", kill_midway)
+    monkeypatch.setattr(
+        fb.dask.boosting, "_run", lambda *arguments: starts.append(len(arguments[3])) or run(*arguments)
+    )
+    found = fb.dask.fit(model, *data).model_
+    assert starts[0] == 0 < starts[-1]
+    for part in ("terms", "splits", "leaves", "values"):
+        assert getattr(found, part).tobytes() == getattr(expected, part).tobytes()
+    client.wait_for_workers(2)
