@@ -192,6 +192,12 @@ class Classifier(Estimator):
             lone = self.n_classes_ == 2 and model.link.name not in ("mean", "softmax")
             insist(model.n_outputs == (1 if lone else self.n_classes_), "its classes do not match its scores")
 
+    @property
+    def n_outputs_(self) -> int:
+        """The labels of a row."""
+        self._check_fitted()
+        return 1
+
     def _ensembles(self) -> list[Ensemble]:
         return [self.model_]
 

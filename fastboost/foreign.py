@@ -47,9 +47,12 @@ class Member:
     soft: bool  # whether to use its probabilities
     features: NDArray | None = None
 
+    def columns(self, matrix: Any) -> Any:
+        return matrix if self.features is None else matrix[:, self.features]
+
     def frequencies(self, matrix: Any) -> NDArray:
         result = np.zeros((matrix.shape[0], self.n_classes))
-        matrix = matrix if self.features is None else matrix[:, self.features]
+        matrix = self.columns(matrix)
         if isinstance(self.estimator, int):
             result[:, self.estimator] = 1
         elif self.soft and hasattr(self.estimator, "predict_proba"):

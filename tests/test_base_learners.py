@@ -75,3 +75,14 @@ def test_sampling_changes_the_model_but_not_its_bookkeeping(depth, sampling, n_c
     np.testing.assert_allclose(list(model.staged_score(X, y)), 1 - model.train_error_)
     warm = fb.LogitBoostClassifier(**common | {"n_estimators": 9}, **sampling, warm_start=True).fit(X, y)
     np.testing.assert_allclose(warm.set_params(n_estimators=30).fit(X, y).train_cost_, model.train_cost_)
+
+
+def test_members_can_be_looked_at_as_in_scikit_learn():
+    X, y = noisy(200, 3)
+    forest = fb.RandomForestClassifier(5, min_samples_leaf=7).fit(X, y)
+    assert (len(forest), forest[-1].min_samples_leaf, forest.estimator_.max_features) == (5, 7, "sqrt")
+    np.testing.assert_allclose(np.mean([tree.predict_proba(X) for tree in forest], axis=0), forest.predict_proba(X))
+    assert not hasattr(fb.BaggingClassifier(), "decision_function")
+    bagged = fb.BaggingClassifier(LinearSVC(), max_features=2).fit(X, y)
+    scores = [member.decision_function(X[:, used]) for member, used in zip(bagged, bagged.estimators_features_)]
+    np.testing.assert_allclose(bagged.decision_function(X), np.mean(scores, axis=0))

@@ -11,6 +11,8 @@ import pytest
 from samples import data_path
 from sklearn.datasets import load_wine
 
+import fastboost as fb
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -89,3 +91,20 @@ def test_the_code_in_the_docs_runs(page, tmp_path):
     code = "\n".join(re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL))
     result = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
     assert (result.returncode, bool(result.stdout)) == (0, True), result.stderr
+
+
+def test_links_in_the_docs_lead_somewhere():
+    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for name, anchor in re.findall(r"\]\(([^)#:]*)#?([^):]*)\)", page.read_text("utf-8")):
+            target = page.parent / name if name else page
+            assert target.exists(), f"{page.name} links to {name}"
+            if anchor:
+                titles = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
+                assert anchor in [re.sub(r"[^\w -]", "", title).replace(" ", "-") for title in titles], page.name
+
+
+def test_the_reference_lists_every_public_name():
+    listed = set(re.findall(r"`(\w+)", (ROOT / "docs" / "api.md").read_text("utf-8")))
+    assert {
+        name for module in (fb, fb.cascade, fb.dask, fb.diagnostics, fb.export) for name in module.__all__
+    } <= listed

@@ -14,7 +14,6 @@ from fastboost.bagging import assessment
 from fastboost.bagging.bags import Bag, Bags, Draw
 from fastboost.data.dataset import Dataset
 from fastboost.data.targets import check_labels, indices_among, with_class_weight
-from fastboost.estimator import Classifier
 from fastboost.foreign import ForeignModel, Member, fit_clone, takes_weights
 from fastboost.links import Link
 from fastboost.model import Model, Term
@@ -31,7 +30,7 @@ from fastboost.parameters import (
     one_of,
     parameter,
 )
-from fastboost.trees.classifier import members_of
+from fastboost.trees.classifier import Members
 from fastboost.trees.growing import Nursery, Reusable, importances, scaled, with_frequencies
 from fastboost.trees.limits import TreeParameters
 
@@ -50,7 +49,7 @@ def _by_member(draws: list[tuple[Any, int]]) -> list[Bags]:
 
 
 @estimator
-class BaggedClassifier(Classifier):
+class BaggedClassifier(Members):
     """A subclass says what its members are, and which features they get. docs/trees.md describes the parameters."""
 
     n_estimators: int = parameter(10, integer(1))
@@ -68,15 +67,13 @@ class BaggedClassifier(Classifier):
         class_weight = super()._class_weight()
         return None if class_weight == "balanced_subsample" else class_weight
 
-    def _base(self) -> Any:
-        """The members' `TreeParameters`, or a foreign classifier."""
-        raise NotImplementedError
-
     def _feature_draw(self, n_features: int) -> Draw:
         return Draw(n_features, n_features, False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         whole, resumed = self._training_data(X, y, sample_weight), self._resumes(self.n_estimators)
+        if resumed and self.n_estimators == len(self):
+            self._doubt("Warm-start fitting without increasing n_estimators does not fit new trees.")
         seed, indices = self._fit_seed(resumed), range(self.model_.n_rounds if resumed else 0, self.n_estimators)
         return self._assemble(whole, seed, self._fit_members(whole, seed, indices), self._doubt)
 
@@ -213,13 +210,10 @@ class BaggedClassifier(Classifier):
         return assessment.permutation_importance(self.model_, self._bags, matrix, labels, self.n_jobs)
 
     @property
-    def estimators_(self) -> list:
-        """The members, each as a classifier."""
-        self._check_fitted()
-        return members_of(self)
-
-    @property
     def estimators_samples_(self) -> list[NDArray]:
         """The rows that each member was fitted on, with repeats."""
         self._check_fitted()
-        return [np.arange(bags.n_rows).repeat(bags.row_counts(index)) for index, bags in enumerate(self._bags)]
+        return [
+            np.arange(bags.n_rows, dtype=np.int32).repeat(bags.row_counts(index))
+            for index, bags in enumerate(self._bags)
+        ]

@@ -1,5 +1,6 @@
 """Bagging and the random forest."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,22 @@ class BaggingClassifier(BaggedClassifier, _TakesEstimator):
         if size > n_features:
             raise ValueError(f"max_features must be at most the {n_features} features of X; got {size}")
         return Draw(n_features, max(1, size), bool(self.bootstrap_features))
+
+    @property
+    def decision_function(self) -> Callable[[Any], NDArray]:
+        """The members' mean, if the base estimator has this method."""
+        if not hasattr(self.estimator, "decision_function"):
+            raise AttributeError("the base estimator has no decision_function; use predict_proba")
+        return self._mean_decision
+
+    def _mean_decision(self, X: Any) -> NDArray:
+        matrix, members = self._matrix(X), self.model_.members
+        whole = [one for one in members if len(getattr(one.estimator, "classes_", ())) == self.n_classes_]
+        if len(whole) < len(members):
+            raise ValueError(
+                "some members saw only some classes, so their scores cannot be averaged; use predict_proba"
+            )
+        return np.mean([one.estimator.decision_function(one.columns(matrix)) for one in members], axis=0)
 
     @property
     def estimators_features_(self) -> list[NDArray]:

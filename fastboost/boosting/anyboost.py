@@ -16,7 +16,7 @@ from fastboost.links import Link
 from fastboost.model import Ensemble
 from fastboost.parameters import BOOLEAN, POSITIVE, estimator, number, one_of, parameter
 from fastboost.persistence.values import stored
-from fastboost.trees.classifier import members_of
+from fastboost.trees.classifier import Members
 from fastboost.trees.limits import TreeParameters
 
 SCHEMES: dict[str, Any] = {
@@ -130,7 +130,7 @@ class AnyBoostClassifier(DescentClassifier, Calibrated):
 
 @stored
 @estimator
-class AdaBoostClassifier(DescentClassifier):
+class AdaBoostClassifier(DescentClassifier, Members):
     """Discrete AdaBoost (Freund and Schapire), with scikit-learn's labels and `estimator_weights_`."""
 
     _schemes: ClassVar[tuple[str, ...]] = ("samme", "mh", "ovr")
@@ -146,13 +146,11 @@ class AdaBoostClassifier(DescentClassifier):
         credits = np.bincount(model.terms["round"][new], weights)
         return {"estimator_weights_": weights, "estimator_errors_": 1 / (1 + np.exp(log_odds)), "_credits": credits}
 
-    @property
-    def estimators_(self) -> list:
-        """The weak learners, each as a classifier."""
+    def __getitem__(self, index: Any) -> Any:
         self._check_fitted()
         if self.n_classes_ > 2 and self.model_.link.name != "softmax":
             raise AttributeError("with many classes, only SAMME's weak learners are classifiers; see model_")
-        return members_of(self)
+        return super().__getitem__(index)
 
 
 @stored

@@ -67,10 +67,5 @@ def fit_on_samples(model: BaggedClassifier, partitions: Partitions, most_rows: i
             while len(running) >= (1 if index == indices[-1] else len(workers_of(client))):
                 fitted += result_of(client, running.popleft())
                 report()
-    nothing = np.empty(0, np.int32)
-    return copy.copy(model)._assemble(
-        Dataset(partitions.reader.schema, partitions.reader.classes, None, nothing, nothing, None),
-        seed,
-        fitted,
-        model._doubt,
-    )
+    columns = Dataset.without_rows(partitions.reader.schema, partitions.reader.classes)
+    return copy.copy(model)._assemble(columns, seed, fitted, model._doubt)

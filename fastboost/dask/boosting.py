@@ -65,7 +65,7 @@ def _run(client: Client, groups: list, make: Any, rounds: list, report: Any) -> 
         for message in messages:
             if message.error:
                 raise message.error
-        if messages[0].model:
+        if messages[0].model is not None:
             return messages[0]
         for terms in messages[0].rounds:
             rounds.append(terms)

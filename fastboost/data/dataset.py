@@ -41,6 +41,10 @@ class Dataset(NamedTuple):
         weights = with_class_weight(class_weight, classes, labels, weights)
         return cls(schema, classes, matrix, np.arange(n_rows, dtype=np.int32), labels, weights)
 
+    @classmethod
+    def without_rows(cls, schema: Schema, classes: NDArray) -> "Dataset":
+        return cls(schema, classes, None, np.empty(0, np.int32), np.empty(0, np.int32), None)
+
     def take(self, positions: NDArray) -> "Dataset":
         weights = None if self.weights is None else self.weights[positions]
         return self._replace(rows=self.rows[positions], labels=self.labels[positions], weights=weights)

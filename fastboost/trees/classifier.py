@@ -13,7 +13,7 @@ from fastboost.model import Model, Term, Tree, leaf_indices
 from fastboost.parameters import JOBS, NONE, SEED, estimator, generator, one_of, parameter
 from fastboost.persistence.values import stored
 from fastboost.trees.growing import Nursery, importances, scaled, with_frequencies
-from fastboost.trees.limits import UNSUPPORTED, TreeParameters, native_parameters
+from fastboost.trees.limits import CLASS_CRITERION, TREE_PARAMETERS, UNSUPPORTED, TreeParameters, native_parameters
 from fastboost.trees.rules import rules
 
 
@@ -86,14 +86,42 @@ def portable_tree(base: Any, max_bins: int | None) -> DecisionTreeClassifier | N
     return tree and DecisionTreeClassifier(**vars(tree))  # type: ignore[return-value]
 
 
-def members_of(ensemble: Classifier) -> list:
-    """An ensemble's members as classifiers. A tree of signed scores votes by their sign."""
-    members, data = [], Dataset(ensemble.schema_, ensemble.classes_, None, np.empty(0), np.empty(0), None)
-    for tree in map(ensemble.model_.tree, range(len(ensemble.model_.terms))):
+class Members(Classifier):
+    """An ensemble whose members can be looked at as classifiers, as scikit-learn's can."""
+
+    def _base(self) -> Any:
+        """The members' `TreeParameters`, or a foreign classifier."""
+        raise NotImplementedError
+
+    @property
+    def estimator_(self) -> Any:
+        """What the members are copies of."""
+        self._check_fitted()
+        if not isinstance(base := self._base(), TreeParameters):
+            return base
+        settings = {name: getattr(base, name) for name in TREE_PARAMETERS}
+        settings["max_depth"] = (None if base.max_leaf_nodes else 1) if base.max_depth == "auto" else base.max_depth
+        settings["criterion"] = base.criterion if CLASS_CRITERION.accepts(base.criterion) else "gini"
+        return DecisionTreeClassifier(**settings)
+
+    def __len__(self) -> int:
+        self._check_fitted()
+        return len(self.model_.terms)
+
+    def __bool__(self) -> bool:
+        return True
+
+    def __getitem__(self, index: Any) -> Any:
+        """A tree of signed scores votes by their sign."""
+        if isinstance(found := range(len(self))[index], range):
+            return [self[number] for number in found]
+        tree = self.model_.tree(found)
         if not isinstance(tree, Tree):
-            members.append(tree.estimator)
-            continue
-        if tree.values.shape[1] < len(data.classes):
+            return tree.estimator
+        if tree.values.shape[1] < self.n_classes_:
             tree = tree._replace(values=np.hstack([tree.values <= 0, tree.values > 0]).astype(float))
-        members.append(DecisionTreeClassifier()._hold(data, tree))
-    return members
+        return self.estimator_._hold(Dataset.without_rows(self.schema_, self.classes_), tree)
+
+    @property
+    def estimators_(self) -> list:
+        return self[:]
