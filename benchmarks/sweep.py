@@ -112,9 +112,9 @@ def without_peers(n_rows):
     """Yields each job with the plain job that it stands beside."""
     X, y, _ = forms.make("float32", n_rows)
     for name in fb.__all__:
-        if name.endswith("Classifier") and "learning_rate" in (model := getattr(fb, name)()).get_params():
-            if n_rows <= SIZES["usual"] or name not in ("LPBoostClassifier", "TotalBoostClassifier"):
-                yield f"fit {name}", functools.partial(model.set_params(n_estimators=ROUNDS).fit, X, y), None
+        is_slow = n_rows > SIZES["usual"] and name in ("LPBoostClassifier", "TotalBoostClassifier")
+        if hasattr(kind := getattr(fb, name), "learning_rate") and not is_slow:
+            yield f"fit {name}", functools.partial(kind(n_estimators=ROUNDS).fit, X, y), None
     for name, model in {
         "Python cost": fb.AnyBoostClassifier(PythonLogistic(), "newton", "real"),
         "SVM-stumps": fb.AdaBoostClassifier(criterion="svm"),

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.encode import assign_bins, interleave, merge_codes, sort_rows
+from fastboost._core.encode import assign_bins, merge_codes, sort_rows, transpose
 from fastboost._core.team import parallel_map
 from fastboost._support import starts_of
 from fastboost.data.dataset import Dataset
@@ -14,14 +14,25 @@ from fastboost.data.ranks import GROUP, NEW_VALUE, cut, map_columns
 from fastboost.data.schema import as_floats, is_sparse
 
 MAX_BINS = 255
+PANEL = 32
+
+
+def _panels(codes: NDArray, n_threads: int) -> NDArray:
+    """The columns again, row by row, in panels of whole groups that the threads can share out evenly."""
+    n_panels = -(-len(codes) // (PANEL * n_threads)) * n_threads
+    width = -(-len(codes) // (GROUP * n_panels)) * GROUP
+    firsts = range(0, len(codes), width)
+    panels = np.zeros((len(firsts), codes.shape[1] + PANEL // GROUP, width), np.uint8)  # with rows to read past
+    parallel_map(lambda k: transpose(codes[firsts[k] :][:width], panels[k]), range(len(firsts)), n_threads)
+    return panels
 
 
 class TreeBins:
     """Feature j has `n_bins[j]` bins, and one more for NaN. `lows` and `highs` from `bin_starts[j]` bound them.
 
     A feature's bin is `bin_of[j, code]`, with the code from column `column_of[j]`. If trees will try every feature at
-    each node, neighbours with few values between them, such as one-hot columns, share a column, and columns are
-    grouped by four. Otherwise each feature has its own.
+    each node, neighbours with few values between them, such as one-hot columns, share a column, and there are
+    `panels` too. Otherwise each feature has its own.
     """
 
     def __init__(self, data: Dataset, max_bins: int, grouped: bool, n_threads: int) -> None:
@@ -37,13 +48,8 @@ class TreeBins:
         self.bin_starts = starts_of(self.n_bins)
         self.bin_of = np.tile(np.arange(256, dtype=np.uint8), (n_features, 1))
         self._lay_out(*self._bundle(codes, min(256, n_rows // 20) if grouped else 0))
-        n_columns = len(self.code_starts) - 1
-        self.codes = np.empty((-(-n_columns // GROUP), n_rows, GROUP), np.uint8) if grouped else codes[:, :, None]
-        for group, target in enumerate(self.codes if grouped else ()):
-            columns = codes[self.member_starts[:-1][GROUP * group :][:GROUP]]
-            interleave(
-                np.pad(columns, [(0, GROUP - len(columns)), (0, 0)]) if len(columns) < GROUP else columns, target
-            )
+        self.codes = codes if len(self.member_starts) > n_features else codes[self.member_starts[:-1]]
+        self.panels = _panels(self.codes, n_threads) if grouped else None
 
     def _encode(self, first: int, columns: NDArray, words: NDArray) -> list[tuple[NDArray, NDArray, int, int]]:
         order, found = np.empty(len(words), np.uint32), []
@@ -132,7 +138,7 @@ class AgreedBins(TreeBins):
             np.tile(np.arange(256, dtype=np.uint8), (n_features, 1)),
         )
         self._lay_out([1] * n_features, (self.n_bins + 1).tolist())
-        self.codes = np.zeros((-(-n_features // GROUP), len(data.rows), GROUP), np.uint8)
+        self.codes = np.empty((n_features, len(data.rows)), np.uint8)
         edges = np.full((n_features, 256), np.inf)
         edges[np.arange(256) < self.n_bins[:, None]] = self.highs[:-1]
         size = max(64, 2**18 // n_features)
@@ -145,3 +151,4 @@ class AgreedBins(TreeBins):
             assign_bins(block, edges, self.n_bins, self.codes[:, first : first + size])
 
         parallel_map(assign, range(0, len(data.rows), size), n_threads)
+        self.panels = _panels(self.codes, n_threads)

@@ -183,15 +183,25 @@ def cut_bins(const uint32_t[::1] order, Py_ssize_t n_present, const double[::1] 
     return n_bins
 
 
-def interleave(const Code[:, ::1] columns, Code[:, ::1] rows):
+def interleave(const uint16_t[:, ::1] columns, uint16_t[:, ::1] rows):
     """Transpose a group of four columns of codes."""
     cdef Py_ssize_t i, j, n = rows.shape[0]
-    cdef const Code* source = &columns[0, 0]
-    cdef Code* target = &rows[0, 0]
+    cdef const uint16_t* source = &columns[0, 0]
+    cdef uint16_t* target = &rows[0, 0]
     with nogil:
         for i in range(n):
             for j in range(4):
                 target[4 * i + j] = source[j * n + i]
+
+
+def transpose(const uint8_t[:, ::1] columns, uint8_t[:, ::1] rows):
+    """Into the first places of each row."""
+    cdef Py_ssize_t tile, i, j, n = columns.shape[1]
+    with nogil:
+        for tile in range(0, n, 64):
+            for j in range(columns.shape[0]):
+                for i in range(tile, min(tile + 64, n)):
+                    rows[i, j] = columns[j, i]
 
 
 def merge_codes(const uint8_t[::1] first, const uint8_t[::1] second, int limit, uint8_t[::1] merged):
@@ -212,8 +222,8 @@ def merge_codes(const uint8_t[::1] first, const uint8_t[::1] second, int limit, 
 
 
 def assign_bins(const cython.floating[:, :] block, const double[:, ::1] edges, const int32_t[::1] n_bins,
-                uint8_t[:, :, :] codes):
-    """Write each cell's bin to `codes[feature // 4, row, feature % 4]`: the first of 256 edges that it does not exceed.
+                uint8_t[:, :] codes):
+    """Write each cell's bin to `codes[feature, row]`: the first of 256 edges that it does not exceed.
 
     Edges past a feature's last bin are infinite. NaN goes in bin `n_bins[feature]`.
     """
@@ -233,4 +243,4 @@ def assign_bins(const cython.floating[:, :] block, const double[:, ::1] edges, c
                     for i in range(n):
                         places[i] += (values[i] > edge[places[i] + (1 << level) - 1]) << level
                 for i in range(n):
-                    codes[j // 4, first + i, j % 4] = <uint8_t>(places[i] if values[i] == values[i] else n_bins[j])
+                    codes[j, first + i] = <uint8_t>(places[i] if values[i] == values[i] else n_bins[j])

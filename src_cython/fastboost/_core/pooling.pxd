@@ -23,5 +23,6 @@ cdef class Pooling:
     cdef void pool_children(self, Node** parents, int n, int max_depth) noexcept nogil
     cdef double* write(self, Node* node, bint with_bins, double* entry, int* n_tallied) noexcept nogil
     cdef double* read(self, Node* node, bint with_bins, double* entry) noexcept nogil
+    cdef void tally(self, Py_ssize_t index, int worker) noexcept nogil
     cdef void exchange(self, double* end, int n_tallied) noexcept nogil
     cdef void search(self, Node* node) noexcept nogil

@@ -6,20 +6,16 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport uint8_t
+from libc.stdint cimport int8_t, uint8_t
 from libc.string cimport memcpy
 
-from fastboost._core.columns cimport GROUP
 from fastboost._core.splitter cimport Desk
 from fastboost._core.tallies cimport copy, weight_of
 from fastboost._core.team cimport run
 
 
 cdef void tally_task(void* context, Py_ssize_t index, int worker) noexcept nogil:
-    cdef Py_ssize_t n_groups = (<Pooling>context).splitter.codes.shape[0], i = index // n_groups
-    cdef double* tallies[GROUP]
-    (<Pooling>context).splitter.tally_group((<Pooling>context).tallied[i], index % n_groups,
-                                            (<Pooling>context).targets[i], tallies, worker)
+    (<Pooling>context).tally(index, worker)
 
 
 cdef inline double rest(double whole, double part) noexcept nogil:
@@ -45,6 +41,7 @@ cdef class Pooling:
         cdef const double* bins = node.bins + self.splitter.code_starts[feature] * <Py_ssize_t>width
         cdef double left = 0, whole = weight_of(&self.splitter.t, node.tally)
         cdef uint8_t goes_left[256]
+        cdef int8_t seen[256]
         cdef bint present[256]
         cdef int members[256]
         self.splitter.mark_left(node, goes_left)
@@ -62,7 +59,7 @@ cdef class Pooling:
             self.splitter.name_categories(node, members, n_named)
         else:
             node.threshold = self.splitter.highs[first + node.choice.cut] if node.choice.cut < missing else INFINITY
-        return self.splitter.move_rows(node, goes_left, NULL)
+        return self.splitter.move_rows(node, goes_left, seen)
 
     cdef void pool_children(self, Node** parents, int n, int max_depth) noexcept nogil:
         """Sum each lighter child over the shards, with its bins unless at `max_depth`. The other has the rest."""
@@ -110,8 +107,12 @@ cdef class Pooling:
             memcpy(node.bins, entry, self.splitter.bins_size * sizeof(double))
         return entry + with_bins * self.splitter.bins_size
 
+    cdef void tally(self, Py_ssize_t index, int worker) noexcept nogil:
+        cdef Py_ssize_t n_panels = self.splitter.panels.shape[0], i = index // n_panels
+        self.splitter.tally_panel(self.tallied[i], index % n_panels, self.targets[i], worker)
+
     cdef void exchange(self, double* end, int n_tallied) noexcept nogil:
-        run(tally_task, <void*>self, n_tallied * self.splitter.codes.shape[0], self.splitter.n_threads)
+        run(tally_task, <void*>self, n_tallied * self.splitter.panels.shape[0], self.splitter.n_threads)
         with gil:
             try:
                 part = self.message.base[:end - &self.message[0]]

@@ -5,6 +5,10 @@ from fastboost._core.split_sorted cimport SortedSplitter
 from fastboost._core.splitter cimport Desk, Node
 
 
+cdef enum:
+    PANEL = 32  # the most columns in a panel, as in fastboost.data.tree_bins
+    BLOCK_ROWS = 2048
+
 cdef struct Job:
     void* splitter
     Node* small
@@ -16,11 +20,13 @@ cdef struct Scratch:
     double* tallies  # a group's columns of 256, all zero between uses
     int8_t seen[4][256]
     int occupied[256]
+    uint8_t block[BLOCK_ROWS * PANEL]  # some rows of a panel, side by side
 
 
 @cython.final
 cdef class BinSplitter(SortedSplitter):
-    cdef const uint8_t[:, :, ::1] codes  # [group, row, column in the group]; groups of 1 where features are drawn
+    cdef const uint8_t[:, ::1] codes  # by column
+    cdef const uint8_t[:, :, ::1] panels  # [panel, row, column in it]; None where features are drawn
     cdef const int32_t[::1] code_starts, n_bins, bin_starts, column_of, member_starts, slots, usual_bins
     cdef const int32_t[::1] spread_starts, spread_members, spread_bins
     cdef const uint8_t[:, ::1] bin_of
@@ -36,9 +42,9 @@ cdef class BinSplitter(SortedSplitter):
     cdef Py_ssize_t tally_feature(self, const Node* node, Py_ssize_t feature, Scratch* scratch) noexcept nogil
     cdef const double* in_order(self, const Node* node) noexcept nogil
     cdef void wipe(self, double* tallies, const int* occupied, Py_ssize_t n) noexcept nogil
-    cdef void tally_group(self, const Node* node, Py_ssize_t group, double* bins, double** tallies,
-                          int worker) noexcept nogil
-    cdef void search_group(self, const Job* job, Py_ssize_t group, int worker) noexcept nogil
+    cdef void tally_panel(self, const Node* node, Py_ssize_t panel, double* bins, int worker) noexcept nogil
+    cdef void search_panel(self, const Job* job, Py_ssize_t panel, int worker) noexcept nogil
+    cdef void search_group(self, const Job* job, Py_ssize_t first, const uint8_t* codes, int worker) noexcept nogil
     cdef void search_column(self, Desk* desk, const Node* node, int sibling, Py_ssize_t column, const double* tallies,
                             const int* occupied, int n) noexcept nogil
     cdef void search_feature(self, Desk* desk, const Node* node, int sibling, Py_ssize_t feature, const double* tallies,

@@ -10,6 +10,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
+from fastboost._core cimport lanes
 from fastboost._core.columns cimport GROUP, between
 from fastboost._core.criteria cimport NEWTON, tie_floor
 from fastboost._core.split_sorted cimport SortedSplitter
@@ -23,11 +24,15 @@ from fastboost._core.vector cimport lowest_bit, sign_bits
 
 cdef int COUNTING[256]
 COUNTING[:] = range(256)
+cdef uint32_t SET_BITS[256][8]  # of each byte, then padding
+cdef uint8_t N_SET_BITS[256]
+SET_BITS = [sorted(range(8), key=lambda bit: not byte >> bit & 1) for byte in range(256)]
+N_SET_BITS = [bin(byte).count("1") for byte in range(256)]
 
 
 cdef inline void tally_rows(Layout layout, int width, int row_width, int n_columns, const uint8_t* codes,
-                            const int32_t* rows, Py_ssize_t n, const double* statistics, double** tallies,
-                            int8_t* seen) noexcept nogil:
+                            Py_ssize_t stride, const int32_t* rows, Py_ssize_t n, const double* statistics,
+                            double** tallies, int8_t* seen) noexcept nogil:
     cdef double* tally[GROUP]
     cdef double row[4]
     cdef Py_ssize_t i, j, code
@@ -42,7 +47,7 @@ cdef inline void tally_rows(Layout layout, int width, int row_width, int n_colum
     for i in range(n if n_columns else 0):
         if layout != OUTPUTS:
             copy(row_width, row, statistics + i * row_width)
-        word = codes[rows[i]] if n_columns == 1 else (<const uint32_t*>codes)[rows[i]]
+        word = codes[rows[i]] if n_columns == 1 else (<const uint32_t*>(codes + (rows[i] if rows else i) * stride))[0]
         for j in range(n_columns):
             code = word >> 8 * j & 255
             add_row(layout, width, tally[j] + code * width, statistics + i * row_width if layout == OUTPUTS else row)
@@ -50,16 +55,17 @@ cdef inline void tally_rows(Layout layout, int width, int row_width, int n_colum
                 seen[256 * j + code] = -1
 
 
-cdef inline void tally_columns(const Tallies* t, int n_columns, const uint8_t* codes, const int32_t* rows, Py_ssize_t n,
-                               const double* statistics, double** tallies, int8_t* seen) noexcept nogil:
+cdef inline void tally_columns(const Tallies* t, int n_columns, const uint8_t* codes, Py_ssize_t stride,
+                               const int32_t* rows, Py_ssize_t n, const double* statistics, double** tallies,
+                               int8_t* seen) noexcept nogil:
     if t.layout == PAIR:  # constant arguments, so that each loop is compiled for them
-        tally_rows(PAIR, 2, 2, n_columns, codes, rows, n, statistics, tallies, seen)
+        tally_rows(PAIR, 2, 2, n_columns, codes, stride, rows, n, statistics, tallies, seen)
     elif t.layout == COUNTED_PAIR:
-        tally_rows(COUNTED_PAIR, 4, 4, n_columns, codes, rows, n, statistics, tallies, seen)
+        tally_rows(COUNTED_PAIR, 4, 4, n_columns, codes, stride, rows, n, statistics, tallies, seen)
     elif t.layout == CLASSES:
-        tally_rows(CLASSES, t.width, 2, n_columns, codes, rows, n, statistics, tallies, seen)
+        tally_rows(CLASSES, t.width, 2, n_columns, codes, stride, rows, n, statistics, tallies, seen)
     else:
-        tally_rows(OUTPUTS, t.width, t.width, n_columns, codes, rows, n, statistics, tallies, seen)
+        tally_rows(OUTPUTS, t.width, t.width, n_columns, codes, stride, rows, n, statistics, tallies, seen)
 
 
 cdef inline int list_seen(int8_t* seen, int n_codes, int* occupied) noexcept nogil:
@@ -82,8 +88,8 @@ cdef inline void move_first(double** source, double** target) noexcept nogil:
     target[0] = block
 
 
-cdef void search_task(void* job, Py_ssize_t group, int worker) noexcept nogil:
-    (<BinSplitter>(<Job*>job).splitter).search_group(<Job*>job, group, worker)
+cdef void search_task(void* job, Py_ssize_t index, int worker) noexcept nogil:
+    (<BinSplitter>(<Job*>job).splitter).search_panel(<Job*>job, index, worker)
 
 
 @cython.final
@@ -92,7 +98,7 @@ cdef class BinSplitter(SortedSplitter):
     def __init__(self, table):
         SortedSplitter.__init__(self, table)
         bins = table.bins
-        self.codes, self.code_starts = bins.codes, bins.code_starts
+        self.codes, self.panels, self.code_starts = bins.codes, bins.panels, bins.code_starts
         self.n_bins, self.bin_starts = bins.n_bins, bins.bin_starts
         self.column_of, self.member_starts = bins.column_of, bins.member_starts
         self.slots, self.usual_bins, self.bin_of = bins.slots, bins.usual_bins, bins.bin_of
@@ -176,18 +182,18 @@ cdef class BinSplitter(SortedSplitter):
                 self.search_sorted(node, worker, n_threads)
 
     cdef void search_bins(self, Job job, int worker, int n_threads) noexcept nogil:
-        cdef Py_ssize_t group
+        cdef Py_ssize_t index
         self.open_search(worker, n_threads)
-        if self.codes.shape[2] == 1:
+        if self.panels is None:
             self.search_drawn(job.small, worker)
         else:
             if job.small.n >= self.stored_from:
                 self.take_bins(job.small, worker)
             if n_threads > 1:
-                run(search_task, &job, self.codes.shape[0], n_threads)
+                run(search_task, &job, self.panels.shape[0], n_threads)
             else:
-                for group in range(self.codes.shape[0]):
-                    self.search_group(&job, group, worker)
+                for index in range(self.panels.shape[0]):
+                    search_task(&job, index, worker)
         self.close_search(job.small, 0, worker, n_threads)
         if job.subtract:
             self.close_search(job.large, 1, worker, n_threads)
@@ -210,7 +216,7 @@ cdef class BinSplitter(SortedSplitter):
 
     cdef Py_ssize_t tally_feature(self, const Node* node, Py_ssize_t feature, Scratch* scratch) noexcept nogil:
         """Tally one feature into the scratch space, and list its occupied bins."""
-        cdef const uint8_t* codes = &self.codes[feature, 0, 0]
+        cdef const uint8_t* codes = &self.codes[feature, 0]
         cdef const int32_t* rows = &self.rows[node.start]
         cdef const double* statistics = self.in_order(node)
         cdef double* tallies[GROUP]
@@ -220,9 +226,9 @@ cdef class BinSplitter(SortedSplitter):
         for j in range(GROUP):
             tallies[j] = scratch.tallies + 260 * j * width
         if n_spread:
-            tally_columns(&self.t, 0, codes, rows, n_spread, statistics, tallies, <int8_t*>scratch.seen)
-        tally_columns(&self.t, 1, codes, rows + n_spread, node.n - n_spread, statistics + n_spread * self.t.row_width,
-                      tallies, <int8_t*>scratch.seen)
+            tally_columns(&self.t, 0, codes, 1, rows, n_spread, statistics, tallies, <int8_t*>scratch.seen)
+        tally_columns(&self.t, 1, codes, 1, rows + n_spread, node.n - n_spread,
+                      statistics + n_spread * self.t.row_width, tallies, <int8_t*>scratch.seen)
         n = list_seen(scratch.seen[0], self.n_bins[feature] + 1, scratch.occupied)
         for j in range(1, GROUP if n_spread else 0):
             for i in range(n):
@@ -241,40 +247,63 @@ cdef class BinSplitter(SortedSplitter):
         for i in range(n):
             clear(layout, width, tallies + occupied[i] * width)
 
-    cdef void tally_group(self, const Node* node, Py_ssize_t group, double* bins, double** tallies,
-                          int worker) noexcept nogil:
-        """Tally a group of columns into their places in `bins`, or else into the scratch space, flagging the codes
-        seen. `tallies` is set to where each column went."""
-        cdef Scratch* scratch = &self.scratch[worker]
-        cdef const uint8_t* codes = &self.codes[group, 0, 0]
-        cdef const int32_t* rows = &self.rows[node.start]
-        cdef const int32_t* starts = &self.code_starts[GROUP * group]
-        cdef Py_ssize_t j, width = self.t.width, n_columns = min(<Py_ssize_t>GROUP, self.n_columns - GROUP * group)
-        for j in range(GROUP):
-            tallies[j] = scratch.tallies + 260 * j * width
-            if bins and j < n_columns:
-                tallies[j] = bins + starts[j] * width
-                memset(tallies[j], 0, (starts[j + 1] - starts[j]) * width * sizeof(double))
-        if bins:
-            tally_columns(&self.t, GROUP, codes, rows, node.n, self.in_order(node), tallies, NULL)
-        else:
-            tally_columns(&self.t, GROUP, codes, rows, node.n, self.in_order(node), tallies, <int8_t*>scratch.seen)
-        for j in range(n_columns, GROUP):  # the codes that fill up the last group are 0
-            clear(self.t.layout, <int>width, tallies[j])
-            scratch.seen[j][0] = 0
+    cdef void tally_panel(self, const Node* node, Py_ssize_t panel, double* bins, int worker) noexcept nogil:
+        """Tally a panel's columns into their places in `bins`.
 
-    cdef void search_group(self, const Job* job, Py_ssize_t group, int worker) noexcept nogil:
+        A block of rows goes through all the groups, so that each row's codes come from memory once.
+        """
+        cdef const uint8_t* codes = &self.panels[panel, 0, 0]
+        cdef const int32_t* rows = &self.rows[node.start]
+        cdef const double* statistics = self.in_order(node)
+        cdef uint8_t* block = self.scratch[worker].block
+        cdef double* unused = self.scratch[worker].tallies  # for the codes, all 0, that fill up the last group
+        cdef double* tallies[GROUP]
+        cdef Py_ssize_t i, j, first, size, done = 0, width = self.t.width, stride = self.panels.shape[2]
+        cdef Py_ssize_t n_columns = min(stride, self.n_columns - panel * stride)
+        cdef const int32_t* starts = &self.code_starts[panel * stride]
+        cdef bint whole = node.n == self.n_rows
+        memset(bins + starts[0] * width, 0, (starts[n_columns] - starts[0]) * width * sizeof(double))
+        while done < node.n:
+            size = min(<Py_ssize_t>BLOCK_ROWS, node.n - done)
+            for i in range(0 if whole else size):  # a fixed size is quicker, though it may take in the next row
+                memcpy(block + i * stride, codes + rows[done + i] * stride, PANEL)
+            for first in range(0, n_columns, 4):
+                for j in range(GROUP):
+                    tallies[j] = bins + starts[first + j] * width if first + j < n_columns else unused
+                tally_columns(&self.t, GROUP, (codes + done * stride if whole else block) + first, stride, NULL, size,
+                              statistics + done * self.t.row_width, tallies, NULL)
+            done += size
+        clear(self.t.layout, <int>width, unused)
+
+    cdef void search_panel(self, const Job* job, Py_ssize_t panel, int worker) noexcept nogil:
+        cdef Py_ssize_t first, stride = self.panels.shape[2]
+        if job.small.bins:
+            self.tally_panel(job.small, panel, job.small.bins, worker)
+        for first in range(0, min(stride, self.n_columns - panel * stride), 4):
+            self.search_group(job, panel * stride + first, &self.panels[panel, 0, first], worker)
+
+    cdef void search_group(self, const Job* job, Py_ssize_t first, const uint8_t* codes, int worker) noexcept nogil:
+        """Search the columns from `first` on. A node with no `bins` is tallied here, into the scratch space."""
         cdef Scratch* scratch = &self.scratch[worker]
         cdef Desk* desk = &self.desks[worker]
         cdef const Node* small = job.small
         cdef double* tallies[GROUP]
         cdef double* rest
         cdef const int* occupied = &COUNTING[0] if small.bins else &scratch.occupied[0]
-        cdef Py_ssize_t i, j, column, n_codes, n, n_columns = min(<Py_ssize_t>GROUP, self.n_columns - GROUP * group)
+        cdef Py_ssize_t i, j, column, n_codes, n, n_columns = min(<Py_ssize_t>GROUP, self.n_columns - first)
         cdef int width = self.t.width
-        self.tally_group(small, group, small.bins, tallies, worker)
+        for j in range(GROUP):
+            tallies[j] = scratch.tallies + 260 * j * width
+            if small.bins and j < n_columns:
+                tallies[j] = small.bins + self.code_starts[first + j] * <Py_ssize_t>width
+        if not small.bins:
+            tally_columns(&self.t, GROUP, codes, self.panels.shape[2], &self.rows[small.start], small.n,
+                          self.in_order(small), tallies, <int8_t*>scratch.seen)
+            for j in range(n_columns, GROUP):
+                clear(self.t.layout, width, tallies[j])
+                scratch.seen[j][0] = 0
         for j in range(n_columns):
-            column = GROUP * group + j
+            column = first + j
             n = n_codes = self.code_starts[column + 1] - self.code_starts[column]
             if not small.bins:
                 n = list_seen(scratch.seen[j], <int>n_codes, scratch.occupied)
@@ -391,24 +420,31 @@ cdef class BinSplitter(SortedSplitter):
                 goes_left[code] = (bin_of[code] <= cut) | (bin_of[code] == left_too)
 
     cdef Py_ssize_t move_rows(self, const Node* node, const uint8_t* goes_left, int8_t* seen) noexcept nogil:
-        """Returns how many go left, and flags their codes in `seen`, if given."""
-        cdef Py_ssize_t column = self.column_of[node.choice.feature], stride = self.codes.shape[2]
-        cdef const uint8_t* codes = &self.codes[column // stride, 0, column % stride]
+        """Returns how many go left, and flags their codes in `seen`."""
+        cdef const uint8_t* codes = &self.codes[self.column_of[node.choice.feature], 0]
         cdef int32_t* rows = &self.rows[node.start]
         cdef int32_t* spare = &self.spare_rows[node.start]
-        cdef Py_ssize_t i, row, code, first, size, left, n_left = 0, n = node.n
-        cdef uint8_t chunk[256]
-        for first in range(0, n, 256):  # the scattered loads first, so that no store's address waits on one
-            size = min(256, n - first)
-            for i in range(size):
-                chunk[i] = codes[rows[first + i] * stride]
-            for i in range(size):
-                row, code = rows[first + i], chunk[i]
-                left = goes_left[code]
-                rows[n_left] = spare[first + i - n_left] = <int32_t>row
-                n_left += left
-                if seen:
-                    seen[code] = -1
+        cdef Py_ssize_t i, row, code, left, first = 0, n_left = 0, n = node.n
+        cdef int8_t flags[64]
+        cdef uint64_t mask
+        cdef lanes.Ints eight
+        while first + 64 <= n:  # the scattered loads first, so that no store's address waits on one
+            for i in range(64):
+                code = codes[rows[first + i]]
+                flags[i], seen[code] = -goes_left[code], -1
+            mask = sign_bits(flags)
+            for _ in range(8):
+                eight, left, mask = lanes.load(<uint32_t*>rows + first), mask & 255, mask >> 8
+                lanes.store(<uint32_t*>rows + n_left, lanes.pick(eight, lanes.load(SET_BITS[left])))
+                lanes.store(<uint32_t*>spare + first - n_left, lanes.pick(eight, lanes.load(SET_BITS[255 - left])))
+                first, n_left = first + 8, n_left + N_SET_BITS[left]
+        for i in range(first, n):
+            code = codes[rows[i]]
+            flags[i - first], seen[code] = goes_left[code], -1
+        for i in range(first, n):
+            row = rows[i]
+            rows[n_left] = spare[i - n_left] = <int32_t>row
+            n_left += flags[i - first]
         memcpy(rows + n_left, spare, (n - n_left) * sizeof(int32_t))
         return n_left
 
