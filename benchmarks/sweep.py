@@ -103,6 +103,7 @@ def with_peers(side, n_rows, threads, folder):
     for job, library in (("to_onnx", "skl2onnx"), ("to_treelite", "treelite.sklearn")):
         if n_rows <= SIZES["usual"]:
             module = fb.export if ours else importlib.import_module(library)
+            importlib.import_module(library)  # so that neither side is timed importing it
             options = {"X": X[:1]} if job == "to_onnx" and not ours else {}
             export = getattr(module, job if ours or job == "to_onnx" else "import_model")
             yield f"{job} forest", functools.partial(export, forest, **options), functools.partial(forest.fit, X, y)

@@ -3,7 +3,6 @@
 import copy
 import dataclasses
 import inspect
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastboost.data.dataset import Dataset
 from fastboost.data.schema import is_sparse
-from fastboost.model import Ensemble, tree_values
+from fastboost.model import Ensemble
 
 
 def check_base(base: Any) -> None:
@@ -61,11 +60,12 @@ class Member:
             result[np.arange(len(result)), np.ravel(self.estimator.predict(matrix)).astype(np.intp)] = 1
         return result
 
-    def evaluate(self, matrix: Any) -> NDArray:
-        return self.frequencies(matrix)
+    def scores_of(self, frequencies: NDArray) -> NDArray:
+        return frequencies
 
-    def predictor(self, n_features: int, n_jobs: int | None) -> Callable[[Any], NDArray]:
-        return self.evaluate
+    def evaluate(self, matrix: Any, n_jobs: int | None = None, rows: NDArray | None = None) -> NDArray:
+        matrix = matrix.tocsr() if is_sparse(matrix) else matrix
+        return self.scores_of(self.frequencies(matrix if rows is None else matrix[rows]))
 
 
 def fit_clone(
@@ -103,6 +103,6 @@ class ForeignModel(Ensemble):
     def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
         scores = np.zeros((matrix.shape[0], self.n_outputs))
         for member, weight, output in zip(self.members, self.tree_weights, self.terms["output"]):
-            values = tree_values(member, matrix, n_jobs)
+            values = member.evaluate(matrix)
             scores[:, output : output + values.shape[1]] += weight * values
         return scores

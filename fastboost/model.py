@@ -4,7 +4,7 @@ import collections
 import dataclasses
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,8 +15,10 @@ from fastboost._core.nodes import LEAF, SPLIT
 from fastboost._core.predict_stumps import STUMP, StumpPredictor
 from fastboost._core.predict_trees import TreePredictor
 from fastboost._core.predictor import Predictor
+from fastboost._core.walk import find_leaves
 from fastboost._support import insist
-from fastboost.data.schema import is_sparse, row_blocks
+from fastboost._threads import thread_count
+from fastboost.data.schema import as_floats, is_sparse, row_blocks
 from fastboost.links import Link
 from fastboost.persistence.values import stored
 
@@ -46,14 +48,32 @@ class Tree(NamedTuple):
     def leaf_values(self) -> NDArray:
         """A row of values for each leaf."""
         rows = self.leaves["value"]
+        if len(self.values) >= len(rows) and rows.min() >= 0:
+            return self.values.take(rows, axis=0)
         dense = np.zeros((len(rows), self.values.shape[1]))
         dense[rows >= 0], dense[rows < 0, ~rows[rows < 0]] = self.values[rows[rows >= 0]], 1
         return dense
 
-    def predictor(self, n_features: int, n_jobs: int | None) -> Callable[[Any], NDArray]:
-        """A function from a checked matrix to the tree's values, a row for each of its rows."""
-        model = Model.from_rounds([[Term(self)]], n_features, self.values.shape[1], Link("mean"))
-        return functools.partial(model.scores, n_jobs=n_jobs)
+    def leaves_of(self, matrix: Any, n_jobs: int | None, rows: NDArray | None = None) -> NDArray:
+        """The leaf that each row of a checked matrix reaches, or each of `rows`."""
+        splits, n_threads = self.splits, thread_count(n_jobs) if matrix.shape[0] > 4096 else 1
+        if not is_sparse(matrix) and matrix.dtype in (np.float32, np.float64):
+            rows = None if rows is None else rows.astype(np.intp, copy=False)
+            return find_leaves(splits, self.sets, as_floats(matrix), rows, n_threads)
+        used, splits = _narrowed(splits)
+        blocks = row_blocks(matrix[:, used] if rows is None else matrix[:, used][rows])
+        return np.concatenate([find_leaves(splits, self.sets, block, None, n_threads) for block in blocks])
+
+    def evaluate(self, matrix: Any, n_jobs: int | None, rows: NDArray | None = None) -> NDArray:
+        """Likewise, a row of values for each."""
+        return self.leaf_values().take(self.leaves_of(matrix, n_jobs, rows), axis=0)
+
+
+def _narrowed(splits: NDArray) -> tuple[NDArray, NDArray]:
+    """The columns in use, and the splits as they would be on those alone."""
+    used, splits = np.union1d(splits["feature"], [0]), splits.copy()
+    splits["feature"] = np.searchsorted(used, splits["feature"])
+    return used, splits
 
 
 class Term(NamedTuple):
@@ -159,16 +179,19 @@ class Ensemble:
 
     def staged_scores(self, matrix: Any, n_jobs: int | None) -> Iterator[NDArray]:
         """The scores after each round."""
+        matrix = matrix.tocsc() if is_sparse(matrix) else matrix
         scores, directions = np.zeros((2, matrix.shape[0], self.n_outputs))
+        has_momentum = self.terms["momentum"].any()
         trees: dict[int, list] = collections.defaultdict(list)
         for number, terms in enumerate(self.rounds(), -1):
             for term in terms:
-                values = tree_values(term.tree, matrix, n_jobs)
+                values = term.tree.evaluate(matrix, n_jobs)
                 columns = slice(term.output, term.output + values.shape[1])
-                directions[:, columns] = values + term.momentum * directions[:, columns] if term.momentum else values
+                if has_momentum:
+                    values = directions[:, columns] = values + term.momentum * directions[:, columns]
                 if term.decay != 1:
                     scores[:, columns] *= term.decay
-                scores[:, columns] += term.step * directions[:, columns]
+                scores[:, columns] += term.step * values
                 if again := [Term(tree, weight) for tree, weight in zip(trees[term.output], term.recalled) if weight]:
                     part = self.from_rounds([again], self.n_features, values.shape[1], self.link)
                     scores[:, columns] += part.scores(matrix, n_jobs)
@@ -210,15 +233,14 @@ class Model(Ensemble):
     def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
         model = self
         if is_sparse(matrix):  # only the columns in use are made dense
-            used, model = self._narrowed
+            used, model = self._on_used_columns
             matrix = matrix[:, used]
         blocks = [model.predictor.scores(block, n_jobs) for block in row_blocks(matrix)]
         return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
 
     @functools.cached_property
-    def _narrowed(self) -> tuple[NDArray, Self]:
-        used, splits = np.union1d(self.splits["feature"], [0]), self.splits.copy()
-        splits["feature"] = np.searchsorted(used, splits["feature"])
+    def _on_used_columns(self) -> tuple[NDArray, Self]:
+        used, splits = _narrowed(self.splits)
         return used, dataclasses.replace(self, n_features=len(used), splits=splits)
 
     @functools.cached_property
@@ -246,15 +268,3 @@ class Model(Ensemble):
         stumps["output"] = self.terms["output"][tree] + column
         stumps = stumps[np.argsort(stumps["output"], kind="stable")]
         return StumpPredictor(stumps, features.astype(np.intp), self.sets, self.n_features, self.n_outputs)
-
-
-def tree_values(tree: Any, matrix: Any, n_jobs: int | None) -> NDArray:
-    """One member's values, a row for each row of a checked matrix."""
-    return tree.predictor(matrix.shape[1], n_jobs)(matrix)
-
-
-def leaf_indices(tree: Tree, matrix: Any, n_jobs: int | None) -> NDArray:
-    leaves = tree.leaves.copy()
-    leaves["value"] = numbers = np.arange(len(leaves))
-    numbered = tree._replace(leaves=leaves, values=numbers[:, None].astype(float))
-    return tree_values(numbered, matrix, n_jobs)[:, 0].astype(np.intp)

@@ -1,6 +1,6 @@
 """Judging a bagged ensemble by the training rows that each member did or did not see."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastboost.bagging.bags import Bags
 from fastboost.data.schema import is_sparse
-from fastboost.model import Ensemble, Tree, tree_values
+from fastboost.model import Ensemble, Tree
 
 
 def _members(model: Ensemble, bags: Sequence[Bags], matrix: Any, in_bag: bool) -> Iterator[tuple[Any, NDArray]]:
@@ -34,12 +34,19 @@ def aggregate(
     wrong, errors = np.zeros(len(votes), bool), []
     for member, rows in _members(model, bags, matrix, in_bag):
         if len(rows):
-            updated = sums[rows] = sums[rows] + tree_values(member, matrix[rows], n_jobs)
+            updated = sums[rows] = sums[rows] + member.evaluate(matrix, n_jobs, rows)
             votes[rows] += 1
             if labels is not None:
                 wrong[rows] = updated.argmax(axis=1) != labels[rows]
         errors.append(np.count_nonzero(wrong) / (np.count_nonzero(votes) or np.nan))
     return sums / np.where(votes > 0, votes, np.nan)[:, None], np.array(errors)
+
+
+def _labeller(member: Any, n_jobs: int | None) -> Callable[[Any], NDArray]:
+    if not isinstance(member, Tree):
+        return lambda matrix: member.evaluate(matrix).argmax(axis=1)
+    winners = member.leaf_values().argmax(axis=1)
+    return lambda matrix: winners[member.leaves_of(matrix, n_jobs)]
 
 
 def permutation_importance(
@@ -53,12 +60,12 @@ def permutation_importance(
             continue
         part, n_members = matrix[rows], n_members + 1
         part = part.tolil() if is_sparse(part) else part
-        predict = member.predictor(model.n_features, n_jobs)
-        error = np.mean(predict(part).argmax(axis=1) != labels[rows])
+        predict = _labeller(member, n_jobs)
+        error = np.mean(predict(part) != labels[rows])
         for feature in np.unique(member.splits["feature"]) if isinstance(member, Tree) else range(model.n_features):
             column = part[:, [feature]]
             part[:, [feature]] = column[generator.permutation(len(rows))]
-            rises[feature] += np.mean(predict(part).argmax(axis=1) != labels[rows]) - error
+            rises[feature] += np.mean(predict(part) != labels[rows]) - error
             part[:, [feature]] = column
     if not n_members:
         raise ValueError("no row was ever out of bag; fit with bootstrap=True, or with max_samples below 1")

@@ -22,11 +22,15 @@ class Draw(NamedTuple):
     def check(self) -> None:
         insist(0 < self.population <= MAX_ROWS and 0 < self.size < 2**31, "a bag's size is out of range")
 
+    @property
+    def takes_all(self) -> bool:
+        return self.size == self.population and not self.replace
+
     def counts(self, generator: "np.random.Generator") -> NDArray:
         counts = np.zeros(self.population, np.int32)
         if self.replace:
             add_draws(generator.bit_generator, self.size, counts)
-        elif self.size == self.population:
+        elif self.takes_all:
             counts[:] = 1
         else:
             counts[generator.choice(self.population, self.size, replace=False, shuffle=False)] = 1
@@ -59,7 +63,8 @@ class Bags(NamedTuple):
     def bag(self, index: int) -> Bag:
         generator = np.random.default_rng([self.seed, index])
         counts = np.concatenate([stratum.counts(generator) for stratum in self.strata])
-        features = np.arange(self.features.population, dtype=np.int32).repeat(self.features.counts(generator))
+        features = np.arange(self.features.population, dtype=np.int32)
+        features = features if self.features.takes_all else features.repeat(self.features.counts(generator))
         return Bag(counts, features, generator)
 
     def row_counts(self, index: int) -> NDArray:

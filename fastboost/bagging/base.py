@@ -150,9 +150,7 @@ class BaggedClassifier(Members):
         if isinstance(base, TreeParameters):
             data = data._replace(weights=scaled(data.weights))
             limits = base._limits(len(data.rows), bags.features.size)
-            nursery = Nursery(
-                data, limits, n_threads, features_vary=bags.features[1:] != (bags.features.population, False)
-            )
+            nursery = Nursery(data, limits, n_threads, features_vary=not bags.features.takes_all)
             growers = Reusable(lambda: nursery.class_grower(n_threads if len(indices) == 1 else 1))
             fit, alarm = functools.partial(self._grow, nursery, growers), nursery.alarm
         else:
@@ -169,9 +167,10 @@ class BaggedClassifier(Members):
     def _grow(self, nursery: Nursery, growers: Reusable, bag: Bag) -> Fitted:
         data = nursery.data
         weights, seed = self._weights(data, bag), int(bag.generator.integers(1, 2**63))
+        features = np.unique(bag.features) if getattr(self, "bootstrap_features", False) else bag.features
         with growers.borrow() as grower:
             grower.take_classes(data.labels, weights)
-            grown = nursery.grow(grower, seed, np.flatnonzero(weights > 0), weights, np.unique(bag.features))
+            grown = nursery.grow(grower, seed, (weights > 0).nonzero()[0], weights, features)
         shares = importances(grown, data.schema.n_features)
         return Fitted(
             with_frequencies(grown.tree, vote=self.voting == "hard"), np.flatnonzero(shares), shares[shares != 0]

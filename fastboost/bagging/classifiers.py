@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from fastboost.bagging.bags import Draw
 from fastboost.bagging.base import BaggedClassifier
 from fastboost.foreign import check_base
-from fastboost.model import leaf_indices
 from fastboost.parameters import BOOLEAN, estimator, integer, is_integer, parameter
 from fastboost.persistence.values import stored
 from fastboost.trees.classifier import portable_tree
@@ -85,4 +84,4 @@ class RandomForestClassifier(BaggedClassifier, TreeParameters):
     def apply(self, X: Any) -> NDArray:
         """The number of the leaf that each row reaches in each tree."""
         matrix, model = self._matrix(X), self.model_
-        return np.column_stack([leaf_indices(model.tree(t), matrix, self.n_jobs) for t in range(model.n_rounds)])
+        return np.array([model.tree(t).leaves_of(matrix, self.n_jobs) for t in range(model.n_rounds)], np.intp).T

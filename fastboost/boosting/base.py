@@ -19,7 +19,7 @@ from fastboost.foreign import ForeignModel, check_base
 from fastboost.learners.base import Sampler
 from fastboost.learners.supply import Supply
 from fastboost.links import Link
-from fastboost.model import Ensemble, Model, Term, tree_values
+from fastboost.model import Ensemble, Model, Term
 from fastboost.parameters import (
     BOOLEAN,
     JOBS,
@@ -232,10 +232,7 @@ class BoostedClassifier(Classifier, TreeParameters):
         return history
 
     def _evaluator(self, data: Dataset) -> Evaluate:
-        if 2 * len(data.rows) > data.matrix.shape[0]:
-            return lambda tree: tree_values(tree, data.matrix, self.n_jobs)[data.rows]
-        part = data.own_matrix()
-        return lambda tree: tree_values(tree, part, self.n_jobs)
+        return lambda tree: tree.evaluate(data.matrix, self.n_jobs, data.rows)
 
     def _fault(self, history: History) -> str | None:
         if not history.rounds:

@@ -84,7 +84,7 @@ class Schema:
             warnings.warn(
                 f"X does not have valid feature names, but {owner} was fitted with feature names", stacklevel=4
             )
-        matrix = None if self.categories or self.times else _plain(X)
+        matrix = None if self.categories or self.times else _plain(X, may_mix=True)
         if matrix is None and is_sparse(X):
             raise TypeError(f"{owner} was fitted on categories or times, which a sparse matrix cannot hold")
         return self._assemble(list(columns_of(X))) if matrix is None else matrix
@@ -138,6 +138,8 @@ class Schema:
         if j in self.categories:
             if levels is None:
                 values, levels = factorize(values.astype("datetime64[us]") if values.dtype.kind == "M" else values)
+            if len(values) < len(levels):
+                values, levels = np.arange(len(values)), [levels[code] for code in values.tolist()]
             return np.array([*(self._indices[j].get(level, np.nan) for level in levels), np.nan], np.float32)[values]
         is_time = values.dtype.kind in "mM"
         if levels is not None or is_time != (j in self.times):
@@ -210,12 +212,16 @@ def _checked(X: Any) -> Any:
     return X
 
 
-def _plain(X: Any) -> Any:
-    """X as a matrix, if it holds numbers of one type and so needs no conversion."""
+def _plain(X: Any, may_mix: bool = False) -> Any:
+    """X as a matrix, if it holds numbers of one type and so needs no conversion, or of several that `may_mix`."""
     library = library_of(X)
     if library == "pandas":
-        dtype, *others = set(X.dtypes.tolist())
-        return X.to_numpy() if not others and isinstance(dtype, np.dtype) and dtype.kind in "biuf" else None
+        dtypes = set(X.dtypes.tolist())
+        if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes) and (
+            may_mix or len(dtypes) == 1
+        ):
+            return X.to_numpy(None if len(dtypes) == 1 else np.result_type(np.float32, *dtypes))
+        return None
     if library == "polars":
         dtype, *others = set(X.dtypes)
         return X.to_numpy() if not others and dtype.is_float() else None

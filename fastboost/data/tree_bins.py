@@ -1,16 +1,17 @@
 """One byte a cell: the bins that trees search."""
 
+import functools
 import itertools
 from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.encode import assign_bins, merge_codes, sort_rows, transpose
+from fastboost._core.encode import assign_bins, cut_columns, merge_codes, transpose
 from fastboost._core.team import parallel_map
 from fastboost._support import starts_of
 from fastboost.data.dataset import Dataset
-from fastboost.data.ranks import GROUP, NEW_VALUE, cut, map_columns
+from fastboost.data.ranks import GROUP, map_columns
 from fastboost.data.schema import as_floats, is_sparse
 
 MAX_BINS = 255
@@ -27,6 +28,17 @@ def _panels(codes: NDArray, n_threads: int) -> NDArray:
     return panels
 
 
+def _encode(data: Dataset, limits: NDArray, codes: NDArray, first: int, columns: NDArray) -> tuple[NDArray, ...]:
+    features = slice(first, first + len(columns))
+    for j, column in enumerate(columns if data.schema.categories else (), first):
+        if len(data.schema.categories.get(j, ())) > MAX_BINS:  # all but the commonest are treated as missing
+            ids = np.nan_to_num(column, nan=-1).astype(np.intp) + 1
+            weights = np.bincount(ids, data.weights)[1:]
+            column[np.isin(ids - 1, np.argsort(-weights, kind="stable")[MAX_BINS:])] = np.nan
+    order = np.empty((1, len(data.rows)), np.uint32)
+    return cut_columns(columns, data.weights, limits[features], False, order, codes[features])
+
+
 class TreeBins:
     """Feature j has `n_bins[j]` bins, and one more for NaN. `lows` and `highs` from `bin_starts[j]` bound them.
 
@@ -37,42 +49,36 @@ class TreeBins:
 
     def __init__(self, data: Dataset, max_bins: int, grouped: bool, n_threads: int) -> None:
         n_rows, n_features = len(data.rows), data.schema.n_features
-        self._data, self._max_bins, self._categorical = data, max_bins, data.schema.categorical
-        codes = self._codes = np.empty((n_features, n_rows), np.uint8)
-        lows, highs, usual, usual_rows = zip(*map_columns(self._encode, data, n_threads))
-        del self._data, self._codes
-        self.lows, self.highs = np.concatenate([*lows, [0.0]]), np.concatenate([*highs, [0.0]])
-        self.divisible = bool((self.lows != self.highs).any())
-        self.n_bins, self.usual_bins = np.array([*map(len, lows)], np.int32), np.array(usual, np.int32)
-        self.lopsided = (np.array(usual_rows) > n_rows / 4).astype(np.uint8)
+        self._categorical, codes = data.schema.categorical, np.empty((n_features, n_rows), np.uint8)
+        limits = np.where(self._categorical, MAX_BINS, max_bins).astype(np.int32)
+        found = map_columns(functools.partial(_encode, data, limits, codes), data, n_threads)
+        self.n_bins, starts, divisible, lows, highs = map(np.concatenate, zip(*found))
+        firsts = starts_of(self.n_bins + 2)
+        places = np.arange(len(starts)) - firsts[:-1].repeat(self.n_bins + 2)
+        is_bin = places < self.n_bins.repeat(self.n_bins + 2)
+        self.lows, self.highs, self.divisible = (
+            np.append(lows[is_bin], 0),
+            np.append(highs[is_bin], 0),
+            bool(divisible.any()),
+        )
+        # Each feature's fullest bin, the first if several tie
+        fullest = np.maximum.reduceat(np.diff(starts, append=0) * np.int64(512) + 511 - places, firsts[:-1])
+        self.usual_bins, self.lopsided = (
+            (511 - fullest % 512).astype(np.int32),
+            (fullest // 512 > n_rows / 4).view(np.uint8),
+        )
         self.bin_starts = starts_of(self.n_bins)
         self.bin_of = np.tile(np.arange(256, dtype=np.uint8), (n_features, 1))
         self._lay_out(*self._bundle(codes, min(256, n_rows // 20) if grouped else 0))
         self.codes = codes if len(self.member_starts) > n_features else codes[self.member_starts[:-1]]
         self.panels = _panels(self.codes, n_threads) if grouped else None
 
-    def _encode(self, first: int, columns: NDArray, words: NDArray) -> list[tuple[NDArray, NDArray, int, int]]:
-        order, found = np.empty(len(words), np.uint32), []
-        for j, column in enumerate(columns, first):
-            if len(self._data.schema.categories.get(j, ())) > MAX_BINS:
-                self._forget_rare(column)
-            limit = MAX_BINS if self._categorical[j] else self._max_bins
-            starts, _ = cut(order, sort_rows(column, words, order), self._data.weights, limit, False, self._codes[j])
-            lows, highs = column[order[[starts[:-2], starts[1:-1] - 1],] & (NEW_VALUE - 1)]
-            sizes = starts[1:] - starts[:-1]
-            found.append((lows, highs, usual := int(sizes.argmax()), sizes[usual]))
-        return found
-
-    def _forget_rare(self, column: NDArray) -> None:
-        """Treat all but the commonest categories as missing."""
-        ids = np.nan_to_num(column, nan=-1).astype(np.intp) + 1
-        weights = np.bincount(ids, self._data.weights)[1:]
-        column[np.isin(ids - 1, np.argsort(-weights, kind="stable")[MAX_BINS:])] = np.nan
-
     def _bundle(self, codes: NDArray, limit: int) -> tuple[list[int], list[int]]:
         """Merge each run of neighbours into its first one's codes. Returns each run's features and codes, counted."""
-        sizes, n_codes, spare = [], [], np.empty(codes.shape[1], np.uint8)
+        sizes, n_codes, spare = [], list[int](), np.empty(codes.shape[1], np.uint8)
         mergeable = ((self.n_bins < limit // 2) & ~self._categorical).tolist()
+        if not any(mergeable):
+            return [1] * len(codes), (self.n_bins + 1).tolist()
         first = 0
         for j, n_bins in enumerate(self.n_bins.tolist()):
             n_slots = int(self.bin_starts[j + 1] - self.bin_starts[first]) + j - first + 1
@@ -80,7 +86,11 @@ class TreeBins:
             # More combinations than bins cost time at every node, which only many rows repay.
             if (
                 not fits
-                or (pairs := merge_codes(codes[first], codes[j], min(limit, n_slots + len(spare) // 2000), spare))
+                or (
+                    pairs := merge_codes(
+                        codes[first], n_codes[-1], codes[j], min(limit, n_slots + len(spare) // 2000), spare
+                    )
+                )
                 is None
             ):
                 first = j

@@ -57,10 +57,11 @@ class TreeTable:
         n_rows, features = len(data.rows), np.arange(data.schema.n_features)
         order = np.empty((len(features), n_rows), np.uint32)
 
-        def sort(first: int, columns: NDArray, words: NDArray) -> list[int]:
-            return [sort_rows(column, words, order[j]) for j, column in enumerate(columns, first)]
+        def sort(first: int, columns: NDArray) -> list[int]:
+            scratch = np.empty(n_rows, np.uint64)
+            return [sort_rows(column, scratch, order[j]) for j, column in enumerate(columns, first)]
 
-        n_present = map_columns(sort, data, n_threads)
+        n_present = np.concatenate(map_columns(sort, data, n_threads))
         self._set_lists(order.ravel(), features, features * n_rows, 0, n_present, n_rows)
 
     def _sort_sparse(self, data: Dataset) -> None:

@@ -11,7 +11,7 @@ from fastboost.bagging.base import BaggedClassifier
 from fastboost.data.dataset import Dataset
 from fastboost.data.targets import check_labels
 from fastboost.estimator import Classifier, accuracy, check_classifier
-from fastboost.model import Ensemble, Tree, tree_values
+from fastboost.model import Ensemble, Tree
 from fastboost.parameters import integer
 
 
@@ -43,7 +43,7 @@ def _largest_lead(model: Ensemble, matrix: Any) -> float:
     reach = np.zeros(model.n_outputs)
     for index, (weight, output) in enumerate(zip(model.tree_weights, model.terms["output"])):
         member = model.tree(index)
-        values = member.leaf_values() if isinstance(member, Tree) else tree_values(member, matrix, None)
+        values = member.leaf_values() if isinstance(member, Tree) else member.evaluate(matrix)
         span = np.ptp(values, axis=1) if values.shape[1] > 1 else np.abs(values) * min(model.n_outputs, 2)
         reach[output] += abs(weight) * span.max()
     return reach.max() or 1.0

@@ -29,7 +29,10 @@ class _Graph:
             names.append(given if isinstance(given, str) else f"constant_{len(self.constants)}")
             if not isinstance(given, str):
                 self.constants.append(self._onnx.numpy_helper.from_array(np.asarray(given), names[-1]))
+        lists = {name: attributes.pop(name) for name in [*attributes] if isinstance(attributes[name], list)}
         self.nodes.append(self._onnx.helper.make_node(operator, names, [output], **attributes))
+        for name, integers in lists.items():  # the helper would check the type of every element
+            self.nodes[-1].attribute.add(name=name, type=self._onnx.AttributeProto.INTS, ints=integers)
         return output
 
 
@@ -38,9 +41,11 @@ def _layers(weighted: Weighted) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
     back to the leaves that have one. Yields its splits, and its leaves' outputs and values."""
     splits, values = weighted.tree.splits, weighted.values
     columns = np.argsort(values == 0, axis=1, kind="stable")
-    counts = np.count_nonzero(values, axis=1).tolist()
-    most = [0] * len(splits) + counts[::-1]  # below each split; leaf i is at ~i
-    for node, (left, right) in reversed(list(enumerate(splits[["left", "right"]].tolist()))):
+    counts = np.count_nonzero(values, axis=1)
+    most = [1] * len(splits) + counts[::-1].tolist()  # below each split; leaf i is at ~i
+    for node, (left, right) in reversed(
+        list(enumerate(splits[["left", "right"]].tolist())) if counts.max() > 1 else []
+    ):
         most[node] = max(most[left], most[right])
     for layer in range(max(most[0], 1)):
         needed = np.array(most) > layer

@@ -20,8 +20,8 @@ class ScoringMember(Member):
     scores: Callable[[NDArray], NDArray]  # from class frequencies
     scale: float = 1.0
 
-    def evaluate(self, matrix: Any) -> NDArray:
-        return self.scale * self.scores(self.frequencies(matrix))
+    def scores_of(self, frequencies: NDArray) -> NDArray:
+        return self.scale * self.scores(frequencies)
 
 
 def _signed(rule: LeafRule, smoothing: float, frequencies: NDArray) -> NDArray:

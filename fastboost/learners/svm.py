@@ -24,13 +24,13 @@ class SvmStumpLearner(Learner):
         self._data, self._order, self._categorical = data, ranks.order, list(data.schema.categories)
         self._weights = np.ones(len(data.rows)) if data.weights is None else data.weights / data.weights.max()
         self._values = np.empty(ranks.order.shape)
-        self._scales = map_columns(self._standardise, data, n_threads)
+        self._scales = np.concatenate(map_columns(self._standardise, data, n_threads))
         self._search = SvmSearch(ranks.order, self._values, n_threads)
 
     def _rows(self, feature: int) -> NDArray:
         return self._order[feature] & (NEW_VALUE - 1)
 
-    def _standardise(self, first: int, columns: NDArray, words: NDArray) -> list[tuple[float, float, float]]:
+    def _standardise(self, first: int, columns: NDArray) -> list[tuple[float, float, float]]:
         """Store each column as (x / size - mean) / deviation. The size, a power of two, keeps its squares in range."""
         scales = []
         for j, column in enumerate(columns.astype(float), first):

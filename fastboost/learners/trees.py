@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from fastboost._core.grower import Grower
 from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler
-from fastboost.model import leaf_indices
 from fastboost.rows import Statistics
 from fastboost.trees.growing import Criterion, Grown, LeafRule, Nursery
 
@@ -49,4 +48,4 @@ class TreeLearner(Learner):
         grown = self._nursery.grow(self._grower, seed, rows, data.weights, None, smoothing, self._leaf_of_row)
         if rows is None:
             return grown, self._leaf_of_row
-        return grown, leaf_indices(grown.tree, data.matrix, self._grower.n_threads)[data.rows].astype(np.int32)
+        return grown, grown.tree.leaves_of(data.matrix, self._grower.n_threads, data.rows)

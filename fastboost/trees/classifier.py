@@ -9,7 +9,7 @@ from fastboost._threads import thread_count
 from fastboost.data.dataset import Dataset
 from fastboost.estimator import Classifier
 from fastboost.links import Link
-from fastboost.model import Model, Term, Tree, leaf_indices
+from fastboost.model import Model, Term, Tree
 from fastboost.parameters import JOBS, NONE, SEED, estimator, generator, one_of, parameter
 from fastboost.persistence.values import stored
 from fastboost.trees.growing import Nursery, importances, scaled, with_frequencies
@@ -51,7 +51,7 @@ class DecisionTreeClassifier(Classifier, TreeParameters):
 
     def apply(self, X: Any) -> NDArray:
         """The number of the leaf that each row reaches."""
-        return leaf_indices(self._tree(), self._matrix(X), self.n_jobs)
+        return self._tree().leaves_of(self._matrix(X), self.n_jobs).astype(np.intp)
 
     def get_n_leaves(self) -> int:
         return len(self._tree().leaves)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.grower import Grower
+from fastboost._core.nodes import to_frequencies
 from fastboost._core.team import Alarm
 from fastboost.data.dataset import Dataset
 from fastboost.data.shards import ALONE
@@ -97,11 +98,7 @@ class Nursery:
 
 def with_frequencies(tree: Tree, vote: bool = False) -> Tree:
     """Turn leaves of class weights into class frequencies, or into a vote. A leaf of one class needs no values."""
-    weights, winners = tree.values, tree.values.argmax(axis=1)
-    totals = np.einsum("ij->i", weights)
-    mixed = np.zeros(len(totals), bool) if vote else weights[np.arange(len(totals)), winners] < totals
-    tree.leaves["value"] = np.where(mixed, np.cumsum(mixed) - 1, ~winners)
-    return tree._replace(values=weights[mixed] / totals[mixed, None])
+    return tree._replace(values=tree.values[: to_frequencies(tree.values, tree.leaves, vote)].copy())
 
 
 def importances(grown: Grown, n_features: int) -> NDArray:

@@ -49,16 +49,15 @@ cdef int compare_keys(const void* a, const void* b) noexcept nogil:
     return ((<uint64_t*>a)[0] > (<uint64_t*>b)[0]) - ((<uint64_t*>a)[0] < (<uint64_t*>b)[0])
 
 
-def sort_rows(const cython.floating[::1] values, words, uint32_t[::1] order):
+cpdef Py_ssize_t sort_rows(const cython.floating[::1] values, uint64_t[::1] scratch, uint32_t[::1] order) except -1:
     """Write the rows in the order of their values, flagging each that starts a new one. Returns how many are not NaN.
 
-    Key and row share one of the scratch `words`, so that a plain vectorised sort does the work.
+    Key and row share one word of `scratch`, so that a plain vectorised sort does the work.
     """
     cdef Py_ssize_t i, n = values.shape[0], n_present = 0, n_zero = 0, n_negative = 0, n_sorted = 0
     cdef uint64_t low = MISSING, high = 0, used = 0, key, last
     cdef Py_ssize_t zero
     cdef int row_bits = highest_bit(n) + 1, n_spare, n_dropped
-    cdef uint64_t[::1] scratch = words
     cdef uint64_t* packed = &scratch[0]
     with nogil:
         for i in range(n):
@@ -87,7 +86,7 @@ def sort_rows(const cython.floating[::1] values, words, uint32_t[::1] order):
             n_zero, n_negative, n_sorted = 0, 0, n
             for i in range(n):
                 packed[i] = pack(packed[i], i, low, n_dropped, last, row_bits)
-    words[:n_sorted].view(np.float64).sort()
+    np.ndarray(n_sorted, np.float64, scratch.base).sort()
     with nogil:
         unpack(packed, n_negative, row_bits, &order[0])
         unpack(packed + n_negative, n_sorted - n_negative, row_bits, &order[0] + n_negative + n_zero)
@@ -131,8 +130,9 @@ cdef inline double weight_of(const uint32_t* rows, const double* weights, Py_ssi
     return weight
 
 
-def cut_bins(const uint32_t[::1] order, Py_ssize_t n_present, const double[::1] weights, Py_ssize_t max_bins,
-             bint fine_tails, int32_t[::1] starts, uint8_t[::1] divisible, Code[::1] codes):
+cdef Py_ssize_t cut_bins(const uint32_t[::1] order, Py_ssize_t n_present, const double[::1] weights,
+                         Py_ssize_t max_bins, bint fine_tails, int32_t* starts, uint8_t* divisible,
+                         Code* code) noexcept:
     """Cut sorted rows into at most `max_bins` bins of like weight, and one more for NaN. Returns the former count.
 
     Each value has its own bin if there are enough, and a heavy value always has. With `fine_tails`, bins narrow
@@ -141,7 +141,6 @@ def cut_bins(const uint32_t[::1] order, Py_ssize_t n_present, const double[::1] 
     cdef Py_ssize_t i, start = 0, end, run, n_inside, n_values = 0, n_bins = 0, n = order.shape[0]
     cdef const uint32_t* rows = &order[0]
     cdef const double* w = NULL
-    cdef Code* code = &codes[0]
     cdef double whole, before = 0, target, filled
     if weights is not None:
         w = &weights[0]
@@ -179,19 +178,47 @@ def cut_bins(const uint32_t[::1] order, Py_ssize_t n_present, const double[::1] 
             start, n_bins, n_values = end, n_bins + 1, n_values - n_inside
         starts[n_bins], starts[n_bins + 1], divisible[n_bins] = <int32_t>n_present, <int32_t>n, False
         for i in range(n_present, n):
-            codes[order[i] & ROW_MASK] = <Code>n_bins
+            code[order[i] & ROW_MASK] = <Code>n_bins
     return n_bins
 
 
-def interleave(const uint16_t[:, ::1] columns, uint16_t[:, ::1] rows):
-    """Transpose a group of four columns of codes."""
-    cdef Py_ssize_t i, j, n = rows.shape[0]
-    cdef const uint16_t* source = &columns[0, 0]
-    cdef uint16_t* target = &rows[0, 0]
+def cut_columns(const cython.floating[:, ::1] columns, const double[::1] weights, const int32_t[::1] max_bins,
+                bint fine_tails, uint32_t[:, ::1] orders, Code[:, ::1] codes):
+    """Sort and cut each column. `orders` has a row for each, or one to share.
+
+    Returns each column's number of bins. Then, for each bin, NaN's and an end marker, column after column: where it
+    starts, whether it holds several values, and its lowest and highest.
+    """
+    cdef Py_ssize_t j, i, n_present, used = 0, n = columns.shape[1]
+    cdef Py_ssize_t room = np.minimum(max_bins, n).sum() + 2 * columns.shape[0]
+    cdef uint64_t[::1] scratch = np.empty(n, np.uint64)
+    cdef int32_t[::1] n_bins = np.empty(columns.shape[0], np.int32), starts = np.empty(room, np.int32)
+    cdef uint8_t[::1] divisible = np.zeros(room, np.uint8)
+    cdef double[::1] lows = np.zeros(room), highs = np.zeros(room)
+    cdef uint32_t[::1] order
+    for j in range(columns.shape[0]):
+        order = orders[j % orders.shape[0]]
+        n_present = sort_rows(columns[j], scratch, order)
+        n_bins[j] = cut_bins(order, n_present, weights, max_bins[j], fine_tails, &starts[used], &divisible[used],
+                             &codes[j, 0])
+        for i in range(used, used + n_bins[j]):
+            lows[i] = columns[j, order[starts[i]] & ROW_MASK]
+            highs[i] = columns[j, order[starts[i + 1] - 1] & ROW_MASK]
+        used += n_bins[j] + 2
+    return n_bins.base, starts.base[:used], divisible.base[:used], lows.base[:used], highs.base[:used]
+
+
+def interleave(const uint16_t[:, ::1] columns, uint16_t[:, :, ::1] groups):
+    """Transpose each group of four columns of codes."""
+    cdef Py_ssize_t group, i, j, n = groups.shape[1]
+    cdef const uint16_t* source
+    cdef uint16_t* target
     with nogil:
-        for i in range(n):
-            for j in range(4):
-                target[4 * i + j] = source[j * n + i]
+        for group in range(groups.shape[0]):
+            source, target = &columns[4 * group, 0], &groups[group, 0, 0]
+            for i in range(n):
+                for j in range(4):
+                    target[4 * i + j] = source[j * n + i]
 
 
 def transpose(const uint8_t[:, ::1] columns, uint8_t[:, ::1] rows):
@@ -204,10 +231,10 @@ def transpose(const uint8_t[:, ::1] columns, uint8_t[:, ::1] rows):
                     rows[i, j] = columns[j, i]
 
 
-def merge_codes(const uint8_t[::1] first, const uint8_t[::1] second, int limit, uint8_t[::1] merged):
+def merge_codes(const uint8_t[::1] first, int n_first, const uint8_t[::1] second, int limit, uint8_t[::1] merged):
     """Number the distinct pairs of two columns of codes. Returns each pair as 256 * first + second, or None if they
-    are more than `limit`."""
-    cdef int16_t[::1] numbers = np.full(65536, -1, np.int16)
+    are more than `limit`. The first codes are below `n_first`."""
+    cdef int16_t[::1] numbers = np.full(256 * n_first, -1, np.int16)
     cdef int32_t[::1] pairs = np.empty(limit, np.int32)
     cdef Py_ssize_t i, pair, n_pairs = 0
     for i in range(first.shape[0]):

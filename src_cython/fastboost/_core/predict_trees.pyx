@@ -11,7 +11,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from fastboost._core.nodes cimport LeafNode, SplitNode
-from fastboost._core.predictor cimport Matrix, Predictor, in_set, read_column
+from fastboost._core.predictor cimport Matrix, Predictor, read_column
 from fastboost._core.vector cimport bits, from_bits, key_of, prefetch
 
 
@@ -19,6 +19,9 @@ cdef enum:
     TILE = 8
     NUMERIC = -1  # in `flags`, for a split that sends NaN right, and for a leaf
     NUMERIC_LEFT = -2
+
+cdef enum Care:
+    PLAIN, NANS, SETS
 
 cdef uint64_t MISSING = <uint64_t>-1, SIGN = <uint64_t>1 << 63
 
@@ -54,7 +57,8 @@ cdef class TreePredictor(Predictor):
         used = np.bincount(model.splits["feature"], minlength=model.n_features) > 0
         cdef const Py_ssize_t[::1] slots = np.cumsum(used, dtype=np.intp) - 1
         cdef Py_ssize_t t, levels = 0, n_steps = len(model.splits) + len(model.leaves)
-        self.features, self.values, self.sets = np.flatnonzero(used), model.values, np.append(model.sets, np.uint32(0))
+        self.features, self.values, self.sets = np.flatnonzero(used), model.values, np.append(model.sets,
+                                                                                              np.uint32([0, 0]))
         self.n_trees, self.width = len(model.terms), model.values.shape[1]
         self.step_memory = np.empty(n_steps * sizeof(Step) + 64, np.uint8)
         self.header_memory = np.empty(self.n_trees * sizeof(Header), np.uint8)
@@ -104,26 +108,32 @@ cdef class TreePredictor(Predictor):
                 n += 1
             n_placed += 2
 
-    cdef inline Py_ssize_t careful_step(self, const Step* steps, const int32_t* flags, Py_ssize_t node,
+    cdef inline Py_ssize_t careful_step(self, bint has_sets, const Step* steps, const int32_t* flags, Py_ssize_t node,
                                         const uint64_t* keys) noexcept nogil:
         cdef uint64_t key = keys[steps[node].slot]
         cdef int32_t flag = flags[node]
-        if flag >= 0:  # a key with its sign bit flipped is the value again, or else a NaN or negative
-            return steps[node].left + (in_set(&self.sets[flag >> 1], from_bits(key ^ SIGN)) == (flag & 1))
-        return steps[node].left + (key + (flag == NUMERIC_LEFT and key == MISSING) > steps[node].threshold)
+        cdef bint goes_right = key + (flag == NUMERIC_LEFT) > steps[node].threshold + (flag == NUMERIC_LEFT)
+        if not has_sets:
+            return steps[node].left + goes_right
+        # Without branches, which would be mispredicted. A key less its sign bit is the value again, or else huge.
+        cdef const uint32_t* category_set = &self.sets[0] + (max(flag, 0) >> 1)
+        cdef uint32_t index = <uint32_t><int32_t>from_bits(min(key - SIGN, bits(2147483647.0)))
+        cdef bint in_range = (index >> 5 < category_set[0]) & (flag >= 0)
+        cdef bint is_member = category_set[1 + (index >> 5 & -in_range)] >> (index & 31) & in_range
+        return steps[node].left + (((is_member == flag & 1) & (flag >= 0)) | (goes_right & (flag < 0)))
 
-    cdef inline void step_tile(self, bint careful, const Step* steps, const int32_t* flags, const uint64_t* keys,
+    cdef inline void step_tile(self, Care careful, const Step* steps, const int32_t* flags, const uint64_t* keys,
                                Py_ssize_t* nodes) noexcept nogil:
         cdef const Step* step
         cdef Py_ssize_t i
         for i in range(TILE):
             step = steps + nodes[i]
             if careful:
-                nodes[i] = self.careful_step(steps, flags, nodes[i], keys + i)
+                nodes[i] = self.careful_step(careful == SETS, steps, flags, nodes[i], keys + i)
             else:
                 nodes[i] = step.left + <Py_ssize_t>(keys[step.slot + i] > step.threshold)
 
-    cdef inline void walk_tile(self, bint careful, const Header* header, const uint64_t* keys, Py_ssize_t n,
+    cdef inline void walk_tile(self, Care careful, const Header* header, const uint64_t* keys, Py_ssize_t n,
                                double* scores) noexcept nogil:
         cdef const int64_t* payloads = &self.payloads[header.first]
         cdef Py_ssize_t n_outputs = self.n_outputs
@@ -172,7 +182,7 @@ cdef class TreePredictor(Predictor):
         cdef const Step* steps[TILE]
         cdef Py_ssize_t first, i, n, node, moved
         cdef const Header* headers
-        cdef bint careful = has_missing or self.sets.shape[0] > 1
+        cdef bint careful = has_missing or self.sets.shape[0] > 2
         for first in range(0, self.n_trees, 8):
             headers, n, moved = self.headers + first, min(<Py_ssize_t>TILE, self.n_trees - first), True
             for i in range(TILE):
@@ -181,7 +191,7 @@ cdef class TreePredictor(Predictor):
                 moved = 0
                 for i in range(TILE):
                     if careful:
-                        node = self.careful_step(steps[i], &self.flags[steps[i] - self.steps], nodes[i], keys)
+                        node = self.careful_step(True, steps[i], &self.flags[steps[i] - self.steps], nodes[i], keys)
                     else:
                         node = steps[i][nodes[i]].left + (keys[steps[i][nodes[i]].slot] > steps[i][nodes[i]].threshold)
                     nodes[i] = node
@@ -217,10 +227,12 @@ cdef class TreePredictor(Predictor):
                 for i in range(size if size < 32 else 0):
                     prefetch(ahead + 64 * (tile * size + i))
                 keys = <uint64_t*>scratch + tile * stride
-                if keys[TILE * n_slots] or self.headers[t].has_sets:
-                    self.walk_tile(True, &self.headers[t], keys, n - tile * TILE, scores + tile * TILE * n_outputs)
+                if self.headers[t].has_sets:
+                    self.walk_tile(SETS, &self.headers[t], keys, n - tile * TILE, scores + tile * TILE * n_outputs)
+                elif keys[TILE * n_slots]:
+                    self.walk_tile(NANS, &self.headers[t], keys, n - tile * TILE, scores + tile * TILE * n_outputs)
                 else:
-                    self.walk_tile(False, &self.headers[t], keys, n - tile * TILE, scores + tile * TILE * n_outputs)
+                    self.walk_tile(PLAIN, &self.headers[t], keys, n - tile * TILE, scores + tile * TILE * n_outputs)
         keys = <uint64_t*>scratch + n_tiles * stride
         for i in range(n - n_tiles * TILE):
             self.score_row(keys + i, keys[TILE * n_slots], scores + (n_tiles * TILE + i) * n_outputs)

@@ -1,0 +1,3 @@
+from numpy.typing import NDArray
+
+def find_leaves(splits: NDArray, sets: NDArray, X: NDArray, rows: NDArray | None, n_threads: int) -> NDArray: ...
