@@ -23,7 +23,7 @@ cdef enum:
 cdef enum Care:
     PLAIN, NANS, SETS
 
-cdef uint64_t MISSING = <uint64_t>-1, SIGN = <uint64_t>1 << 63
+cdef uint64_t MISSING = <uint64_t>-1
 
 cdef struct Step:
     uint64_t threshold  # a leaf has the highest, and is its own left child, so that a finished walk stays put
@@ -43,6 +43,7 @@ cdef class TreePredictor(Predictor):
     cdef int32_t[::1] flags  # by step: NUMERIC, NUMERIC_LEFT, or twice its set's offset plus `missing_left`
     cdef int64_t[::1] payloads  # by leaf: the bits of its score, or its row of `values`, or ~class
     cdef const Py_ssize_t[::1] features
+    cdef const uint8_t[::1] is_category  # by slot
     cdef const uint32_t[::1] sets
     cdef const double[:, ::1] values
     cdef Py_ssize_t n_trees, width
@@ -59,6 +60,8 @@ cdef class TreePredictor(Predictor):
         cdef Py_ssize_t t, levels = 0, n_steps = len(model.splits) + len(model.leaves)
         self.features, self.values, self.sets = np.flatnonzero(used), model.values, np.append(model.sets,
                                                                                               np.uint32([0, 0]))
+        by_set = model.splits["feature"][model.splits["category_set"] >= 0] if len(model.sets) else []
+        self.is_category = np.isin(self.features, by_set).view(np.uint8)
         self.n_trees, self.width = len(model.terms), model.values.shape[1]
         self.step_memory = np.empty(n_steps * sizeof(Step) + 64, np.uint8)
         self.header_memory = np.empty(self.n_trees * sizeof(Header), np.uint8)
@@ -115,12 +118,12 @@ cdef class TreePredictor(Predictor):
         cdef bint goes_right = key + (flag == NUMERIC_LEFT) > steps[node].threshold + (flag == NUMERIC_LEFT)
         if not has_sets:
             return steps[node].left + goes_right
-        # Without branches, which would be mispredicted. A key less its sign bit is the value again, or else huge.
-        cdef const uint32_t* category_set = &self.sets[0] + (max(flag, 0) >> 1)
-        cdef uint32_t index = <uint32_t><int32_t>from_bits(min(key - SIGN, bits(2147483647.0)))
-        cdef bint in_range = (index >> 5 < category_set[0]) & (flag >= 0)
-        cdef bint is_member = category_set[1 + (index >> 5 & -in_range)] >> (index & 31) & in_range
-        return steps[node].left + (((is_member == flag & 1) & (flag >= 0)) | (goes_right & (flag < 0)))
+        # Without branches, which would be mispredicted.
+        cdef uint64_t is_set = -<uint64_t>(flag >= 0)
+        cdef const uint32_t* category_set = &self.sets[0] + (flag >> 1 & is_set)
+        cdef uint64_t in_range = -<uint64_t>(key >> 5 < category_set[0])
+        cdef uint64_t is_member = category_set[1 + (key >> 5 & in_range)] >> (key & 31) & in_range
+        return steps[node].left + (((~(is_member ^ flag) & is_set) | (goes_right & ~is_set)) & 1)
 
     cdef inline void step_tile(self, Care careful, const Step* steps, const int32_t* flags, const uint64_t* keys,
                                Py_ssize_t* nodes) noexcept nogil:
@@ -217,6 +220,8 @@ cdef class TreePredictor(Predictor):
                 for i in range(TILE):
                     keys[TILE * slot + i] = key_of(column[i])
                     has_missing |= column[i] != column[i]
+                for i in range(TILE if self.is_category[slot] else 0):  # its key is its index
+                    keys[TILE * slot + i] = <int32_t>column[i] if 0 <= column[i] < 2e9 else -1
             keys[TILE * n_slots] = has_missing
         for t in range(self.n_trees if n_tiles else 0):
             # The next tree is fetched in order, a little with each tile, or every first visit would miss the cache.

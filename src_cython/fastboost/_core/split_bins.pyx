@@ -80,6 +80,19 @@ cdef inline int list_seen(int8_t* seen, int n_codes, int* occupied) noexcept nog
     return n
 
 
+cdef inline bint is_constant(const uint8_t* codes, const int32_t* rows, Py_ssize_t n) noexcept nogil:
+    cdef uint8_t code = codes[rows[0]], differs = 0
+    cdef Py_ssize_t i, j
+    for i in range(0, n - 7, 8):
+        for j in range(8):
+            differs |= codes[rows[i + j]] ^ code
+        if differs:
+            return False
+    for i in range(n - n % 8, n):
+        differs |= codes[rows[i]] ^ code
+    return not differs
+
+
 cdef inline void move_first(double** source, double** target) noexcept nogil:
     """Between two chains of blocks, each of which starts with the address of the next."""
     cdef double* block = source[0]
@@ -215,12 +228,14 @@ cdef class BinSplitter(SortedSplitter):
             feature = self.draw(desk, node, number, n_tried)
 
     cdef Py_ssize_t tally_feature(self, const Node* node, Py_ssize_t feature, Scratch* scratch) noexcept nogil:
-        """Tally one feature into the scratch space, and list its occupied bins."""
+        """Tally one feature into the scratch space, and list its occupied bins. A lone one may go unlisted."""
         cdef const uint8_t* codes = &self.codes[feature, 0]
         cdef const int32_t* rows = &self.rows[node.start]
         cdef const double* statistics = self.in_order(node)
         cdef double* tallies[GROUP]
         cdef Py_ssize_t i, j, n, width = self.t.width
+        if self.lopsided[feature] and is_constant(codes, rows, node.n):  # as it often is, and this is quicker to see
+            return 0
         # Rows of one bin would wait on each other's sums, so a lopsided feature is tallied in four places by turns.
         cdef Py_ssize_t n_spread = node.n // GROUP * GROUP if self.lopsided[feature] and node.n > 16 + 8 * width else 0
         for j in range(GROUP):
