@@ -58,6 +58,8 @@ def error_curves(curves: diagnostics.ErrorCurves, ax: Any = None) -> Any:
 def margins(model: Classifier, X: Any, y: Any, rounds: Iterable[int] | None = None, ax: Any = None) -> Any:
     """The cumulative distribution of the margins: by default after 1/100, 1/10 and all of the rounds."""
     check_classifier(model)
+    if not model.model_.n_rounds:
+        raise ValueError("this model has no rounds, so every margin is 0")
     counts = sorted({max(1, model.model_.n_rounds // n) for n in (100, 10, 1)}) if rounds is None else list(rounds)
     table = diagnostics.margins(model, X, y, counts)
     ax = _axes(ax, xlabel="margin", ylabel="share of rows at or below it")

@@ -98,7 +98,7 @@ class Rows:
             weights = None if equal else weights * self._unit
         self._weight = float(shards.sum(len(labels) if weights is None else weights.sum()))
         self._kernel, self._memory = cost.kernel(), memory
-        self.labels = labels
+        self.labels, self._weights = labels, weights
         self.is_exponential, self.convex = self._kernel.is_exponential, cost.convex
         self.kappa = cost.curvature_floor
         curvature = curvature and not (self.is_exponential and self.kappa <= 1)  # there q = |r|
@@ -157,6 +157,13 @@ class Rows:
     def cost_at(self, step: float) -> float:
         """What `cost` would be, `step` along the direction."""
         return self._margins.probe(step, True) / self._weight / self._boost
+
+    def moments(self) -> tuple[float, float]:
+        """The mean margin, and the mean of its square."""
+        weighted = self.margins if self._weights is None else self.margins * self._weights
+        return tuple(
+            np.divide(self._shards.sum([weighted.sum(), np.einsum("i,i", weighted, self.margins)]), self._weight)
+        )
 
     def shrink(self, factor: float) -> None:
         """Multiply the scores. The next `step` brings the sums up to date."""

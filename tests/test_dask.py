@@ -94,6 +94,26 @@ def test_frames_give_an_ordinary_model_and_lazy_predictions(tmp_path):
     pd.testing.assert_frame_equal(fb.dask.predict_proba(model, frame).compute(), expected)
 
 
+def test_rows_keep_their_labels_through_a_shuffle(tmp_path):
+    table = pd.DataFrame(noisy(4000, 8)[0], columns=[*"abcdefgh"]).assign(id=np.arange(4000))
+    table["label"] = table["a"] > 0
+    dd.from_pandas(table, npartitions=8).to_parquet(tmp_path)
+    model = fb.AdaBoostClassifier(n_estimators=2)
+    for frame in (dd.read_parquet(tmp_path).drop_duplicates("id"), dd.read_parquet(tmp_path).shuffle("id")):
+        fb.dask.fit(model, frame.drop(columns="label"), frame["label"])
+        assert model.score(table.drop(columns="label"), table["label"]) > 0.99
+    with pytest.raises(ValueError, match="X and y differ in their index"):
+        fb.dask.fit(model, dd.from_pandas(table, 2), dd.from_pandas(table["label"][::-1], 3, sort=False))
+
+
+def test_a_lazy_prediction_is_of_the_model_as_it_was():
+    X, y = noisy(100, 3)
+    model = fb.DecisionTreeClassifier().fit(X, y)
+    lazy = fb.dask.predict(model, *arrays(X))
+    model.fit(X, 1 - y)
+    np.testing.assert_array_equal(lazy.compute(), y)
+
+
 def test_arrays_of_unknown_and_unlike_chunks():
     X, y = coarse(2)
     lazy = arrays(X, rows=300)[0][da.from_array(np.arange(2000) // 300 != 2, 300)]

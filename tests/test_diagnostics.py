@@ -4,8 +4,10 @@ import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from samples import CLASSIFIERS, brief, disc, noisy
-from sklearn.model_selection import StratifiedKFold, cross_validate
+from sklearn.decomposition import PCA
+from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_validate
 from sklearn.naive_bayes import GaussianNB
+from sklearn.pipeline import make_pipeline
 
 import fastboost as fb
 from fastboost import diagnostics, plots
@@ -37,6 +39,17 @@ def test_error_curves_take_a_hold_out_and_weights():
     curves = diagnostics.error_curves(fb.GentleBoostClassifier(), X.tolist(), y ^ flipped, sample_weight=~flipped)
     assert curves.train.shape == (1, 50)
     assert curves.validation[0, -1] < 0.12
+
+
+def test_error_curves_take_a_pipeline_and_groups():
+    (X, y), groups = disc(200), np.arange(200) % 4
+    pipeline = make_pipeline(PCA(), fb.AdaBoostClassifier(n_estimators=9))
+    curves = diagnostics.error_curves(pipeline, X, y, cv=GroupKFold(2), groups=groups)
+    np.testing.assert_allclose(
+        curves.validation[:, -1], 1 - cross_validate(pipeline, X, y, groups=groups, cv=GroupKFold(2))["test_score"]
+    )
+    with pytest.raises(TypeError, match="got GaussianNB"):
+        diagnostics.error_curves(GaussianNB(), X, y)
 
 
 def test_adaboosts_margins_are_its_normalised_votes():

@@ -64,6 +64,8 @@ def test_a_model_comes_back_whole_and_trains_on(name, n_classes, reloaded):
         pd.Series([decimal.Decimal("1.5"), datetime.timedelta(1, 2)]),
         pd.Series(pd.date_range("2020", periods=2, tz="Europe/Paris"), dtype=object),
         pd.cut(pd.Series([1.0, 9.0]), 2),
+        pd.cut(pd.Series(pd.date_range("2020", periods=2, tz="UTC")), 2),
+        pd.cut(pd.Series(pd.to_timedelta([1, 9], "D")), 2),
     ],
     ids=lambda levels: type(levels[0]).__name__,
 )

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import disc, hastie, hastie_error, noisy
 from scipy import optimize, special
-from sklearn.metrics import balanced_accuracy_score, log_loss
+from sklearn.metrics import balanced_accuracy_score, log_loss, roc_auc_score
 
 import fastboost as fb
 from fastboost._core.costs import StretchedKernel
@@ -221,3 +221,16 @@ def test_rusboost_shows_each_learner_a_balanced_sample():
     )
     assert [counts for counts, _ in Recorder.seen] == [[24, 24]] * 2
     assert Recorder.seen[0][1] == [0.5, 0.5]
+
+
+@pytest.mark.parametrize("name", OWN)
+def test_early_stopping_waits_while_the_model_still_learns(name):
+    stopped, full = (hastie_error(make(name, early_stopping=flag, **FIXED.get(name, {}))) for flag in (True, False))
+    assert stopped < full + 6
+
+
+@pytest.mark.parametrize("name", OWN)
+def test_a_rare_class_does_not_stall_the_defaults(name):
+    X, y = noisy(6000, 4, n_classes=25)
+    model = make(name, n_estimators=100).fit(X[:1500], y[:1500] == 24)
+    assert roc_auc_score(y[1500:] == 24, model.decision_function(X[1500:])) > 0.7

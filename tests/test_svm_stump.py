@@ -50,3 +50,9 @@ def test_awkward_tables_are_predicted_as_they_were_fitted(seed, kind):
 def test_it_refuses_deeper_trees():
     with pytest.raises(ValueError, match="criterion='svm' makes stumps"):
         fb.AdaBoostClassifier(criterion="svm", max_depth=2).fit(*noisy(50, 2))
+
+
+def test_it_can_part_the_missing_from_the_present():
+    X, y = noisy(100, 2)
+    X[y == 1, 1] = np.nan
+    assert fb.AdaBoostClassifier(criterion="svm").fit(X, y).score(X, y) == 1

@@ -65,7 +65,7 @@ class BaggedClassifier(Members):
 
     def _class_weight(self) -> Any:
         class_weight = super()._class_weight()
-        return None if class_weight == "balanced_subsample" else class_weight
+        return None if isinstance(class_weight, str) and class_weight == "balanced_subsample" else class_weight
 
     def _feature_draw(self, n_features: int) -> Draw:
         return Draw(n_features, n_features, False)

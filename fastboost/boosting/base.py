@@ -214,7 +214,7 @@ class BoostedClassifier(Classifier, TreeParameters):
     ) -> History:
         n_threads, validation = supply.n_threads, None
         if held is not None:
-            patience = (self.n_iter_no_change or 10) if stops_early else math.inf
+            patience = (self.n_iter_no_change or (10 if self._has_cost else 30)) if stops_early else math.inf
             follower = make(held, None, n_threads)
             validation = Validation(follower, self._evaluator(held), patience, self.tol, self.scoring == "error")
         booster = make(data, supply, n_threads)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastboost._core.projection import project
 from fastboost.boosting.descent import MIN_EDGE, Recipe
-from fastboost.boosting.loop import Booster, Evaluate
+from fastboost.boosting.loop import Booster, Evaluate, smooth_error
 from fastboost.boosting.program import MarginProgram, Solution
 from fastboost.data.shards import ALONE, Shards
 from fastboost.learners.base import Goal, Hypothesis, dense
@@ -135,6 +135,7 @@ class Corrective(Booster):
         margins = self._margins(coefficients)
         self.scores = margins * self._labels
         self._error = float(np.sum(self._shares, where=(self.scores > 0) != (self._labels > 0)))
+        self._cost = smooth_error(np.sum(self._shares * margins), np.sum(self._shares * margins**2))
         self._margin = soft_margin(margins, self._shares, self.nu) if self._leads else math.nan
 
     def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
@@ -152,8 +153,7 @@ class Corrective(Booster):
         raise NotImplementedError
 
     def standing(self) -> tuple[float, float]:
-        """There is no cost of single rows, so the error stands in for it."""
-        return self._error if self._round else 0.5, self._error
+        return self._cost, self._error
 
     def report(self, n_rounds: int) -> dict[str, Any]:
         margin = [0.0, *self._reached][: n_rounds + 1][-1]
@@ -168,10 +168,13 @@ class LP(Corrective):
 
     def __init__(self, nu: float, adapts: bool, *arguments: Any) -> None:
         """If it `adapts`, nu is raised wherever it would leave no margin."""
-        self.nu, self._adapts = nu, adapts
+        self.nu = self._highest_nu = nu
         super().__init__(*arguments)
+        if adapts:  # from twice the smaller class's share on, a constant would have the widest margin
+            self._highest_nu = max(0.9 * (1 - abs(float(np.sum(self._shares * self._labels)))), 1e-9)
+            self.nu = min(nu, self._highest_nu)
         if self._leads:
-            self._program.cap(self._shares / nu)
+            self._program.cap(self._shares / self.nu)
 
     def advance(self) -> list[Term]:
         hypothesis, votes, edge = self._fit()
@@ -205,8 +208,9 @@ class LP(Corrective):
 
     def _revise(self) -> NDArray:
         solution, is_last = self._solve(), self.stop_reason or self._round >= self._n_rounds
-        while is_last and self._adapts and solution.margin < MIN_MARGIN and self.nu < 1:
-            self.nu, self._ceiling, self._anchor, self.stop_reason = min(1.25 * self.nu, 1), 1.0, self._shares, None
+        while is_last and solution.margin < MIN_MARGIN and self.nu < self._highest_nu:
+            self.nu = min(1.25 * self.nu, self._highest_nu)
+            self._ceiling, self._anchor, self.stop_reason = 1.0, self._shares, None
             self._program.cap(self._shares / self.nu)
             solution = self._solve()
             self._weights = solution.weights

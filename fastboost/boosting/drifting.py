@@ -7,7 +7,7 @@ from typing import Any
 from fastboost import costs
 from fastboost._core.costs import CostKernel, StretchedKernel
 from fastboost.boosting.descent import Descent, Recipe
-from fastboost.boosting.loop import Evaluate
+from fastboost.boosting.loop import Evaluate, smooth_error
 from fastboost.model import Term
 from fastboost.optimizers import first_zero
 
@@ -45,8 +45,7 @@ class Drifting(Descent):
         """Come to the state that `_plan` left when it made this term."""
 
     def standing(self) -> tuple[float, float]:
-        """A moving cost cannot be compared between rounds, so the error stands in for it."""
-        return self.rows.error if self._round else 0.5, self.rows.error
+        return smooth_error(*self.rows.moments()), self.rows.error
 
     def advance(self) -> list[Term]:
         if self._round < self.warm_up:

@@ -1,5 +1,6 @@
 """The one boosting loop."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,6 +11,12 @@ from fastboost.model import Term, Tree
 
 #: A tree's values on a booster's rows
 Evaluate = Callable[[Tree], NDArray]
+
+
+def smooth_error(mean: float, mean_square: float) -> float:
+    """The error if the margins were normal, with these moments. It stands in for a cost that moves or is lacking,
+    since it has no scale; the error itself is too jumpy to stop by."""
+    return math.erfc(mean / math.sqrt(2 * max(mean_square - mean**2, 1e-300))) / 2
 
 
 class Booster:

@@ -152,7 +152,7 @@ class LPBoostClassifier(CorrectiveClassifier):
         if fitted or not trials.are_possible:
             return {"nu": fitted.get("nu_", 0.1)}, None
         # About twice as many rows fall inside the best soft margin as on its wrong side.
-        return {"nu": _plain(np.clip(2 * trials.run([self._pilot])[0].errors(), 1e-3, 0.9))}, None
+        return {"nu": _plain(np.maximum(2 * trials.run([self._pilot])[0].errors(), 1e-3))}, None
 
     def _pilot(self, data: Dataset, supply: Supply, n_threads: int) -> Booster:
         recipe = self._recipe()

@@ -15,7 +15,8 @@ from fastboost.boosting.base import BoostedClassifier
 from fastboost.dask.cluster import ShardLost, result_of, workers_of
 from fastboost.dask.partitions import Partitions
 from fastboost.dask.shard import Message, Shard
-from fastboost.data.tree_bins import MAX_BINS, agree_bins
+from fastboost.data.agreed_bins import agree_bins
+from fastboost.data.tree_bins import MAX_BINS
 from fastboost.parameters import generator
 
 SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 2**25  # limits on the sample that the bins are cut from

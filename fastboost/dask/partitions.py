@@ -1,6 +1,7 @@
 """The training data on the workers: lined up by rows, checked, and described. The driver sees only the description."""
 
 import dataclasses
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -26,12 +27,24 @@ def _futures(client: Client, collection: Any) -> list[Future]:
     return client.compute(np.ravel(collection.to_delayed()).tolist())
 
 
+def _check_index(X: Any, *columns: Any) -> None:
+    """A shuffle may order the rows differently each time that it is computed."""
+    for name, column in zip(("y", "sample_weight"), columns):
+        if hasattr(X, "iloc") and hasattr(column, "iloc") and not X.index.equals(column.index):
+            raise ValueError(
+                f"X and {name} differ in their index, so their rows may not match. Take both from one persisted frame, "
+                f"or pass {name}.to_dask_array() to match them by position"
+            )
+
+
 def _lengths(client: Client, parts: list[Future]) -> list[int]:
     return client.gather(client.map(lambda part: part.shape[0], parts, pure=False))
 
 
-def _joined_slices(pieces: list[tuple[Any, int, int]]) -> NDArray:
-    return np.concatenate([np.asarray(part)[first:end] for part, first, end in pieces])
+def _joined_slices(pieces: list[tuple[Any, int, int]]) -> Any:
+    if hasattr(pieces[0][0], "iloc"):
+        return sys.modules["pandas"].concat([part.iloc[first:end] for part, first, end in pieces])
+    return np.concatenate([part[first:end] for part, first, end in pieces])
 
 
 def _lined_up(client: Client, column: Any, name: str, lengths: list[int]) -> list:
@@ -68,6 +81,7 @@ class Survey(NamedTuple):
 
 
 def _survey(X: Any, y: Any, weights: Any) -> Survey:
+    _check_index(X, y, weights)
     schema, matrix = Schema.learn(X)
     classes, labels = encode_labels(check_labels(y, matrix.shape[0]))
     if weights is not None:  # one partition's may all be 0
@@ -109,6 +123,7 @@ class Reader:
         """Each part is (X, y, weights), and perhaps the rows of them to take."""
         matrices, labels, weights = [], [], []
         for X, y, weight, *rows in parts:
+            _check_index(X, y, weight)  # again, since a lost partition is computed anew
             matrix, codes = self.schema.encode(X, "the model"), indices_among(self.classes, np.ravel(y), "y")
             taken = rows[0] if rows else slice(None)
             matrices.append((matrix.tocsr() if is_sparse(matrix) else matrix)[taken])
@@ -149,7 +164,9 @@ class Partitions:
     """`parts` are futures (X, y, weights), none empty. `counts[part, class]` counts the rows that have weight."""
 
     def __init__(self, client: Client, X: Any, y: Any, sample_weight: Any, class_weight: Any) -> None:
-        self.client, matrices = client, _futures(client, by_rows(X))
+        # Together: optimised apart, two views of one shuffled frame can come out in different orders.
+        X, y, sample_weight = dask.persist(by_rows(X), y, sample_weight, scheduler=client, traverse=False)
+        self.client, matrices = client, _futures(client, X)
         lengths = _lengths(client, matrices)
         if not any(lengths):
             raise ValueError("X is empty: no partition has a row")

@@ -1,5 +1,6 @@
 """Lazy prediction, a partition at a time."""
 
+import copy
 from typing import Any
 
 import dask
@@ -24,7 +25,7 @@ def _on_frame(frame: Any, model: Classifier, method: str, empty: NDArray) -> Any
 
 def _lazily(model: Classifier, method: str, X: Any, empty: NDArray) -> Any:
     getattr(model, method)  # raises now if the model lacks it
-    X, shared = by_rows(X), dask.delayed(model)  # one copy in the graph, however many partitions use it
+    X, shared = by_rows(X), dask.delayed(copy.copy(model))  # one copy for all partitions, and safe from a refit
     if not isinstance(X, da.Array):
         return X.map_partitions(_on_frame, shared, method, empty, meta=_on_frame(X._meta, model, method, empty))
     if empty.ndim == 1:

@@ -101,7 +101,7 @@ def class_factors(class_weight: Any, classes: NDArray, totals: NDArray) -> NDArr
         factors = np.array([class_weight.get(label, 1.0) for label in known], float)
         if not ((factors >= 0) & (factors < math.inf)).all():
             raise ValueError(f"class_weight must be finite and not negative; got {class_weight}")
-    elif class_weight == "balanced":
+    elif isinstance(class_weight, str) and class_weight == "balanced":
         factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, math.inf)
     else:
         raise ValueError(f"class_weight must be None, 'balanced' or a dict from class to weight; got {class_weight!r}")

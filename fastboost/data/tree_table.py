@@ -8,10 +8,11 @@ from numpy.typing import NDArray
 from fastboost._core.encode import sort_rows
 from fastboost._core.split_bins import BinSplitter
 from fastboost._core.split_sorted import SortedSplitter
+from fastboost.data.agreed_bins import AgreedBins
 from fastboost.data.dataset import Dataset
 from fastboost.data.ranks import NEW_VALUE, map_columns
 from fastboost.data.schema import as_floats, is_sparse
-from fastboost.data.tree_bins import MAX_BINS, AgreedBins, TreeBins
+from fastboost.data.tree_bins import MAX_BINS, TreeBins
 
 
 def is_mostly_empty(matrix: Any) -> bool:

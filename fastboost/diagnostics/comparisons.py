@@ -17,7 +17,7 @@ def cost_curves(
     """The margins, and the 0/1 loss and each cost at them. Costs are scaled to be 1 at a margin of 0."""
     grid = np.linspace(-2, 3, 501) if margins is None else np.asarray(margins, float)
     curves = {"0/1 loss": (grid <= 0).astype(float)}
-    for name in fastboost.costs.names() if costs is None else costs:
+    for name in fastboost.costs.names() if costs is None else [costs] if isinstance(costs, str) else costs:
         cost = fastboost.costs.get(name)
         curves[str(name)] = cost.value(grid) / (cost.value(np.zeros(1))[0] or 1)
     return grid, curves

@@ -1,6 +1,6 @@
 """What refitting on other rows shows. scikit-learn splits the rows and runs the fits."""
 
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from fastboost._support import require
 from fastboost.data.targets import check_labels, encode_labels, indices_among
 from fastboost.diagnostics.rows import staged_errors
+from fastboost.estimator import Classifier
 from fastboost.parameters import generator, integer, is_integer
 
 
@@ -30,11 +31,19 @@ def _take(X: Any, rows: NDArray) -> Any:
 
 
 def error_curves(
-    estimator: Any, X: Any, y: Any, *, cv: Any = 0.5, sample_weight: Any = None, random_state: int | None = 0
+    estimator: Any,
+    X: Any,
+    y: Any,
+    *,
+    cv: Any = 0.5,
+    groups: Any = None,
+    sample_weight: Any = None,
+    random_state: int | None = 0,
 ) -> ErrorCurves:
     """Training and validation error by round, from one fit of a copy of `estimator` for each fold.
 
-    `cv` is the share of a stratified hold-out, a number of shuffled stratified folds, or a scikit-learn splitter.
+    `cv` is the share of a stratified hold-out, a number of shuffled stratified folds, or a scikit-learn splitter,
+    which may use `groups`.
     """
     selection = require("sklearn.model_selection", "error_curves", "scikit-learn")
     from sklearn.base import clone
@@ -45,10 +54,22 @@ def error_curves(
         cv = selection.StratifiedKFold(cv, shuffle=True, random_state=random_state)
     X, y, weights = require("sklearn.utils", "error_curves").indexable(X, y, sample_weight)
     curves = []
-    for fold in selection.check_cv(cv).split(X, y):
+    for fold in selection.check_cv(cv).split(X, y, groups):
         parts = [[_take(array, rows) for array in (X, y, weights)] for rows in fold]
-        model = clone(estimator).fit(*parts[0])
-        curves += [staged_errors(model, *part) if model.model_.n_rounds else [1 - model.score(*part)] for part in parts]
+        model, steps = clone(estimator), getattr(estimator, "steps", None)
+        if steps:  # a pipeline
+            if len(steps) > 1:
+                before = model[:-1]
+                parts[0][0], parts[1][0] = before.fit_transform(*parts[0][:2]), before.transform(parts[1][0])
+            model = model[-1]
+        if not isinstance(model, Classifier):
+            raise TypeError(
+                f"expected a fastboost classifier, or a pipeline that ends in one; got {type(model).__name__}"
+            )
+        fitted: Any = cast(Any, model).fit(*parts[0])
+        curves += [
+            staged_errors(fitted, *part) if fitted.model_.n_rounds else [1 - fitted.score(*part)] for part in parts
+        ]
     longest = max(map(len, curves))
     table = np.array([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves])
     return ErrorCurves(table[::2], table[1::2])

@@ -48,11 +48,12 @@ class SvmStumpLearner(Learner):
         whole, total = seen.gradient.sum(), np.abs(seen.gradient).sum()
         thresholds, left, missing = self._search.solve(seen.gradient, self._goal.svm_c / (total or 1))
         thresholds[self._categorical] = np.nan
-        lefts = np.stack([left, left + missing])  # with NaN on the right, and on the left
-        edges = np.where(np.isnan(thresholds), 0, np.abs(2 * lefts - whole))
+        # NaN on the right, on the left, or alone
+        edges = np.abs(2 * np.stack([left, left + missing, missing]) - whole)
+        edges[:2, np.isnan(thresholds)], edges[2, self._categorical] = 0, 0
         slack = 1e-12 * total
-        feature, missing_left = np.argwhere(edges.max() - slack <= edges.T)[0]
-        edge, best = edges[missing_left, feature], None
+        feature, way = np.argwhere(edges.max() - slack <= edges.T)[0]
+        edge, best = edges[way, feature], None
         for tree, output, gains in (
             self._by_error.fit_each_feature(seen, self._categorical) if self._categorical else ()
         ):
@@ -60,7 +61,9 @@ class SvmStumpLearner(Learner):
                 edge, best = found, (tree, dense(output), gains)
         if edge <= abs(whole) + slack:
             return self._stump(seen, np.zeros(len(self._weights), np.intp), [], ())
-        return best or self._split(seen, feature, thresholds[feature], missing_left, edge - abs(whole))
+        return best or self._split(
+            seen, feature, np.inf if way == 2 else thresholds[feature], way == 1, edge - abs(whole)
+        )
 
     def _split(self, seen: Statistics, feature: int, threshold: float, missing_left: bool, gain: float) -> Hypothesis:
         (size, mean, deviation), rows = self._scales[feature], self._rows(feature)

@@ -47,6 +47,11 @@ def _bit_generator(state: dict[str, Any]) -> Any:
     return generator
 
 
+def _interval(parts: list) -> Any:
+    pandas = importlib.import_module("pandas")
+    return pandas.Interval(*(pandas.Series([end])[0] for end in parts[:2]), parts[2])  # times in pandas' own types
+
+
 def _library_type(module: str, name: str) -> Any:
     """No value is of this type unless the program has imported its module."""
     return getattr(sys.modules.get(module), name, ())
@@ -72,7 +77,7 @@ _TAGGED: dict[str, tuple[str, str, Callable, Callable]] = {
         "pandas",
         "Interval",
         lambda interval: [interval.left, interval.right, interval.closed],
-        lambda parts: importlib.import_module("pandas").Interval(*parts),
+        _interval,
     ),
     "generator": (
         "numpy.random",

@@ -11,15 +11,16 @@ from libc.stdlib cimport free
 from libc.string cimport memcpy, memset
 
 from fastboost._core cimport lanes
+from fastboost._core.codes cimport is_constant, list_seen, tally_columns
 from fastboost._core.columns cimport GROUP, between
 from fastboost._core.criteria cimport NEWTON, tie_floor
 from fastboost._core.split_sorted cimport SortedSplitter
 from fastboost._core.splitter cimport Choice, Desk, Node, first_to_reach
 from fastboost._core.tallies cimport (
-    CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, Layout, Tallies, add, add_row, clear, copy, gains_along, weight_of,
+    CLASSES, COUNTED_PAIR, PAIR, Layout, Tallies, add, clear, copy, gains_along, weight_of,
 )
 from fastboost._core.team cimport run
-from fastboost._core.vector cimport lowest_bit, sign_bits
+from fastboost._core.vector cimport sign_bits
 
 
 cdef int COUNTING[256]
@@ -28,69 +29,6 @@ cdef uint32_t SET_BITS[256][8]  # of each byte, then padding
 cdef uint8_t N_SET_BITS[256]
 SET_BITS = [sorted(range(8), key=lambda bit: not byte >> bit & 1) for byte in range(256)]
 N_SET_BITS = [bin(byte).count("1") for byte in range(256)]
-
-
-cdef inline void tally_rows(Layout layout, int width, int row_width, int n_columns, const uint8_t* codes,
-                            Py_ssize_t stride, const int32_t* rows, Py_ssize_t n, const double* statistics,
-                            double** tallies, int8_t* seen) noexcept nogil:
-    cdef double* tally[GROUP]
-    cdef double row[4]
-    cdef Py_ssize_t i, j, code
-    cdef uint32_t word
-    for j in range(n_columns or GROUP):  # local copies can live in registers
-        tally[j] = tallies[j]
-    for i in range(0, 0 if n_columns else n, 4):  # no columns stands for one, into each of the tallies by turns
-        for j in range(GROUP):
-            code = codes[rows[i + j]]
-            add_row(layout, width, tally[j] + code * width, statistics + (i + j) * row_width)
-            seen[code] = -1
-    for i in range(n if n_columns else 0):
-        if layout != OUTPUTS:
-            copy(row_width, row, statistics + i * row_width)
-        word = codes[rows[i]] if n_columns == 1 else (<const uint32_t*>(codes + (rows[i] if rows else i) * stride))[0]
-        for j in range(n_columns):
-            code = word >> 8 * j & 255
-            add_row(layout, width, tally[j] + code * width, statistics + i * row_width if layout == OUTPUTS else row)
-            if seen:
-                seen[256 * j + code] = -1
-
-
-cdef inline void tally_columns(const Tallies* t, int n_columns, const uint8_t* codes, Py_ssize_t stride,
-                               const int32_t* rows, Py_ssize_t n, const double* statistics, double** tallies,
-                               int8_t* seen) noexcept nogil:
-    if t.layout == PAIR:  # constant arguments, so that each loop is compiled for them
-        tally_rows(PAIR, 2, 2, n_columns, codes, stride, rows, n, statistics, tallies, seen)
-    elif t.layout == COUNTED_PAIR:
-        tally_rows(COUNTED_PAIR, 4, 4, n_columns, codes, stride, rows, n, statistics, tallies, seen)
-    elif t.layout == CLASSES:
-        tally_rows(CLASSES, t.width, 2, n_columns, codes, stride, rows, n, statistics, tallies, seen)
-    else:
-        tally_rows(OUTPUTS, t.width, t.width, n_columns, codes, stride, rows, n, statistics, tallies, seen)
-
-
-cdef inline int list_seen(int8_t* seen, int n_codes, int* occupied) noexcept nogil:
-    """List the flagged codes, and lower the flags."""
-    cdef int first, n = 0
-    cdef uint64_t flags
-    for first in range(0, n_codes, 64):
-        flags = sign_bits(seen + first)
-        memset(seen + first, 0, 64)
-        while flags:
-            occupied[n], n, flags = first + lowest_bit(flags), n + 1, flags & (flags - 1)
-    return n
-
-
-cdef inline bint is_constant(const uint8_t* codes, const int32_t* rows, Py_ssize_t n) noexcept nogil:
-    cdef uint8_t code = codes[rows[0]], differs = 0
-    cdef Py_ssize_t i, j
-    for i in range(0, n - 7, 8):
-        for j in range(8):
-            differs |= codes[rows[i + j]] ^ code
-        if differs:
-            return False
-    for i in range(n - n % 8, n):
-        differs |= codes[rows[i]] ^ code
-    return not differs
 
 
 cdef inline void move_first(double** source, double** target) noexcept nogil:
