@@ -76,8 +76,7 @@ class Estimator(Saveable):
         owner = getattr(value, "__self__", value)
         for kind, registry in REGISTRIES.items():
             if name := registry.name_of(owner):
-                settings = {key: setting for key, setting in vars(owner).items() if not key.startswith("_")}
-                return Registered(kind, name, settings, owner is not value)
+                return Registered(kind, name, vars(owner), owner is not value)
         return None
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:

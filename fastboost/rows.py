@@ -104,7 +104,7 @@ class Rows:
         curvature = curvature and not (self.is_exponential and self.kappa <= 1)  # there q = |r|
         self.has_curvature, self._multiplies = curvature, self.is_exponential and not memory and not curvature
         own = Margins(labels, weights, self._kernel, self.kappa, curvature, memory, n_threads)
-        self._margins: Any = own if shards is ALONE else _PooledMargins(own, shards)
+        self._margins: Any = own if shards.is_alone else _PooledMargins(own, shards)
         self._stump: tuple[float, float] | None = None
         self._steps: tuple[float, float] | None
         self._stepped = False

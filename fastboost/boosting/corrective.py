@@ -11,7 +11,7 @@ from fastboost._core.projection import project
 from fastboost.boosting.descent import MIN_EDGE, Recipe
 from fastboost.boosting.loop import Booster, Evaluate, smooth_error
 from fastboost.boosting.program import MarginProgram, Solution
-from fastboost.data.shards import ALONE, Shards
+from fastboost.data.shards import Shards
 from fastboost.learners.base import Goal, Hypothesis, dense
 from fastboost.learners.supply import Supply
 from fastboost.model import Term
@@ -53,7 +53,7 @@ class Corrective(Booster):
         output: int,
         shards: Shards,
     ) -> None:
-        assert shards is ALONE
+        assert shards.is_alone
         self._n_rounds, self._labels, self._output, self._leads = n_rounds, labels, output, supply is not None
         shares = np.ones(len(labels)) if weights is None else weights / weights.max()
         self._weights = self._shares = shares / shares.sum()

@@ -45,7 +45,11 @@ def _homes(client: Client, groups: Sequence[list]) -> list[str]:
 def _combined(messages: Sequence[Message]) -> bytes:
     n = messages[0].n_sums
     parts = [np.frombuffer(message.numbers or b"") for message in messages]
-    return sum(part[:n] for part in parts).tobytes() + np.max([part[n:] for part in parts], axis=0).tobytes()  # type: ignore[union-attr]
+    total = parts[0].copy()
+    for part in parts[1:]:
+        total += part
+    total[n:] = np.max([part[n:] for part in parts], axis=0)
+    return total.tobytes()
 
 
 def _run(client: Client, groups: list, make: Any, rounds: list, report: Any) -> Message:

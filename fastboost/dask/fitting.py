@@ -48,10 +48,8 @@ def fit(
     partitions = Partitions(client, X, y, sample_weight, model._class_weight())
     if model._resumes(getattr(model, "n_estimators", 1)):
         partitions.keep_to(model.schema_, model.classes_)
-    n_rows, most_rows = (
-        int(partitions.counts.sum()),
-        max_rows or _rows_that_fit(client, partitions.reader.schema.n_features),
-    )
+    n_rows = int(partitions.counts.sum())
+    most_rows = max_rows or _rows_that_fit(client, partitions.reader.schema.n_features)
     obstacle = model._sharding_obstacle() if isinstance(model, BoostedClassifier) else "a single tree"
     doubts: Sequence[str] = ()
     if isinstance(model, BoostedClassifier) and not obstacle:

@@ -15,6 +15,10 @@ class Shards:
     #: The start and the rounds that were fitted before a shard was lost
     recovered: Sequence[Sequence[Any]] = ()
 
+    @property
+    def is_alone(self) -> bool:
+        return self.bin_bounds is None
+
     def combine(self, sums: ArrayLike, peaks: ArrayLike = ()) -> tuple[Any, Any]:
         """The sum of the first, and the maximum of the second, over the shards."""
         return sums, peaks

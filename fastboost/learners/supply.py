@@ -9,7 +9,6 @@ from fastboost._core.columns import ColumnSource, StoredColumns
 from fastboost._core.team import Alarm
 from fastboost.data.dataset import Dataset
 from fastboost.data.ranks import Ranks
-from fastboost.data.shards import ALONE
 from fastboost.data.tree_table import is_mostly_empty
 from fastboost.learners.base import Goal, Sampler, Undersampled
 from fastboost.learners.foreign import ForeignLearner
@@ -26,7 +25,7 @@ class Supply:
     def __init__(self, data: Dataset, kind: Any, sampler: Sampler, n_rounds: int, n_threads: int) -> None:
         self._data, self._kind, self._sampler, self._n_rounds, self.n_threads = data, kind, sampler, n_rounds, n_threads
         self.is_foreign = not isinstance(kind, Limits)
-        self.is_thread_safe = not self.is_foreign and data.shards is ALONE  # for learners at work side by side
+        self.is_thread_safe = not self.is_foreign and data.shards.is_alone  # for learners at work side by side
         if sampler.balanced:
             self._sampler = sampler._replace(class_sizes=tuple(np.bincount(data.labels).tolist()))
 
@@ -52,7 +51,7 @@ class Supply:
         limits = self._kind
         return (
             not self.is_foreign
-            and self._data.shards is ALONE
+            and self._data.shards.is_alone
             and limits.is_stump
             and (limits.min_samples_split, limits.min_samples_leaf) == (2, 1)
             and not (limits.min_weight_fraction_leaf or limits.min_impurity_decrease or limits.ccp_alpha)

@@ -12,7 +12,6 @@ from fastboost._core.grower import Grower
 from fastboost._core.nodes import to_frequencies
 from fastboost._core.team import Alarm
 from fastboost.data.dataset import Dataset
-from fastboost.data.shards import ALONE
 from fastboost.data.tree_table import TreeTable
 from fastboost.model import Tree
 from fastboost.trees.limits import Limits
@@ -71,7 +70,7 @@ class Nursery:
 
     def grower(self, criterion: Criterion, rule: LeafRule, kappa: float, n_outputs: int, n_threads: int) -> Grower:
         by_class = rule == LeafRule.CLASS_WEIGHTS
-        splitter, add_up = self._table.splitter(), None if self.data.shards is ALONE else self.data.shards.sum
+        splitter, add_up = self._table.splitter(), None if self.data.shards.is_alone else self.data.shards.sum
         return Grower(splitter, self.limits, criterion, rule, kappa, n_outputs, by_class, self.alarm, n_threads, add_up)
 
     def class_grower(self, n_threads: int) -> Grower:

@@ -26,6 +26,8 @@ cdef inline double rest(double whole, double part) noexcept nogil:
 cdef class Pooling:
     def __init__(self, BinSplitter splitter, add_up, alarm):
         """`add_up` sums an array over the shards. No two features of the splitter may share a column."""
+        if splitter.panels is None or splitter.n_columns != splitter.n_features:
+            raise ValueError("pooling needs bins that the shards have agreed")
         self.splitter, self.add_up, self.alarm, self.counting = splitter, add_up, alarm, range(256)
         self.message = np.empty(MAX_POOLED * (splitter.bins_size + splitter.t.width + 8))
 
