@@ -2,13 +2,13 @@
 
 import copy
 import functools
-import pickle
 from collections.abc import Sequence
 from typing import Any
 
 import cloudpickle
 import numpy as np
 from distributed import Client
+from numpy.typing import NDArray
 
 from fastboost._support import progress
 from fastboost.boosting.base import BoostedClassifier
@@ -42,14 +42,13 @@ def _homes(client: Client, groups: Sequence[list]) -> list[str]:
     return homes
 
 
-def _combined(messages: Sequence[Message]) -> bytes:
-    n = messages[0].n_sums
-    parts = [np.frombuffer(message.numbers or b"") for message in messages]
-    total = parts[0].copy()
-    for part in parts[1:]:
+def _combined(messages: Sequence[Message]) -> NDArray:
+    n, parts = messages[0].n_sums, [message.numbers for message in messages]
+    total = parts[0] + (parts[1] if len(parts) > 1 else 0)
+    for part in parts[2:]:
         total += part
     total[n:] = np.max([part[n:] for part in parts], axis=0)
-    return total.tobytes()
+    return total
 
 
 def _run(client: Client, groups: list, make: Any, rounds: list, report: Any) -> Message:
@@ -60,11 +59,11 @@ def _run(client: Client, groups: list, make: Any, rounds: list, report: Any) -> 
         )
         for k, (group, home) in enumerate(zip(groups, _homes(client, groups)))
     ]
-    actors, answer = [result_of(client, future) for future in futures], b""
+    actors, answer = [result_of(client, future) for future in futures], np.empty(0)
     while True:
         try:
             calls = [actor.exchange(answer) for actor in actors]
-            messages = [pickle.loads(result_of(client, call, actor._address)) for call, actor in zip(calls, actors)]
+            messages = [result_of(client, call, actor._address) for call, actor in zip(calls, actors)]
         except Exception as error:  # the fit's own errors come as messages
             raise ShardLost(repr(error)) from error
         for message in messages:
