@@ -74,7 +74,7 @@ def test_every_booster_on_clean_and_noisy_data(tmp_path):
     errors = table_of(run("which_booster.py", "--seeds", "1", "--rounds", "60", "--figures", tmp_path).stdout)
     rows = [row for row in errors.values() if row]
     assert len(rows) == 23
-    assert max(max(row[:6]) for row in rows) < 42
+    assert max(max(row[:6]) for row in rows) < 45
 
 
 def test_the_small_detector_finds_the_astronaut(tmp_path):

@@ -191,16 +191,22 @@ class BoostedClassifier(Classifier, TreeParameters):
         return kind.from_rounds(history.rounds, data.schema.n_features, n_outputs, link, history.start)
 
     def _try(self, make: Maker, data: Dataset, supply: Supply, held: Dataset) -> NDArray:
-        """The scores of `held` after a fit on `data`."""
+        """The scores of `held` after a fit on `data`, in units that another fit shares."""
         history = self._begin(make, data, supply, None, stops_early=False, earlier=())
         history.run(self.n_estimators)
-        return self._model(history, data, Link("logistic")).scores(held.own_matrix(), self.n_jobs)
+        model = self._model(history, data, Link("logistic"))
+        return model.scores(held.own_matrix(), self.n_jobs) / self._unit(model, data)
+
+    def _unit(self, model: Ensemble, data: Dataset) -> float:
+        """The size of a model's scores, where that differs much between two fits."""
+        return 1.0
 
     def _fit_link(
         self, model: Ensemble, make: Maker, trials: Trials, known: Outcome | None, data: Dataset, held: Dataset | None
     ) -> Link:
         if held is None and getattr(self, "calibrate", True) and trials.are_possible:
-            return (known or trials.run([make])[0]).link()
+            link = (known or trials.run([make])[0]).link()
+            return link._replace(scale=link.scale / self._unit(model, data))
         rows = held or data
         return Outcome(rows, model.scores(rows.own_matrix(), self.n_jobs)).link()
 

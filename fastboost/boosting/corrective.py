@@ -168,11 +168,10 @@ class LP(Corrective):
 
     def __init__(self, nu: float, adapts: bool, *arguments: Any) -> None:
         """If it `adapts`, nu is raised wherever it would leave no margin."""
-        self.nu = self._highest_nu = nu
+        self.nu, self._highest_nu = nu, 1.0 if adapts else nu
         super().__init__(*arguments)
         if adapts:  # from twice the smaller class's share on, a constant would have the widest margin
-            self._highest_nu = max(0.9 * (1 - abs(float(np.sum(self._shares * self._labels)))), 1e-9)
-            self.nu = min(nu, self._highest_nu)
+            self.nu = min(nu, max(0.9 * (1 - abs(float(np.sum(self._shares * self._labels)))), 1e-3))
         if self._leads:
             self._program.cap(self._shares / self.nu)
 

@@ -138,6 +138,9 @@ class CorrectiveClassifier(VotingBooster):
     def _sharding_obstacle(self) -> str:
         return "the linear program"
 
+    def _unit(self, model: Ensemble, data: Dataset) -> float:
+        return float(data.mean(np.abs(model.scores(data.matrix, self.n_jobs)[data.rows]).mean(axis=1))) or 1.0
+
 
 @stored
 @estimator
