@@ -130,7 +130,8 @@ def test_arrays_of_unknown_and_unlike_chunks():
 def test_tuning_early_stopping_sampling_and_warm_starts():
     X, y = coarse(2)
     stopped = fb.dask.fit(
-        fb.LogitBoostClassifier(max_depth=4, n_iter_no_change=3, subsample=0.7, max_features=3), *arrays(X, y)
+        fb.LogitBoostClassifier(max_depth=4, n_iter_no_change=3, subsample=0.7, max_features=3, random_state=0),
+        *arrays(X, y),
     )
     assert (stopped.stop_reason_, stopped.score(X, y) > 0.75) == ("early_stopping", True)
     calibrated = fb.dask.fit(fb.DoomIIClassifier(n_estimators=8), *arrays(X, y))

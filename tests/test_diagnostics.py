@@ -89,7 +89,9 @@ def test_costs_and_optimizers_side_by_side():
 
 def test_bias_and_variance_add_up_and_trade_off():
     data = *noisy(300, 3), *noisy(500, 3, seed=1)
-    stump, full = (diagnostics.bias_variance(fb.DecisionTreeClassifier(max_depth=d), *data) for d in (1, None))
+    stump, full = (
+        diagnostics.bias_variance(fb.DecisionTreeClassifier(max_depth=d, random_state=0), *data) for d in (1, None)
+    )
     shy = diagnostics.bias_variance(fb.DecisionTreeClassifier(max_depth=1), *data, loss="squared")
     np.testing.assert_allclose(full.error, full.bias + (1 - 2 * full.bias) * full.variance, atol=1e-12)
     assert stump.bias.mean() > full.bias.mean()
@@ -131,7 +133,7 @@ def test_models_that_do_not_suit_are_refused():
 
 def test_plots_draw_the_arrays_on_the_given_axes_and_names_stay_text():
     X, y = table(3)
-    booster, forest = fb.GentleBoostClassifier().fit(X, y), fb.RandomForestClassifier(20).fit(X, y)
+    booster, forest = fb.GentleBoostClassifier().fit(X, y), fb.RandomForestClassifier(20, random_state=0).fit(X, y)
     figure = Figure()
     axes = iter(figure.subplots(3, 4).ravel())
     curves = diagnostics.error_curves(booster, X, y, cv=2)
