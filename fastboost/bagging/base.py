@@ -71,11 +71,15 @@ class BaggedClassifier(Members):
         return Draw(n_features, n_features, False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        whole, resumed = self._training_data(X, y, sample_weight), self._resumes(self.n_estimators)
-        if resumed and self.n_estimators == len(self):
+        whole, (seed, indices) = self._training_data(X, y, sample_weight), self._plan()
+        if not indices:
             self._doubt("Warm-start fitting without increasing n_estimators does not fit new trees.")
-        seed, indices = self._fit_seed(resumed), range(self.model_.n_rounds if resumed else 0, self.n_estimators)
         return self._assemble(whole, seed, self._fit_members(whole, seed, indices), self._doubt)
+
+    def _plan(self) -> tuple[int, range]:
+        """The fit's seed, and the numbers of the members that it must add."""
+        resumed = self._resumes(self.n_estimators)
+        return self._fit_seed(resumed), range(self.model_.n_rounds if resumed else 0, self.n_estimators)
 
     def _assemble(self, whole: Dataset, seed: int, fitted: list[Fitted], doubt: Callable[[str], None]) -> Self:
         """Store new members, after any from before. `whole` has no matrix if each drew its own rows on Dask."""

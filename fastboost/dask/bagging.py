@@ -31,14 +31,9 @@ def _assemble(model: BaggedClassifier, whole: Dataset, seed: int, shares: list[l
     ), doubts
 
 
-def _plan(model: BaggedClassifier) -> tuple[int, range]:
-    resumed = model._resumes(model.n_estimators)
-    return model._fit_seed(resumed), range(model.model_.n_rounds if resumed else 0, model.n_estimators)
-
-
 def fit_on_copies(model: BaggedClassifier, client: Client, whole: Any) -> tuple[Any, list[str]]:
     """Every worker gets all the rows, so the model is the one that a local fit gives."""
-    (seed, indices), workers = _plan(model), list(workers_of(client))
+    (seed, indices), workers = model._plan(), list(workers_of(client))
     ends = np.linspace(indices.start, indices.stop, len(workers) + 1).astype(int).tolist()
     shares = [
         client.submit(
@@ -54,7 +49,7 @@ def fit_on_samples(model: BaggedClassifier, partitions: Partitions, most_rows: i
     """Each member draws its rows from all the partitions, and no more of them than a worker can hold."""
     if model.oob_score:
         raise ValueError("oob_score needs all the rows on one worker; turn it off, or raise max_rows")
-    client, (seed, indices) = partitions.client, _plan(model)
+    client, (seed, indices) = partitions.client, model._plan()
     by_class = partitions.counts.sum(axis=0)
     strata = by_class[by_class > 0].tolist() if model.balanced_bootstrap else [int(by_class.sum())]
     size = max(1, min(model._bag_size(strata), most_rows // len(strata)))
