@@ -3,6 +3,7 @@
 import contextlib
 import importlib
 import os
+import stat
 import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
@@ -16,6 +17,18 @@ T = TypeVar("T")
 
 class NotFittedError(ValueError, AttributeError):
     """An estimator was used before `fit`."""
+
+
+class cached(Generic[T]):
+    """`functools.cached_property` without the lock that it has in Python 3.11, which a forked child may find held."""
+
+    def __init__(self, compute: Callable[[Any], T]) -> None:
+        self._compute, self.__doc__ = compute, compute.__doc__
+
+    def __get__(self, instance: Any, owner: type | None = None) -> T:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        return vars(instance).setdefault(self._compute.__name__, self._compute(instance))
 
 
 def sklearn_type(name: str, otherwise: type) -> Any:
@@ -41,11 +54,21 @@ def starts_of(sizes: ArrayLike) -> NDArray:
 
 
 def write_atomically(path: str | os.PathLike, *chunks: Any) -> None:
-    """A reader, or a run after a crash, finds the old file or the new one, whole."""
+    """A reader, or a run after a crash, finds the old file or the new one, whole, with the old one's permissions."""
+    old = os.stat(path) if os.path.exists(path) else None
+    if old and not stat.S_ISREG(old.st_mode):  # a pipe or a device must stay what it is
+        with open(path, "wb") as stream:
+            stream.writelines(chunks)
+        return
     target = os.path.realpath(path)
     temporary = f"{target}.{os.urandom(4).hex()}.tmp"
     try:
-        with open(temporary, "xb") as file:
+        with open(temporary, "xb", opener=lambda name, flags: os.open(name, flags, 0o600 if old else 0o666)) as file:
+            if old:
+                with contextlib.suppress(AttributeError, OSError):  # Windows has no owners, and only root may give away
+                    os.chown(temporary, -1, old.st_gid)
+                    os.chown(temporary, old.st_uid, -1)
+                os.chmod(temporary, stat.S_IMODE(old.st_mode))
             file.writelines(chunks)
             file.flush()
             os.fsync(file.fileno())

@@ -1,6 +1,5 @@
 """What every classifier does with its fitted model."""
 
-import functools
 import os
 import warnings
 from collections.abc import Sequence
@@ -9,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import insist, sklearn_type
+from fastboost._support import cached, insist, sklearn_type
 from fastboost.data.dataset import Dataset
 from fastboost.data.schema import Schema
 from fastboost.data.targets import check_labels, check_weights
@@ -72,7 +71,7 @@ class Classifier(Estimator):
             lone = self.n_classes_ == 2 and model.link.name not in ("mean", "softmax")
             insist(model.n_outputs == (1 if lone else self.n_classes_), "its classes do not match its scores")
 
-    @functools.cached_property
+    @cached
     def feature_importances_(self) -> NDArray:
         """A fit sets this, where it can."""
         self._check_fitted()

@@ -110,7 +110,7 @@ class Estimator(Saveable):
         from sklearn.utils.metadata_routing import MetadataRequest
 
         if vars(self).get("_metadata_request"):
-            return self._metadata_request.__sklearn_clone__()
+            return copy.deepcopy(self._metadata_request)
         request = MetadataRequest(owner=type(self).__name__)
         for method in ("fit", "score"):
             names = inspect.signature(getattr(self, method)).parameters if hasattr(self, method) else ()

@@ -23,7 +23,7 @@ def takes_weights(base: Any) -> bool:
     return "sample_weight" in inspect.signature(base.fit).parameters
 
 
-def clone(base: Any, generator: "np.random.Generator") -> Any:
+def clone(base: Any, generator: np.random.Generator) -> Any:
     """An unfitted copy, with seeds of its own."""
     if not hasattr(base, "get_params"):
         return copy.deepcopy(base)
@@ -72,7 +72,7 @@ def fit_clone(
     positions: NDArray,
     labels: NDArray,
     weights: NDArray | None,
-    generator: "np.random.Generator",
+    generator: np.random.Generator,
     features: NDArray | None = None,
 ) -> Any:
     """Fit a copy of `base` on some rows of `data`. One that takes no weights gets a sample drawn by them."""

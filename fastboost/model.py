@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
@@ -14,7 +13,7 @@ from fastboost import model_checks
 from fastboost._core.nodes import LEAF, SPLIT
 from fastboost._core.predictor import Predictor
 from fastboost._core.walk import find_leaves
-from fastboost._support import insist
+from fastboost._support import cached, insist
 from fastboost._threads import thread_count
 from fastboost.data.schema import as_floats, is_sparse, row_blocks
 from fastboost.links import Link
@@ -151,14 +150,14 @@ class Ensemble:
         start, *rounds = itertools.islice(self.rounds(), n_rounds + 1)
         return self.from_rounds(rounds, self.n_features, self.n_outputs, self.link, start)
 
-    @functools.cached_property
+    @cached
     def _recall_starts(self) -> NDArray:
         return np.concatenate([[0], np.cumsum(self.terms["n_recalled"])])
 
     def _recalled_by(self, index: int) -> NDArray:
         return self.recalled[self._recall_starts[index] : self._recall_starts[index + 1]]
 
-    @functools.cached_property
+    @cached
     def tree_weights(self) -> NDArray:
         """Each tree's coefficient in the whole model: its own step, and what later rounds carry of it."""
         if not self.terms["momentum"].any() and (self.terms["decay"] == 1).all() and not len(self.recalled):
@@ -248,12 +247,12 @@ class Model(Ensemble):
         matrix.sum_duplicates()
         return self._sparse_scores(matrix, n_jobs)
 
-    @functools.cached_property
+    @cached
     def _slots(self) -> NDArray:
         slots, used = np.full(self.n_features, -1, np.int32), np.asarray(self.predictor.features)
         slots[used] = np.arange(len(used))
         return slots
 
-    @functools.cached_property
+    @cached
     def predictor(self) -> Predictor:
         return predictor_for(self)

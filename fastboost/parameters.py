@@ -8,6 +8,10 @@ from typing import Any, NamedTuple, dataclass_transform
 
 import numpy as np
 
+# NumPy would import these during the first fit, and a child forked at that moment would wait for the import for ever.
+import numpy.ma  # noqa: F401
+import numpy.random  # noqa: F401
+
 
 class Rule(NamedTuple):
     description: str
@@ -99,8 +103,9 @@ def check_parameters(estimator: Any, owner: str | None = None) -> None:
             )
 
 
-def generator(random_state: Any) -> "np.random.Generator":
+def generator(random_state: Any) -> np.random.Generator:
     """As in scikit-learn, None draws on NumPy's global state, so `np.random.seed` makes a fit repeatable."""
     if random_state is None or isinstance(random_state, np.random.RandomState):
-        random_state = (random_state or np.random).randint(2**31 - 1, size=4)  # noqa: NPY002
+        # One by one, since drawing an array lets other threads run, and perhaps fork, while the state is locked.
+        random_state = [(random_state or np.random).randint(2**31 - 1) for _ in range(4)]  # noqa: NPY002
     return np.random.default_rng(random_state)

@@ -7,6 +7,7 @@ import os
 import pickle
 import struct
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from hypothesis import strategies as st
 from samples import CLASSIFIERS, brief, disc, mixed_table
 from sklearn import tree
 from sklearn.naive_bayes import GaussianNB
+from test_processes import posix
 
 import fastboost as fb
 from fastboost.cascade import BoostedCascade, Cascade, HaarFeatures
@@ -141,6 +143,21 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, monkeypatch):
     with pytest.raises(OSError):
         fb.AdaBoostClassifier().fit(*disc(50)).save(tmp_path / "model")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["precious"]
+
+
+@posix
+@pytest.mark.parametrize("write", ["save", "to_opencv"])
+def test_writing_over_a_file_keeps_its_mode_and_its_kind(tmp_path, write):
+    write, private, pipe = getattr(fb.load(FILES / "1" / "cascade.fb"), write), tmp_path / "private", tmp_path / "pipe"
+    for mode in (0o600, 0o664):
+        private.touch()
+        private.chmod(mode)
+        write(private)
+        assert private.stat().st_mode & 0o777 == mode
+    os.mkfifo(pipe)
+    with ThreadPoolExecutor(1) as pool:
+        written = pool.submit(write, pipe)
+        assert (pipe.read_bytes(), written.result(), pipe.is_fifo()) == (private.read_bytes(), None, True)
 
 
 def test_cascades_and_their_estimators(reloaded):

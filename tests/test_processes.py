@@ -134,3 +134,45 @@ def test_ctrl_c_stops_a_fit_that_would_take_hours(model):
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, np.arange(len(X)) % 2)
     assert not hasattr(model, "classes_")
+
+
+@posix
+@pytest.mark.parametrize("job", ["predict", "tree"])
+def test_ctrl_c_is_heard_inside_one_long_kernel_call(job):
+    """Either call would take many minutes, and a process that is still at it after two is an error."""
+    code = f"""
+import os, signal, threading, numpy as np, fastboost as fb
+rng = np.random.default_rng(0)
+if "{job}" == "predict":
+    chain = fb.DecisionTreeClassifier(max_bins=None).fit(np.arange(6000.0)[:, None], np.arange(6000) % 2)
+    deepest = np.argmax(chain.model_.splits["threshold"][-1] < np.arange(6000))
+    work = lambda: chain.predict(np.broadcast_to(float(deepest), (200_000_000, 1)))
+else:
+    X, y = rng.random((60_000, 300), np.float32), rng.integers(0, 2000, 60_000)
+    work = lambda: fb.DecisionTreeClassifier(criterion="entropy", max_depth=1, n_jobs=1).fit(X, y)
+threading.Timer(1.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    work()
+except KeyboardInterrupt:
+    print("stopped")
+"""
+    assert run(code) == "stopped"
+
+
+@posix
+def test_a_child_forked_during_another_threads_fit_can_fit():
+    code = """
+import os, signal, threading, time, numpy as np, fastboost as fb
+X = np.random.default_rng(0).random((200_000, 8))
+def fit(n):
+    return fb.GentleBoostClassifier(n_estimators=1).fit(X[:n], X[:n, 0] > X[:n, 1]).predict(X[:9])
+threading.Thread(target=lambda: [fit(len(X)) for _ in range(10**6)], daemon=True).start()
+for _ in range(10):
+    time.sleep(0.01)
+    if os.fork() == 0:
+        signal.alarm(10)
+        os._exit(len(fit(100)) != 9)
+    print(os.wait()[1], end="", flush=True)
+os._exit(0)
+"""
+    assert run(code) == "0" * 10

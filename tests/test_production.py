@@ -103,6 +103,28 @@ print(failures > 2, models[1].fit(X[:500], y[:500]).score(X[:500], y[:500]))
 
 
 @linux
+def test_a_cap_on_memory_that_just_fits_a_threads_stack_does_not_crash():
+    code = """
+import os, resource, numpy as np, fastboost as fb
+X = np.random.default_rng(0).random((6000, 8))
+fb.RandomForestClassifier(4, n_jobs=1).fit(X, X[:, 0] > X[:, 1])
+stack, statuses = resource.getrlimit(resource.RLIMIT_STACK)[0], set()
+for spare in range(0, 100_000, 4096):
+    if os.fork() == 0:
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + stack + spare, -1))
+        try:
+            fb.RandomForestClassifier(4, n_jobs=2).fit(X, X[:, 0] > X[:, 1])
+        except MemoryError:
+            pass
+        os._exit(0)
+    statuses.add(os.wait()[1])
+print(statuses)
+"""
+    assert run(code, OPENBLAS_NUM_THREADS="1") == "{0}"
+
+
+@linux
 @pytest.mark.parametrize("depth", [1, 3])
 def test_cells_beyond_the_first_2_to_the_31_are_read(depth):
     """The pages of zeros are never touched. benchmarks/stress.py fits an array that large."""

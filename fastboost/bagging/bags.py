@@ -26,7 +26,7 @@ class Draw(NamedTuple):
     def takes_all(self) -> bool:
         return self.size == self.population and not self.replace
 
-    def counts(self, generator: "np.random.Generator") -> NDArray:
+    def counts(self, generator: np.random.Generator) -> NDArray:
         counts = np.zeros(self.population, np.int32)
         if self.replace:
             add_draws(generator.bit_generator, self.size, counts)
@@ -40,7 +40,7 @@ class Draw(NamedTuple):
 class Bag(NamedTuple):
     counts: NDArray  # how often each row of the pool was drawn
     features: NDArray  # ascending, with repeats
-    generator: "np.random.Generator"  # for the member's own choices
+    generator: np.random.Generator  # for the member's own choices
 
 
 @stored

@@ -1,12 +1,12 @@
 """Fits that leave rows out, to tune a booster and to calibrate its probabilities."""
 
-import functools
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost._support import cached
 from fastboost.data.dataset import Dataset
 from fastboost.learners.supply import Supply
 from fastboost.links import Link
@@ -59,7 +59,7 @@ class Trials:
         self._enough_rows = enough_rows
         self._data, self._supply_for, self._fit_and_score = data, supply_for, fit_and_score
 
-    @functools.cached_property
+    @cached
     def _folds(self) -> NDArray:
         """Each row's fold, or -1 in a class that is too small to spare a row."""
         labels = self._data.labels

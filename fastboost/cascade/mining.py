@@ -37,7 +37,7 @@ class Miner:
         backgrounds: Backgrounds,
         used: NDArray,
         rate: float,
-        generator: "np.random.Generator",
+        generator: np.random.Generator,
         n_threads: int,
     ) -> None:
         self._cascade, self._backgrounds, self._generator, self._n_threads = cascade, backgrounds, generator, n_threads

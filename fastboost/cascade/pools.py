@@ -82,7 +82,7 @@ class Catalogue:
         rectangles[rectangles[:, :, 2] == 0] = 0
         return Pool(self._is_lbp, rectangles, self._weights.take(kind, axis=0), self._tilted[kind])
 
-    def sample(self, share: float, generator: "np.random.Generator") -> Pool:
+    def sample(self, share: float, generator: np.random.Generator) -> Pool:
         size = max(1, round(share * len(self)))
         return self.pool(
             np.arange(size) if share == 1 else np.sort(generator.choice(len(self), size, replace=False, shuffle=False))

@@ -114,7 +114,7 @@ def read_positives(source: Any, window: tuple[int, int] | None) -> NDArray:
     return np.array([_resized(patch, window or DEFAULT_WINDOW) for patch in patches])
 
 
-def jittered(patches: NDArray, generator: "np.random.Generator") -> NDArray:
+def jittered(patches: NDArray, generator: np.random.Generator) -> NDArray:
     """A copy of each patch, turned by up to 6 degrees, and scaled and moved by up to 4% of its size."""
     _, height, width = patches.shape
     centre = complex(width - 1, height - 1) / 2

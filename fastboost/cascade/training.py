@@ -193,7 +193,7 @@ class Trainer(Estimator, StageParameters):
             )
         self._n_kept = int(room / (2 * n_rows + 64))
 
-    def _mine(self, state: Checkpoint, random: "np.random.Generator") -> Haul:
+    def _mine(self, state: Checkpoint, random: np.random.Generator) -> Haul:
         found, wanted, shown = 0, max(self._n_negatives - len(state.negatives), 0), time.monotonic()
 
         def report(more: int) -> None:

@@ -217,7 +217,7 @@ class Partitions:
         return self.client.submit(_join, self.reader, draws, pure=False)
 
 
-def _without_replacement(cells: NDArray, size: int, generator: "np.random.Generator") -> NDArray:
+def _without_replacement(cells: NDArray, size: int, generator: np.random.Generator) -> NDArray:
     """Each cell's share of a sample, in proportion to its rows, with the fractions settled by lot."""
     ends = np.floor(np.cumsum(cells) / cells.sum() * size + generator.random() * (1 - 1e-6)).astype(np.int64)
     return np.minimum(np.diff(ends, prepend=0), cells)

@@ -68,7 +68,7 @@ class Dataset(NamedTuple):
         data = self.with_weight()
         return data.take(np.argsort(data.labels.astype(np.min_scalar_type(len(self.classes))), kind="stable"))
 
-    def hold_out(self, fraction: float, generator: "np.random.Generator") -> tuple["Dataset", "Dataset"]:
+    def hold_out(self, fraction: float, generator: np.random.Generator) -> tuple["Dataset", "Dataset"]:
         """A random stratified split of rows grouped by class. Every class keeps a row in the first part."""
         held = np.zeros(len(self.rows), bool)
         counts = np.bincount(self.labels)

@@ -1,7 +1,6 @@
 """The columns that a model was fitted on, and the checks and conversions that make any X a matrix of them."""
 
 import dataclasses
-import functools
 import itertools
 import sys
 import warnings
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import insist
+from fastboost._support import cached, insist
 from fastboost.data.frames import Column, columns_of, factorize, library_of
 from fastboost.persistence.values import stored
 
@@ -131,7 +130,7 @@ class Schema:
                     "subtract an offset from it, or drop it if it is an identifier"
                 )
 
-    @functools.cached_property
+    @cached
     def _indices(self) -> dict[int, dict[Any, int]]:
         return {j: {level: index for index, level in enumerate(levels)} for j, levels in self.categories.items()}
 

@@ -44,7 +44,7 @@ class Sampler(NamedTuple):
     def takes_all(self) -> bool:
         return self.trim_rate == 1 and not self.is_random
 
-    def generator(self, turn: tuple[int, ...]) -> "np.random.Generator":
+    def generator(self, turn: tuple[int, ...]) -> np.random.Generator:
         """Each turn (a round, and an output in it) has its own stream, so a warm start goes on as a cold fit would."""
         return np.random.default_rng([self.seed, *turn])
 
@@ -67,7 +67,7 @@ class Sampler(NamedTuple):
             rows = rows[np.sort(self.generator(turn[:1]).choice(len(rows), size, replace=False, shuffle=False))]
         return rows
 
-    def _draw_balanced(self, generator: "np.random.Generator") -> NDArray:
+    def _draw_balanced(self, generator: np.random.Generator) -> NDArray:
         size = max(1, int(self.subsample * min(filter(None, self.class_sizes))))
         drawn = np.zeros(sum(self.class_sizes), bool)
         for of_class in np.split(drawn, np.cumsum(self.class_sizes)):

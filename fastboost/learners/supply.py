@@ -1,12 +1,12 @@
 """Choosing the learner that a booster's parameters describe."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
 from fastboost._core.columns import ColumnSource, StoredColumns
 from fastboost._core.team import Alarm
+from fastboost._support import cached
 from fastboost.data.dataset import Dataset
 from fastboost.data.ranks import Ranks
 from fastboost.data.tree_table import is_mostly_empty
@@ -28,15 +28,15 @@ class Supply:
         if sampler.balanced:
             self._sampler = sampler._replace(class_sizes=tuple(np.bincount(data.labels).tolist()))
 
-    @functools.cached_property
+    @cached
     def _ranks(self) -> Ranks:
         return stump_ranks(self._data, self._n_rounds, self.n_threads)
 
-    @functools.cached_property
+    @cached
     def _columns(self) -> ColumnSource:
         return StoredColumns(self._ranks)
 
-    @functools.cached_property
+    @cached
     def _nursery(self) -> Nursery:
         return Nursery(self._data, self._kind, self.n_threads)
 

@@ -29,7 +29,6 @@ cnp.import_array()
 
 cdef Py_ssize_t SHARED_CELLS = 8192  # the least work that threads share
 cdef Py_ssize_t MAX_POOLED_LEAVES = 2**20
-cdef Py_ssize_t POLL_CELLS = 5_000_000  # work between looks for Ctrl-C
 
 
 cdef void grow_task(void* grower, Py_ssize_t index, int worker) noexcept nogil:
@@ -46,7 +45,6 @@ cdef class Grower:
     cdef Py_ssize_t max_depth, max_leaves, min_split, most_leaves
     cdef double min_weight_fraction, min_decrease, ccp_alpha
     cdef Frontier open  # or, in no order, the subtrees left for later
-    cdef Py_ssize_t* work  # by worker, a cache line each
 
     def __init__(self, SortedSplitter splitter, limits, Kind kind, Leaf rule, double kappa, int n_outputs,
                  bint by_class, Alarm alarm, int n_threads, add_up=None):
@@ -62,6 +60,7 @@ cdef class Grower:
         elif t.min_rows > 1 or limits.min_weight_fraction_leaf:
             t.layout, t.width, t.row_width = COUNTED_PAIR, 4, 4
         splitter.prepare(t, n_threads)
+        splitter.alarm = alarm
         self.splitter, self.t, self.rule, self.alarm = splitter, &splitter.t, rule, alarm
         self.max_depth, self.max_leaves = limits.max_depth, limits.max_leaf_nodes
         self.min_split = max(limits.min_samples_split, 2 * limits.min_samples_leaf)
@@ -75,7 +74,6 @@ cdef class Grower:
             self.most_leaves = min(int(n_rows[0]), MAX_POOLED_LEAVES)
         self.open.nodes = <Node**>splitter.reserve((self.most_leaves + 1) * sizeof(Node*))
         self.open.ties_by_place = not add_up
-        self.work = <Py_ssize_t*>splitter.reserve(64 * n_threads)
 
     def take_classes(self, const int32_t[::1] labels, const double[::1] weights):
         """Take each row's class and weight for the next tree."""
@@ -317,11 +315,9 @@ cdef class Grower:
         cdef Node* small
         cdef Node* large
         cdef int wanted, side
-        self.work[8 * worker] += node.n * self.splitter.n_drawn
-        if self.work[8 * worker] > POLL_CELLS:
-            self.work[8 * worker] = 0
-            self.alarm.poll()
-        if self.alarm.rung or self.splitter.failed:
+        if self.splitter.is_cancelled(&self.splitter.desks[worker], node.n * self.splitter.n_drawn):
+            return 0
+        if self.splitter.failed:
             return 0
         n_left = self.splitter.partition(node, worker, n_threads)
         if not 0 < n_left < node.n or not self.make_children(node, n_left):  # the cut was rounding, or memory ran out

@@ -4,13 +4,14 @@ import numpy as np
 cimport numpy as cnp
 from libc.stdlib cimport free, malloc
 
-from fastboost._core.team cimport run
+from fastboost._core.team cimport Alarm, run, run_watched
 
 from fastboost._threads import thread_count
 
 cnp.import_array()
 
 cdef Py_ssize_t THREAD_COST = 30000  # nanoseconds of work that make a second thread worth waking
+cdef Py_ssize_t POLL_COST = 30_000_000  # nanoseconds of work between looks for Ctrl-C
 cdef Py_ssize_t BATCH_ROWS = 64
 
 cdef struct Job:
@@ -20,6 +21,8 @@ cdef struct Job:
     Py_ssize_t block_rows, scratch_stride, score_offset
     double* scores
     Py_ssize_t* winners
+    void* alarm  # NULL if the job is short
+    Py_ssize_t poll_blocks
 
 
 cdef void score_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
@@ -29,6 +32,11 @@ cdef void score_block(void* context, Py_ssize_t block, int worker) noexcept nogi
     cdef Py_ssize_t n = min(job.block_rows, job.X.cells.n_rows - start)
     cdef char* scratch = job.scratch + worker * job.scratch_stride
     cdef double* scores = job.scores + start * width if job.scores else <double*>(scratch + job.score_offset)
+    if job.alarm:
+        if worker == 0 and block % job.poll_blocks == 0:
+            (<Alarm>job.alarm).poll()
+        if (<Alarm>job.alarm).rung:
+            return
     (<Predictor>job.predictor).score_block(&job.X, start, n, scratch, scores)
     if job.winners:
         for i in range(n):
@@ -115,6 +123,9 @@ cdef class Predictor:
         n_threads = min(n_threads, n_blocks)
         job.score_offset = padded * self.scratch_bytes + self.fixed_bytes
         job.scratch_stride = (job.score_offset + padded * self.n_outputs * sizeof(double) + 127) // 64 * 64
+        cdef Alarm alarm = Alarm() if shape[0] * self.row_cost > POLL_COST else None
+        job.alarm = NULL if alarm is None else <void*>alarm
+        job.poll_blocks = POLL_COST // (job.block_rows * self.row_cost) + 1
         cdef char* memory = <char*>malloc(n_threads * job.scratch_stride + 64)
         if memory == NULL:
             raise MemoryError("no memory for the scratch space of a prediction")
@@ -125,6 +136,8 @@ cdef class Predictor:
             run(score_block, &job, n_blocks, 1)
         else:
             with nogil:
-                run(score_block, &job, n_blocks, n_threads)
+                run_watched(score_block, &job, n_blocks, n_threads, job.alarm)
         free(memory)
+        if alarm is not None:
+            alarm.check()
         return result

@@ -3,7 +3,7 @@ from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, uint32_t, uint64_t
 
 
-cdef extern from "numpy/random/bitgen.h":  # a cimport would load numpy.random with the package
+cdef extern from "numpy/random/bitgen.h":
     ctypedef struct bitgen_t:
         void* state
         uint32_t (*next_uint32)(void*) noexcept nogil

@@ -239,6 +239,8 @@ cdef class SortedSplitter(Splitter):
         cdef Block blocks[257]
         cdef Py_ssize_t n, zeros = 256, size = <Py_ssize_t>sqrt(segment.n / (1.0 if t.layout < CLASSES else 4.0))
         cdef int missing_left, has_missing = segment.n > segment.n_present
+        if segment.n > SHORT and self.is_cancelled(desk, segment.n):
+            return
         if self.categorical[segment.feature]:
             self.search_categories(desk, node, 0, segment.feature, desk.items,
                                    self.tally_categories(node, segment, desk))
@@ -316,7 +318,7 @@ cdef class SortedSplitter(Splitter):
         cdef Py_ssize_t n
         cdef double gain
         copy(max(self.t.width, 4), left, desk.left)
-        while start < end:
+        while start < end and not self.is_cancelled(desk, 256):
             n = self.tally(node.entries + segment.start, start, end, 1, 256, desk.items, runs)
             gain = gains_along(&self.t, desk.items, self.counting, <int>n, node.tally, left, desk.right, desk.gains)
             if gain >= desk.floor[0]:

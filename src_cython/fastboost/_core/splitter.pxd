@@ -2,6 +2,7 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from fastboost._core.criteria cimport Ranked
 from fastboost._core.tallies cimport COUNTED_PAIR, PAIR, Tallies, clear, copy
+from fastboost._core.team cimport Alarm
 
 
 cdef struct Segment:  # one feature's rows in sorted order; those left out hold 0
@@ -53,6 +54,7 @@ cdef struct Desk:  # one thread's scratch space
     Py_ssize_t n_features
     int32_t* swaps
     double* spare_bins  # a chain of unused `Node.bins`
+    Py_ssize_t work  # since the last look for Ctrl-C
     char padding[64]
 
 
@@ -68,6 +70,7 @@ cdef class Splitter:
     cdef int counting[256]  # 0, 1, 2 and so on: the order of items that are in order
     cdef Desk* desks
     cdef list memory
+    cdef Alarm alarm
 
     cdef void* reserve(self, Py_ssize_t size) except NULL
     cdef void* allocate(self, Py_ssize_t size) noexcept nogil
@@ -79,6 +82,7 @@ cdef class Splitter:
     cdef Py_ssize_t partition(self, Node* node, int worker, int n_threads) noexcept nogil
     cdef void release(self, Node* node, int worker) noexcept nogil
 
+    cdef bint is_cancelled(self, Desk* desk, Py_ssize_t work) noexcept nogil
     cdef void gather(self, Node* node, bint keep, int n_threads) noexcept nogil
     cdef inline double* block_tally(self, const Node* node, Py_ssize_t block) noexcept nogil
     cdef void gather_span(self, Py_ssize_t start, Py_ssize_t n, bint keep, double* out) noexcept nogil

@@ -17,6 +17,7 @@ from fastboost._core.team cimport run
 from fastboost._core.vector cimport larger
 
 
+cdef Py_ssize_t POLL_WORK = 20_000_000  # sums between looks for Ctrl-C
 cdef Py_ssize_t GATHERED_ROWS = 2048  # summed at a time, however many threads there are
 
 cdef struct Gathering:
@@ -118,6 +119,14 @@ cdef class Splitter:
 
     cdef void release(self, Node* node, int worker) noexcept nogil:
         pass
+
+    cdef bint is_cancelled(self, Desk* desk, Py_ssize_t work) noexcept nogil:
+        """Count some cells of work, and look for Ctrl-C when enough has been done."""
+        desk.work += work * self.t.width
+        if desk.work > POLL_WORK:
+            desk.work = 0
+            self.alarm.poll()
+        return self.alarm.rung
 
     cdef void gather(self, Node* node, bint keep, int n_threads) noexcept nogil:
         """Tally a node's rows. With `keep`, also lay their statistics side by side."""

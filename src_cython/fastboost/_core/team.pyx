@@ -5,12 +5,14 @@ So workers spin briefly between jobs before they sleep. The caller works too, an
 not started: on a busy machine, and inside another job, it simply does all the tasks itself.
 """
 import os
+import sys
 
 cimport cython
 from cpython.exc cimport PyErr_CheckSignals
+from cpython.mem cimport PyMem_RawFree, PyMem_RawMalloc
 from cpython.pythread cimport (
-    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_release_lock, PyThread_start_new_thread,
-    PyThread_type_lock,
+    WAIT_LOCK, PyThread_acquire_lock, PyThread_allocate_lock, PyThread_free_lock, PyThread_release_lock,
+    PyThread_start_new_thread, PyThread_type_lock,
 )
 
 
@@ -24,11 +26,16 @@ cdef extern from "atomic.h" nogil:
     void nap "fb_nap"()
     bint fb_has_avx2()
 
+cdef extern from "Python.h" nogil:
+    int attach_to_python "PyGILState_Ensure"()
+    void* PyEval_SaveThread()
+
 cdef enum:
-    IDLE, INVITED, WORKING, ASLEEP
+    STARTING, IDLE, INVITED, WORKING, ASLEEP
 
 cdef enum:
     SPINS = 16384  # a few tenths of a millisecond
+    HEADROOM = 40_000_000  # bytes that must be free beside a new stack; so many that malloc asks the system
 
 cdef struct Seat:
     int state
@@ -63,6 +70,11 @@ cdef inline void spin(int count) noexcept nogil:
 cdef void serve(void* argument) noexcept nogil:
     cdef Seat* seat = <Seat*>argument
     cdef int spins = 0
+    PyThread_acquire_lock(seat.alarm, WAIT_LOCK)
+    # CPython crashes if it cannot allocate a thread's state, so that is done now, and the state is kept for good.
+    attach_to_python()
+    PyEval_SaveThread()
+    exchange(&seat.state, IDLE)
     while True:
         if load(&seat.state) == INVITED and replace(&seat.state, INVITED, WORKING):
             work(<int>(seat - seats))
@@ -77,17 +89,27 @@ cdef void serve(void* argument) noexcept nogil:
 
 
 cdef void hire(int n_threads) noexcept with gil:
-    """Start workers. If the system refuses one, the job runs on fewer."""
+    """Start workers. If the system refuses one, or memory is short, the job runs on fewer."""
     global n_seats
     cdef Seat* seat
-    while n_seats < n_threads:
+    cdef void* headroom
+    cdef bint started
+    while n_seats < n_threads and not sys.is_finalizing():
         seat = &seats[n_seats]
-        seat.state = IDLE
-        seat.alarm = PyThread_allocate_lock()
-        if seat.alarm == NULL or not PyThread_acquire_lock(seat.alarm, WAIT_LOCK):
+        seat.state, seat.alarm = STARTING, PyThread_allocate_lock()
+        if seat.alarm == NULL:
             return
-        if <long>PyThread_start_new_thread(serve, seat) == -1:
+        PyThread_acquire_lock(seat.alarm, WAIT_LOCK)
+        headroom = PyMem_RawMalloc(HEADROOM)
+        started = headroom != NULL and <long>PyThread_start_new_thread(serve, seat) != -1
+        PyMem_RawFree(headroom)
+        if not started:
+            PyThread_free_lock(seat.alarm)
             return
+        with nogil:
+            PyThread_release_lock(seat.alarm)
+            while load(&seat.state) == STARTING:
+                give_way()
         n_seats += 1
 
 
