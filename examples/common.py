@@ -9,8 +9,17 @@ from pathlib import Path
 import pandas as pd
 
 
+def lines_above_header(path):
+    """Empty lines and comments. A header may start with "#,", for a column of row numbers."""
+    lines = pd.read_csv(
+        path, sep="\0", names=["line"], nrows=100, dtype=str, encoding="utf-8-sig", quoting=3, skip_blank_lines=False
+    )["line"]
+    return int(lines.fillna("").str.match(r'"?#(?![,;\t"])|[\s,;]*$').cummin().sum())
+
+
 def read(path):
-    table = pd.read_csv(path, sep=None, engine="python", encoding="utf-8-sig", skipinitialspace=True)
+    options = {"sep": None, "engine": "python", "encoding": "utf-8-sig", "skipinitialspace": True}
+    table = pd.read_csv(path, skiprows=lines_above_header(path), **options)
     if (
         table.shape[1] < 2
         or not isinstance(table.index, pd.RangeIndex)
@@ -28,6 +37,7 @@ def read(path):
                 f"column {name!r} holds numbers, but data row {row + 1} has {text[row]!r}; "
                 "use one header line, a point for decimals, and an empty cell for a missing value"
             )
+    table = table.map(lambda cell: cell.strip().casefold() if isinstance(cell, str) else cell)
     print(f"label: {table.columns[-1]}")
     return table.iloc[:, :-1], table.iloc[:, -1]
 

@@ -6,7 +6,6 @@ With no argument it uses scikit-learn's breast-cancer data. A CSV needs a header
 import argparse
 import time
 
-import pandas as pd
 from common import blaming, read
 from sklearn.datasets import load_breast_cancer
 from sklearn.model_selection import train_test_split
@@ -19,8 +18,9 @@ BOOSTERS = ["AdaBoost", "RealAdaBoost", "GentleBoost", "LogitBoost", "CGBoost", 
 def compare(X, y):
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
     print(f"{len(y)} training rows, {len(y_test)} held out, {X.shape[1]} features, {len(set(y))} classes")
-    if text := list(X.select_dtypes(exclude=["number", "bool"])) if isinstance(X, pd.DataFrame) else []:
-        print(f"read as categories, since they hold text: {', '.join(text)}")
+    schema = fb.DecisionTreeClassifier(max_depth=1).fit(X, y).schema_
+    if schema.kinds:
+        print("not plain numbers:", ", ".join(f"{schema.name(j)} ({kind})" for j, kind in schema.kinds.items()))
     print(f"vector path: {fb.VECTOR_PATH}, threads: {fb.thread_count()}\n")
     print(f"{'200 rounds or trees':<22}{'error':>8}{'fit':>12}")
     for name in [*BOOSTERS, "RandomForest"]:

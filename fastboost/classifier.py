@@ -11,10 +11,13 @@ from numpy.typing import NDArray
 from fastboost._support import cached, insist, sklearn_type
 from fastboost.data.dataset import Dataset
 from fastboost.data.schema import Schema
-from fastboost.data.targets import check_labels, check_weights
+from fastboost.data.targets import check_comparable, check_labels, check_weights
 from fastboost.estimator import Estimator
 from fastboost.model import Ensemble, Model, Term
 from fastboost.parameters import check_parameters, generator
+
+#: The score of a class that had no weight. It is finite, even as float32, since other libraries refuse infinities.
+NO_CHANCE = -1e30
 
 
 class Classifier(Estimator):
@@ -28,34 +31,40 @@ class Classifier(Estimator):
     feature_names_in_: NDArray
     model_: Any  # a `Model`, unless the members are foreign
     schema_: Schema
-    train_cost_: NDArray  # of a booster
+    train_cost_: NDArray  # of a booster, like the next two
+    train_error_: NDArray
+    stop_reason_: str
     _seed: int  # behind every draw of the fit, kept for a warm start
     _draws: list  # how each fit of a bagged ensemble drew its members, and how many
     _gains: NDArray  # the importances before they are normalised
+    _scored: NDArray | None = None  # the places in `classes_` that the model has scores for, unless it is all
     _takes_arrays = False  # fitted, and a plain float array needs no encoding and no warning
 
     def _store(self, data: Dataset, **fitted: Any) -> Self:
         """Replace the fitted state in one go, so that a failed fit changes nothing."""
-        unfitted = {name: value for name, value in vars(self).items() if not name.endswith("_")}
+        unfitted = {name: value for name, value in vars(self).items() if not name.endswith("_") and name != "_scored"}
         self.__dict__ = unfitted | fitted | {"schema_": data.schema, "classes_": data.classes}
         return self._derive()
 
-    def _importances(self, model: Model, rounds: Sequence[Sequence[Term]], credits: NDArray, resumed: bool) -> dict:
+    def _importances(
+        self, schema: Schema, model: Model, rounds: Sequence[Sequence[Term]], credits: NDArray, resumed: bool
+    ) -> dict:
         """Each round's credit, shared among the features that it split by their gains. Rounds read back have none."""
         gains = np.concatenate([(), *(term.gains for terms in rounds for term in terms)])
         new = slice(len(model.splits) - len(gains), None)
         of_round = model.terms["round"].repeat(np.diff(model.offsets[:, 0]))[new]
         totals = np.bincount(of_round, gains, len(credits))
         gains *= (credits / np.where(totals > 0, totals, np.inf))[of_round]
-        gains = np.bincount(model.splits["feature"][new], gains, model.n_features) + (self._gains if resumed else 0.0)
+        columns = schema.sources[model.splits["feature"][new]]
+        gains = np.bincount(columns, gains, schema.n_columns) + (self._gains if resumed else 0.0)
         return {"_gains": gains, "feature_importances_": gains / (gains.sum() or 1)}
 
     def _derive(self) -> Self:
         schema = self.schema_
-        self.n_classes_, self.n_features_in_ = len(self.classes_), schema.n_features
-        if schema.names is not None:
+        self.n_classes_, self.n_features_in_ = len(self.classes_), schema.n_columns
+        if schema.has_text_names:
             self.feature_names_in_ = np.array(schema.names, object)
-        is_plain = not (schema.names or schema.categories or schema.times)
+        is_plain = not (schema.has_text_names or schema.kinds)
         self._takes_arrays = isinstance(self.model_, Model) and self.n_classes_ > 1 and is_plain
         return self
 
@@ -66,10 +75,13 @@ class Classifier(Estimator):
         insist(isinstance(self.schema_, Schema), "it has no schema")
         insist(isinstance(self.classes_, np.ndarray) and self.classes_.ndim == 1, "its classes are not a list")
         self._derive()
+        n_scored = len(self._scored_classes)
         for model in self._ensembles():
-            insist(isinstance(model, Ensemble) and model.n_features == self.n_features_in_, "its columns do not match")
-            lone = self.n_classes_ == 2 and model.link.name not in ("mean", "softmax")
-            insist(model.n_outputs == (1 if lone else self.n_classes_), "its classes do not match its scores")
+            insist(
+                isinstance(model, Ensemble) and model.n_features == self.schema_.n_features, "its columns do not match"
+            )
+            lone = n_scored == 2 and model.link.name not in ("mean", "softmax")
+            insist(model.n_outputs == (1 if lone else n_scored), "its classes do not match its scores")
 
     @cached
     def feature_importances_(self) -> NDArray:
@@ -116,15 +128,16 @@ class Classifier(Estimator):
         check_parameters(self)
         class_weight = self._class_weight()
         if self._resumes(getattr(self, "n_estimators", 1)):
-            return Dataset.like(self.schema_, self.classes_, X, y, sample_weight, class_weight)
+            return Dataset.labelled(*Schema.learn(X, self.schema_), self.classes_, y, sample_weight, class_weight)
         return Dataset.check(X, y, sample_weight, class_weight)
 
     def __sklearn_is_fitted__(self) -> bool:
         return "schema_" in vars(self)
 
     def _matrix(self, X: Any) -> Any:
+        """X as the features that the model's members take."""
         self._check_fitted()
-        return self.schema_.encode(X, type(self).__name__)
+        return self.schema_.features(self.schema_.encode(X, type(self).__name__))
 
     def _scores(self, X: Any) -> NDArray:
         scores = self.model_.predictor.scores(X, self.n_jobs) if self._takes_arrays else None
@@ -134,18 +147,32 @@ class Classifier(Estimator):
         return scores
 
     def _labels(self, scores: NDArray) -> NDArray:
-        lone = scores.shape[1] < len(self.classes_)
-        return self.classes_.take(scores[:, 0] > 0 if lone else scores.argmax(axis=1))
+        classes = self._scored_classes
+        return classes.take(scores[:, 0] > 0 if scores.shape[1] < len(classes) else scores.argmax(axis=1))
+
+    @property
+    def _scored_classes(self) -> NDArray:
+        return self.classes_ if self._scored is None else self.classes_[self._scored]
+
+    def _for_all_classes(self, values: NDArray, filler: float) -> NDArray:
+        """Scores or probabilities, with a column of `filler` for each class that had no weight."""
+        if self._scored is None:
+            return values
+        wide = np.full((len(values), self.n_classes_), filler)
+        wide[:, self._scored] = np.hstack([-values, values]) if values.shape[1] == 1 else values
+        return wide
+
+    def _probabilities(self, scores: NDArray) -> NDArray:
+        return self._for_all_classes(self.model_.link.probabilities(scores), 0.0)
 
     def predict(self, X: Any) -> NDArray:
         """The most likely class of each row."""
         winners = self.model_.predictor.winners(X, self.n_jobs) if self._takes_arrays else None
-        return self._labels(self._scores(X)) if winners is None else self.classes_[winners]
+        return self._labels(self._scores(X)) if winners is None else self._scored_classes[winners]
 
     def predict_proba(self, X: Any) -> NDArray:
         """Each row's class probabilities, in the order of `classes_`."""
-        scores = self._scores(X)
-        return self.model_.link.probabilities(scores)
+        return self._probabilities(self._scores(X))
 
     def predict_log_proba(self, X: Any) -> NDArray:
         with np.errstate(divide="ignore"):
@@ -153,7 +180,7 @@ class Classifier(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The weighted share of rows that are classified rightly."""
-        return accuracy(self.predict(X), y, sample_weight)
+        return accuracy(self.predict(X), y, sample_weight, self.classes_)
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags
@@ -184,8 +211,7 @@ def check_classifier(model: Any, trees_for: str | None = None) -> None:
         raise ValueError(f"{trees_for} needs fastboost's own trees, but this model's base learner is {base}")
 
 
-def accuracy(predicted: NDArray, y: Any, sample_weight: Any) -> float:
+def accuracy(predicted: NDArray, y: Any, sample_weight: Any, classes: NDArray) -> float:
     labels = check_labels(y, len(predicted))
-    if isinstance(labels[0], str) != isinstance(predicted[0], str) and object not in (predicted.dtype, labels.dtype):
-        raise ValueError(f"y holds labels such as {labels[0]!r}, but the model's classes are such as {predicted[0]!r}")
+    check_comparable(classes, labels)
     return float(np.average(predicted == labels, weights=check_weights(sample_weight, len(predicted))))

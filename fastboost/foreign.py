@@ -99,7 +99,7 @@ class ForeignModel(Ensemble):
         return self.members[index]
 
     def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
-        scores = np.zeros((matrix.shape[0], self.n_outputs))
+        scores = np.tile(self.base_scores, (matrix.shape[0], 1))
         for member, weight, output in zip(self.members, self.tree_weights, self.terms["output"]):
             values = member.evaluate(matrix)
             scores[:, output : output + values.shape[1]] += weight * values

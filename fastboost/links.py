@@ -50,6 +50,18 @@ class Link(NamedTuple):
         v = np.clip(v, -1, 1)
         return (1 + v) / 2 if self.name == "linear" else np.minimum(1 + v, 1) / (2 - np.abs(v))
 
+    def score_for(self, probability: NDArray) -> NDArray:
+        """The inverse of `positive`."""
+        p = np.clip(probability, 1e-10, 1 - 1e-10)
+        if self.name == "logistic":
+            return np.log(p / (1 - p)) / self.scale
+        if self.function is None:
+            return (2 * p - 1) / (1 if self.name == "linear" else np.maximum(p, 1 - p)) / self.scale
+        scores = np.zeros_like(p)
+        for step in 16 / 2 ** np.arange(50):  # bisection
+            scores += step * np.sign(p - self.positive(scores))
+        return scores
+
     def probabilities(self, scores: NDArray) -> NDArray:
         """A row of class probabilities for each row of scores."""
         if self.name == "mean":

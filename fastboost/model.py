@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from fastboost import model_checks
 from fastboost._core.nodes import LEAF, SPLIT
@@ -15,7 +15,7 @@ from fastboost._core.predictor import Predictor
 from fastboost._core.walk import find_leaves
 from fastboost._support import cached, insist
 from fastboost._threads import thread_count
-from fastboost.data.schema import as_floats, is_sparse, row_blocks
+from fastboost.data.matrices import as_floats, is_sparse, row_blocks
 from fastboost.links import Link
 from fastboost.persistence.values import stored
 from fastboost.predictors import predictor_for
@@ -71,6 +71,19 @@ class Tree(NamedTuple):
         return self.leaf_values().take(self.leaves_of(matrix, n_jobs, rows), axis=0)
 
 
+class Constant(NamedTuple):
+    """One output's base score, standing where a tree would while a booster is at work."""
+
+    value: float
+
+    def evaluate(self, matrix: Any, n_jobs: int | None, rows: NDArray | None = None) -> NDArray:
+        return np.full((matrix.shape[0] if rows is None else len(rows), 1), self.value)
+
+
+def constant_terms(values: ArrayLike) -> "list[Term]":
+    return [Term(Constant(value), output=k) for k, value in enumerate(np.ravel(values).tolist())]
+
+
 class Term(NamedTuple):
     """A tree, or a foreign classifier, as it is added to an ensemble. See `TERM`."""
 
@@ -108,6 +121,7 @@ class Ensemble:
     n_features: int
     n_outputs: int
     link: Link
+    base_scores: NDArray  # what each output starts from
     terms: NDArray
     recalled: NDArray
 
@@ -115,10 +129,16 @@ class Ensemble:
     def from_rounds(
         cls, rounds: Sequence[Sequence[Term]], n_features: int, n_outputs: int, link: Link, start: Sequence[Term] = ()
     ) -> Self:
+        base_scores = np.zeros(n_outputs)
+        for term in start:
+            base_scores[term.output] += term.tree.value if isinstance(term.tree, Constant) else 0
+        start = [term for term in start if not isinstance(term.tree, Constant)]
         numbered = [(number, term) for number, terms in enumerate([start, *rounds], -1) for term in terms]
         terms = np.array([(n, t.output, t.step, t.momentum, t.decay, len(t.recalled)) for n, t in numbered], TERM)
         recalled = _joined([term.recalled for _, term in numbered if len(term.recalled)], float)
-        return cls(n_features, n_outputs, link, terms, recalled, *cls._pack([term.tree for _, term in numbered]))
+        return cls(
+            n_features, n_outputs, link, base_scores, terms, recalled, *cls._pack([term.tree for _, term in numbered])
+        )
 
     @staticmethod
     def _pack(trees: list) -> tuple:
@@ -142,8 +162,9 @@ class Ensemble:
             Term(self.tree(t), step, momentum, output, (), decay, self._recalled_by(t) if n_recalled else NO_WEIGHTS)
             for t, (_, output, step, momentum, decay, n_recalled) in enumerate(self.terms.tolist())
         )
-        for size in np.diff(edges).tolist():
-            yield list(itertools.islice(terms, size))
+        rounds = (list(itertools.islice(terms, size)) for size in np.diff(edges).tolist())
+        yield [*(constant_terms(self.base_scores) if self.base_scores.any() else ()), *next(rounds)]
+        yield from rounds
 
     def truncated(self, n_rounds: int) -> Self:
         """The model as it stood after this many rounds."""
@@ -182,7 +203,7 @@ class Ensemble:
             for term in terms:
                 values = term.tree.evaluate(matrix, n_jobs)
                 columns = slice(term.output, term.output + values.shape[1])
-                if has_momentum:
+                if has_momentum and number >= 0:
                     values = directions[:, columns] = values + term.momentum * directions[:, columns]
                 if term.decay != 1:
                     scores[:, columns] *= term.decay
@@ -197,6 +218,9 @@ class Ensemble:
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"base_scores": np.zeros(state["n_outputs"])}, **state)  # a pickle of version 1 has none
 
 
 @stored

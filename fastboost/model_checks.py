@@ -22,6 +22,10 @@ def check_terms(model: Any, term_type: np.dtype) -> None:
     terms = model.terms
     insist(all(type(n) is int and 0 < n < 2**31 for n in (model.n_features, model.n_outputs)), "its sizes are wrong")
     insist(is_array(terms, term_type) and is_array(model.recalled, float), "its terms have the wrong type")
+    base = model.base_scores
+    insist(
+        is_array(base, float) and len(base) == model.n_outputs and np.isfinite(base).all(), "its base score is wrong"
+    )
     insist(_within(np.diff(terms["round"].astype(np.int64), prepend=-1), 0, 2), "its rounds are out of order")
     insist(_within(terms["output"], 0, model.n_outputs), "a tree's output is out of range")
     order = np.argsort(terms["output"], kind="stable")

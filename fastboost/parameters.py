@@ -41,6 +41,7 @@ def one_of(*choices: str) -> Rule:
 
 
 NONE = Rule("None", lambda value: value is None)
+AUTO = one_of("auto")
 BOOLEAN = Rule("True or False", lambda value: isinstance(value, (bool, np.bool_)))
 POSITIVE = number(0, ends="()")
 JOBS = Rule("an integer other than 0", lambda value: is_integer(value) and value != 0)

@@ -122,7 +122,7 @@ def step_function(model: Classifier, feature: int | str, ax: Any = None) -> Any:
             f"no stump splits on {feature!r}; those in use are {[function.name for function in functions]}"
         )
     ax = _axes(ax, xlabel=_text(step.name), ylabel="added to the score")
-    if step.categories:
+    if step.categories is not None:
         lines = ax.plot(np.concatenate([step.values, [step.missing]]), marker="o", linestyle="")
         ax.set_xticks(range(len(step.values) + 1), [*map(_text, step.categories), "(missing)"], rotation=45, ha="right")
     else:
@@ -146,7 +146,9 @@ def tree(model: Classifier, index: int = 0, max_depth: int = 3, ax: Any = None) 
     def describe(leaf: int) -> str:
         best = values[leaf].argmax()
         answer = (
-            f"{values[leaf, 0]:+.3g}" if values.shape[1] == 1 else f"{model.classes_[best]}: {values[leaf, best]:.2f}"
+            f"{values[leaf, 0]:+.3g}"
+            if values.shape[1] == 1
+            else f"{model._scored_classes[best]}: {values[leaf, best]:.2f}"
         )
         return f"{answer}\n{drawn.leaves['weight'][leaf]:.1%} of rows"
 

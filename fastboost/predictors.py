@@ -43,7 +43,7 @@ def _of_stumps(model: Any) -> Predictor:
     stumps["category_set"] = np.where(split["category_set"] < 0, -1, split["category_set"] + first_set[tree])
     stumps["output"] = model.terms["output"][tree] + column
     stumps = stumps[np.argsort(stumps["output"], kind="stable")]
-    return StumpPredictor(stumps, features.astype(np.intp), model.sets, model.n_features, model.n_outputs)
+    return StumpPredictor(stumps, features.astype(np.intp), model)
 
 
 def _of_shallow_trees(model: Any) -> Predictor:

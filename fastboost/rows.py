@@ -165,6 +165,11 @@ class Rows:
             np.divide(self._shards.sum([weighted.sum(), np.einsum("i,i", weighted, self.margins)]), self._weight)
         )
 
+    def positive_shares(self, n_outputs: int) -> NDArray:
+        """The weighted share of the labels that are +1, for each of some outputs that lie side by side."""
+        weights = None if self._weights is None else self._weights[::n_outputs]
+        return self._shards.mean((self.labels > 0).reshape(-1, n_outputs).T, weights)
+
     def shrink(self, factor: float) -> None:
         """Multiply the scores. The next `step` brings the sums up to date."""
         self._margins.margins[:] *= factor

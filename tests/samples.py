@@ -64,7 +64,7 @@ def awkward_column(rng, n):
 
 
 def mixed_table(n, n_classes, seed=0):
-    """Numbers, NaN and categories, which all matter. Other seeds than 0 bring a category that seed 0 lacks."""
+    """Numbers, NaN, few and many categories, and codes, which all matter. Seeds above 0 bring new towns and codes."""
     X, _ = noisy(n, 3, seed)
     rng = np.random.default_rng(seed)
     towns, sizes = rng.integers(0, 70 + (seed > 0), n), rng.integers(0, 4, n)
@@ -72,8 +72,27 @@ def mixed_table(n, n_classes, seed=0):
         {"a": X[:, 0].astype(float), "b": np.where(X[:, 2] > 0.8, np.nan, X[:, 1]), "c": X[:, 2].round()}
     )
     table["town"], table["size"] = [f"t{town}" for town in towns], np.array(["S", "M", None, "L"])[sizes]
-    signal = X[:, 0] + X[:, 1] * (X[:, 2] < 0.8) + np.sin(towns) + sizes % 2 + rng.normal(0, 0.5, n)
+    codes = rng.integers(0, 9 + (seed > 0), n)
+    table["code"] = (7 * codes + 3).astype(str)
+    signal = (
+        X[:, 0] + X[:, 1] * (X[:, 2] < 0.8) + 2 * np.sin(towns) + sizes % 2 + 2 * (codes % 2) + rng.normal(0, 0.5, n)
+    )
     return table, np.array([*"wxyz"])[np.searchsorted(np.quantile(signal, np.arange(1, n_classes) / n_classes), signal)]
+
+
+def products(n, n_codes, n_classes=2, seed=0):
+    """Each product code has a fixed random label. The number beside it is noise."""
+    rng = np.random.default_rng(seed)
+    codes = rng.integers(n_codes, size=n)
+    table = pd.DataFrame({"product": [f"p{code}" for code in codes], "x": rng.standard_normal(n)})
+    return table, rng.integers(n_classes, size=n_codes)[codes]
+
+
+def real_table(name, n_rows=None):
+    """Training and test rows of an open table."""
+    table = pd.read_csv(data_path(f"tabular/{name}.csv.gz")).sample(frac=1, random_state=0)[:n_rows]
+    X, y, n = table.drop(columns="label"), table["label"].to_numpy(), len(table) * 7 // 10
+    return X[:n], y[:n], X[n:], y[n:]
 
 
 def brief(name, **parameters):

@@ -52,7 +52,7 @@ def leaf_of(tree, row):
 
 
 def scores(model, X):
-    result = np.zeros((len(X), model.n_outputs))
+    result = np.tile(model.base_scores, (len(X), 1))
     for index, (weight, output) in enumerate(zip(model.tree_weights, model.terms["output"])):
         tree = model.tree(index)
         table = [tree.values[v] if v >= 0 else np.eye(model.n_outputs)[~v] for v in tree.leaves["value"]]

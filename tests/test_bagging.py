@@ -36,11 +36,12 @@ def test_out_of_bag_estimates_are_the_mean_over_members_that_missed_the_row(bagg
 
 
 @pytest.mark.parametrize("class_weight", ["balanced", "balanced_subsample"])
-def test_heavy_rows_still_get_out_of_bag_estimates(class_weight):
-    X, y = disc(200)[0], np.arange(200) < 5
-    X[y] += 8
-    model = fb.RandomForestClassifier(40, class_weight=class_weight, oob_score=True, random_state=0).fit(X, y)
-    assert model.oob_decision_function_[y, 1].min() > 0.5
+def test_heavy_rows_that_are_in_every_bag_get_nan_and_their_class_is_named(class_weight):
+    X, y = disc(200)[0], np.where(np.arange(200) < 5, "rare", "usual")
+    model = fb.RandomForestClassifier(40, class_weight=class_weight, oob_score=True, random_state=0)
+    with pytest.warns(UserWarning, match=r"5 rows of the classes \['rare'\] were in every bag"):
+        model.fit(X, y)
+    np.testing.assert_array_equal(np.isnan(model.oob_decision_function_[:, 0]), y == "rare")
 
 
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])

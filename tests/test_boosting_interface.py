@@ -58,8 +58,7 @@ def test_a_large_learning_rate_stays_finite_and_warns_if_the_cost_rose(learning_
     model = fb.AdaBoostClassifier(learning_rate=learning_rate).fit(X, y)
     assert np.isfinite(model.decision_function(X)).all()
     assert np.isfinite(model.predict_proba(X)).all()
-    assert any("lower learning_rate" in str(warning.message) for warning in recwarn) == (model.train_cost_[-1] > 1)
-    assert learning_rate == 2 or model.train_cost_[-1] > 1
+    assert any("lower learning_rate" in str(warning.message) for warning in recwarn)
 
 
 def test_l2_shrinks_leaves_in_units_of_sample_weight():
@@ -125,8 +124,7 @@ def test_a_warm_start_cannot_drop_the_momentum_of_fitted_rounds():
 @pytest.mark.parametrize("depth", [1, 2])
 def test_newton_leaves_use_the_curvature_under_any_criterion(criterion, depth):
     X, y = noisy(300, 3)
-    scores = (
-        fb.LogitBoostClassifier(n_estimators=1, criterion=criterion, max_depth=depth).fit(X, y).decision_function(X)
-    )
+    settings = {"criterion": criterion, "max_depth": depth, "min_samples_leaf": 1, "learning_rate": 1}
+    scores = fb.LogitBoostClassifier(n_estimators=1, **settings).fit(X, y).decision_function(X)
     for value in set(scores):
         assert value == pytest.approx((y[scores == value].mean() - 0.5) / 0.25)

@@ -45,7 +45,7 @@ def test_hastie_error(model, error):
     [("hestenes_stiefel", (0.338, 0.122)), ("polak_ribiere", (0.338, 0.122)), ("fletcher_reeves", (0.491, 0.216))],
 )
 def test_conjugate_gradient_converges_as_the_reference(rule, costs):
-    model = fb.CGBoostClassifier(rule=rule, n_estimators=300).fit(*hastie()[:2])
+    model = fb.CGBoostClassifier(rule=rule, init="zero", n_estimators=300).fit(*hastie()[:2])
     assert model.train_cost_[[99, 299]] == pytest.approx(costs, rel=0.1)
 
 
@@ -86,7 +86,7 @@ def test_logitboost_without_a_curvature_floor_is_plain_newton_boosting():
         r, q = y - p, p * (1 - p)
         left = slow.best_stump(X, r, q, "NEWTON")[2]
         scores += np.where(left, r[left].sum() / q[left].sum(), r[~left].sum() / q[~left].sum())
-    model = AnyBoost(fb.costs.Logistic(curvature_floor=0), "newton", "real", n_estimators=10).fit(X, y)
+    model = AnyBoost(fb.costs.Logistic(curvature_floor=0), "newton", "real", n_estimators=10, init="zero").fit(X, y)
     np.testing.assert_allclose(model.decision_function(X), scores, atol=1e-10)
 
 

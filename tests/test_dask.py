@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import time
+from dataclasses import replace
 from unittest import mock
 
 import dask.array as da
@@ -14,7 +15,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from distributed import Client, LocalCluster
-from samples import mixed_table, noisy
+from samples import mixed_table, noisy, products
 
 import fastboost as fb
 
@@ -69,7 +70,7 @@ def test_where_bins_lose_nothing_boosting_equals_the_local_fit(model, n_classes)
 @pytest.mark.parametrize(("depth", "n_classes"), [(1, 2), (5, 2), (3, 3)])
 def test_the_error_is_within_a_fifth_of_a_point_of_a_local_fit(depth, n_classes):
     X, y = noisy(180_000, 6, n_classes=n_classes)
-    local, shared = (fb.LogitBoostClassifier(n_estimators=30, max_depth=depth, learning_rate=0.4) for _ in range(2))
+    local, shared = (fb.LogitBoostClassifier(n_estimators=30, max_depth=depth, learning_rate=0.2) for _ in range(2))
     fb.dask.fit(shared, *arrays(X[:120_000], y[:120_000], rows=25_000))
     expected = local.fit(X[:120_000], y[:120_000]).score(X[120_000:], y[120_000:])
     assert shared.score(X[120_000:], y[120_000:]) == pytest.approx(expected, abs=0.002)
@@ -134,8 +135,11 @@ def test_frames_give_an_ordinary_model_and_lazy_predictions(tmp_path):
     frame, labels, X, y = awkward_frames()
     model = fb.dask.fit(fb.LogitBoostClassifier(n_estimators=8, max_depth=2), frame, labels)
     local = fb.LogitBoostClassifier(n_estimators=8, max_depth=2).fit(X, y)
-    assert (model.schema_, model.get_params()) == (local.schema_, local.get_params())
-    assert model.score(X, y) == pytest.approx(1 - model.train_error_[-1]) == pytest.approx(local.score(X, y), abs=0.02)
+    assert model.get_params() == local.get_params()
+    assert replace(model.schema_, encodings=()) == replace(local.schema_, encodings=())
+    for shared, own in zip(model.schema_.encodings, local.schema_.encodings, strict=True):
+        np.testing.assert_allclose(shared.values, own.values, atol=1e-6)
+    assert model.score(X, y) == pytest.approx(local.score(X, y), abs=0.02)
     model.save(tmp_path / "model")
     assert "fastboost_predict" in fb.export.to_c(fb.load(tmp_path / "model"))
     assert fb.dask.predict(model, frame).compute().to_dict() == dict(zip(X.index, model.predict(X)))
@@ -179,7 +183,9 @@ def test_arrays_of_unknown_and_unlike_chunks():
 def test_tuning_early_stopping_sampling_and_warm_starts():
     X, y = coarse(2)
     stopped = fb.dask.fit(
-        fb.LogitBoostClassifier(max_depth=4, n_iter_no_change=3, subsample=0.7, max_features=3, random_state=0),
+        fb.LogitBoostClassifier(
+            max_depth=4, learning_rate=1, n_iter_no_change=3, subsample=0.7, max_features=3, random_state=0
+        ),
         *arrays(X, y),
     )
     assert (stopped.stop_reason_, stopped.score(X, y) > 0.75) == ("early_stopping", True)
@@ -264,8 +270,9 @@ def test_traffic_does_not_grow_with_the_rows(client):
         client.run(spy)
         fb.dask.fit(fb.LogitBoostClassifier(n_estimators=3, max_depth=2), *arrays(*noisy(n, 4), rows=n // 4))
         found.append(client.run(sizes))
-    assert found[0] == found[1]
-    assert all(found[0].values())
+    for few, many in zip(*(sizes.values() for sizes in found)):
+        assert len(few) == len(many) > 0
+        assert sum(many) < 1.1 * sum(few)  # a column may use a few more of its bins
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
@@ -289,3 +296,52 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch, victim, model):
     for part in ("terms", "splits", "leaves", "values"):
         assert getattr(found, part).tobytes() == getattr(expected, part).tobytes()
     client.wait_for_workers(2)
+
+
+def test_a_rare_class_in_a_tail_is_found():
+    X = np.random.default_rng(0).lognormal(size=(140_000, 3))
+    y = X[:, 0] > np.quantile(X[:, 0], 0.999)
+    model = fb.dask.fit(fb.LogitBoostClassifier(n_estimators=5), *arrays(X[:40_000], y[:40_000], rows=9000))
+    assert model.predict(X[40_000:][y[40_000:]]).mean() > 0.9
+
+
+@pytest.mark.parametrize(
+    ("model", "max_rows"),
+    [
+        (fb.LogitBoostClassifier(n_estimators=8, max_depth=2, early_stopping=True), None),
+        (fb.DoomIIClassifier(n_estimators=8), None),
+        (fb.RandomForestClassifier(8, max_features=None, min_samples_leaf=3), 3000),
+    ],
+    ids=str,
+)
+def test_text_and_many_categories_are_read_as_in_a_local_fit(model, max_rows):
+    X, y = products(9000, 500, 3)
+    X["id"], X["weight"] = [f"row {i}" for i in range(9000)], np.random.default_rng(0).random(9000).astype(str)
+    frame = dd.from_pandas(X[:6000], npartitions=5)
+    fb.dask.fit(model.set_params(random_state=0), frame, y[:6000], max_rows=max_rows)
+    assert model.score(X[6000:], y[6000:]) > 0.98
+    assert model.schema_.categories.keys() == {0, 2}
+    X.loc[5000, "weight"] = "?"
+    with pytest.raises(ValueError, match="column 'weight' holds numbers, and also '.'"):
+        fb.dask.fit(model, dd.from_pandas(X[:6000], npartitions=5), y[:6000], max_rows=max_rows)
+
+
+def test_a_warm_start_learns_new_categories():
+    X, y = pd.DataFrame({"c": [*"abcdef"] * 50}), np.arange(300) % 2
+    model = fb.LogitBoostClassifier(n_estimators=3, warm_start=True).fit(X[X["c"] < "c"], y[X["c"] < "c"])
+    assert fb.dask.fit(model.set_params(n_estimators=9), dd.from_pandas(X, npartitions=3), y).score(X, y) == 1
+
+
+def test_a_class_with_no_weight_takes_no_part():
+    X, y = coarse(3)
+    model = fb.dask.fit(fb.GentleBoostClassifier(n_estimators=5), *arrays(X, y, 1.0 * (y != 1)))
+    expected = fb.GentleBoostClassifier(n_estimators=5).fit(X[y != 1], y[y != 1]).predict_proba(X)
+    np.testing.assert_allclose(model.predict_proba(X), np.insert(expected, 1, 0, axis=1), atol=1e-8)
+
+
+def test_samples_from_all_partitions_are_drawn_by_weight():
+    X, y = noisy(12_000, 4, n_classes=20)
+    forests = (fb.RandomForestClassifier(9, class_weight=weight, random_state=0) for weight in (None, "balanced"))
+    fitted = (fb.dask.fit(one, *arrays(X[:6000], y[:6000] == 19, rows=2000), max_rows=3000) for one in forests)
+    plain, balanced = (one.predict(X[6000:][y[6000:] == 19]).mean() for one in fitted)
+    assert balanced > plain + 0.1

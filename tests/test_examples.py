@@ -7,6 +7,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from samples import data_path
 from sklearn.datasets import load_wine
@@ -44,6 +45,28 @@ def test_presets_on_a_csv_as_a_spreadsheet_saves_it(tmp_path):
     assert "none.csv" in run("compare_presets.py", tmp_path / "none.csv").stderr
 
 
+def test_presets_on_a_careless_csv_give_the_clean_files_result(tmp_path):
+    towns = np.random.default_rng(0).choice(["Oslo", "Rome", "Lima"], 200)
+    days = np.datetime64("2024-01-01") + np.arange(200)
+    labels = np.where((towns == "Oslo") | (np.arange(200) > 150), "yes", "no")
+
+    def errors(top, spell):
+        rows = (
+            f"{day},{spell(town, i)},{spell(label, i)}" for i, (day, town, label) in enumerate(zip(days, towns, labels))
+        )
+        (tmp_path / "t.csv").write_text("\n".join([*top, "day,town,label", *rows]))
+        return [
+            float(error) for error in re.findall(r"([\d.]+)%", run("compare_presets.py", tmp_path / "t.csv").stdout)
+        ]
+
+    clean = errors([], lambda text, _: text)
+    assert (len(clean), max(clean) < 4) == (7, True)
+    careless = errors(
+        ["# Exported today, by me", "", "# Rows: 200,,"], lambda text, i: [text, f"{text} ", text.upper()][i % 3]
+    )
+    assert careless == clean
+
+
 def test_the_ionosphere_study_on_any_table(tmp_path):
     load_wine(as_frame=True).frame.to_csv(tmp_path / "wine.csv", index=False)
     errors = table_of(run("ionosphere.py", tmp_path / "wine.csv", "--figures", tmp_path).stdout)
@@ -71,10 +94,11 @@ def test_the_gallery_finds_the_flipped_labels(tmp_path):
 
 
 def test_every_booster_on_clean_and_noisy_data(tmp_path):
-    errors = table_of(run("which_booster.py", "--seeds", "1", "--rounds", "60", "--figures", tmp_path).stdout)
+    errors = table_of(run("which_booster.py", "--seeds", "1", "--rounds", "100", "--figures", tmp_path).stdout)
     rows = [row for row in errors.values() if row]
     assert len(rows) == 23
-    assert max(max(row[:6]) for row in rows) < 45
+    by_default = [row[:6] for name, row in errors.items() if row and not name.startswith("AdaBoost,")]
+    assert (np.max(by_default, axis=0) < [26, 8, 7, 30, 23, 23]).all()  # clean, then with a fifth of the labels flipped
 
 
 def test_the_small_detector_finds_the_astronaut(tmp_path):

@@ -37,17 +37,21 @@ CASES = [
 def fitted(name, parameters, n_classes):
     """A model, and encoded rows, among them some exactly on each threshold and one step above it."""
     X, y = mixed_table(400, n_classes)
-    model = brief(name, **dict(parameters)).fit(X, y)
+    weights = np.where(y == dict(parameters).get("weightless"), 0, 1)
+    model = brief(name, **dict(parameters)).fit(X, y, weights)
     rows = export.encode(model, mixed_table(300, n_classes, seed=1)[0])
-    splits = model.model_.splits[model.model_.splits["category_set"] < 0][:100]
+    splits = model.model_.splits[model.model_.splits["feature"] < 3][:100]
     rows[np.arange(len(splits)), splits["feature"]] = splits["threshold"]
     rows[np.arange(len(splits)) + 100, splits["feature"]] = np.nextafter(splits["threshold"], np.inf)
     rows[-2:, 0] = np.inf, -np.inf
-    scores = model.model_.scores(rows, None)
-    return model, rows, scores, model._labels(scores), model.model_.link.probabilities(scores)
+    scores = model.model_.scores(model.schema_.features(rows), None)
+    return model, rows, model._for_all_classes(scores, -1e30), model._labels(scores), model._probabilities(scores)
 
 
-@pytest.fixture(params=itertools.product(CASES, (2, 4)), ids=str)
+WEIGHTLESS = [(name, (("weightless", "x"),)) for name in ("LogitBoostClassifier", "GentleBoostClassifier")]
+
+
+@pytest.fixture(params=[*itertools.product(CASES, (2, 4)), *itertools.product(WEIGHTLESS, (3, 4))], ids=str)
 def case(request):
     return fitted(*request.param[0], request.param[1])
 
@@ -80,12 +84,12 @@ def test_onnx_keeps_the_types_of_the_data(classes):
 def test_treelite(case):
     model, rows, scores, _, probabilities = case
     found, link = treelite.gtil.predict(export.to_treelite(model), rows)[:, 0], model.model_.link.name
-    if link in ("linear", "hinge"):
+    if link in ("linear", "hinge") or (link == "logistic" and found.shape[1] > 1):
         np.testing.assert_allclose(found, scores, atol=1e-12)
     elif found.shape[1] == 1:
         np.testing.assert_allclose(found, probabilities[:, 1:], atol=1e-6)
     else:
-        np.testing.assert_allclose(found / found.sum(axis=1, keepdims=True), probabilities, atol=1e-6)
+        np.testing.assert_allclose(found, probabilities, atol=1e-6)
 
 
 def test_shap_values_add_up_to_the_score(case):
@@ -104,8 +108,12 @@ def test_shap_with_background_rows():
 
 
 def test_shap_values_of_category_splits_are_the_shapley_values():
-    model, X = fitted("LogitBoostClassifier", (("max_depth", 3),), 2)[0], mixed_table(5, 2, seed=1)[0]
-    ensemble, row, n = model.model_, export.encode(model, X)[3], X.shape[1]
+    X, y = mixed_table(400, 2)
+    model, X = (
+        brief("LogitBoostClassifier", max_depth=3).fit(X.iloc[:, :5], y),
+        mixed_table(5, 2, seed=1)[0].iloc[:, :5],
+    )
+    ensemble, row, n = model.model_, model._matrix(X)[3], X.shape[1]
 
     def expected(tree, node, known):
         """The mean leaf below a node, given some features, and the node's weight."""

@@ -32,7 +32,7 @@ def test_digits_error(booster, settings, error):
 @pytest.mark.parametrize(("booster", "settings"), [scheme[:2] for scheme in SCHEMES] + [(fb.CGBoostClassifier, {})])
 def test_every_scheme_stages_resumes_weighs_and_validates(booster, settings, depth):
     def make(**more):
-        return booster(**{"n_estimators": 12, "max_depth": depth} | settings | more)
+        return booster(**{"n_estimators": 12, "max_depth": depth, "min_samples_leaf": 1} | settings | more)
 
     X, y = noisy(240, 4, n_classes=4)
     model = make().fit(X, y, X_val=X, y_val=y)

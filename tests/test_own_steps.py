@@ -56,17 +56,28 @@ def test_defaults_are_neither_arbitrary_nor_stalled():
         assert hastie_error(fb.LPBoostClassifier(nu=0.01, n_estimators=60), 0.2) < 35
 
 
-@pytest.mark.parametrize("name", [*OWN, "AnyBoost"])
+SIGMOID_CELLS = [
+    ("AnyBoost", {"cost": "sigmoid", "optimizer": optimizer, "output": output})
+    for optimizer in ("steepest_descent", "conjugate_gradient", "newton")
+    for output in ("discrete", "real")
+]
+
+
+@pytest.mark.parametrize(("name", "cell"), [*((name, {}) for name in OWN), *SIGMOID_CELLS], ids=str)
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_probabilities_are_calibrated(name, n_classes):
+def test_probabilities_are_calibrated(name, cell, n_classes):
     X, y = noisy(11_500, 4, n_classes=n_classes)
-    # With many classes, the sigmoid cost's other cells can give one up, which no slope mends.
-    cell = {"cost": "sigmoid"} | ({"optimizer": "newton", "output": "real"} if n_classes > 2 else {})
-    model = make(name, n_estimators=60, **cell if name == "AnyBoost" else {}).fit(X[:1500], y[:1500])
+    model = make(name, n_estimators=60, **cell).fit(X[:1500], y[:1500])
+    assert len(set(model.predict(X))) == n_classes
     probabilities = model.predict_proba(X[1500:])
     sharpened = (special.softmax(power * np.log(probabilities), axis=1) for power in (0.5, 0.7, 1.4, 2))
     assert log_loss(y[1500:], probabilities) < min(log_loss(y[1500:], other) for other in sharpened) + 0.005
-    assert probabilities.max(axis=1).mean() == pytest.approx(model.score(X[1500:], y[1500:]), abs=0.05)
+    # The sigmoid cost's scores spread widely, so the best slope is cautious, but its log loss must be near the best.
+    accuracy, slack = model.score(X[1500:], y[1500:]), 0.08 if cell else 0.05
+    assert probabilities.max(axis=1).mean() == pytest.approx(accuracy, abs=slack)
+    if cell:
+        by_likelihood = fb.LogitBoostClassifier().fit(X[:1500], y[:1500]).predict_proba(X[1500:])
+        assert log_loss(y[1500:], probabilities) < log_loss(y[1500:], by_likelihood) + 0.03
 
 
 @pytest.mark.parametrize("name", OWN)
@@ -216,7 +227,7 @@ def test_rusboost_shows_each_learner_a_balanced_sample():
         def predict(self, X):
             return X[:, 0] > 150
 
-    fb.RUSBoostClassifier(Recorder(), n_estimators=2, calibrate=False).fit(
+    fb.RUSBoostClassifier(Recorder(), n_estimators=2, learning_rate=0.1, calibrate=False).fit(
         np.arange(200)[:, None], np.arange(200) >= 176
     )
     assert [counts for counts, _ in Recorder.seen] == [[24, 24]] * 2

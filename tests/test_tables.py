@@ -74,12 +74,6 @@ def test_one_split_parts_any_set_of_categories():
         assert model.fit(frame, y).score(frame, y) == 1
 
 
-def test_boosted_trees_keep_the_commonest_of_many_categories():
-    ids = np.concatenate([np.arange(200).repeat(10), np.arange(200, 900)])
-    frame, y = pd.DataFrame({"x": ids.astype(str)}), (ids < 200) & (ids % 3 == 0)
-    assert fb.LogitBoostClassifier(n_estimators=3, max_depth=2).fit(frame, y).score(frame, y) == 1
-
-
 def test_numbers_as_categories_are_not_taken_for_their_indices():
     model = fb.DecisionTreeClassifier().fit(pd.DataFrame({0: pd.Categorical([1, 2, 5] * 3)}), [0, 1, 0] * 3)
     assert model.predict(np.array([[1.0], [2.0], [5.0]])).tolist() == [0, 1, 0]
@@ -101,11 +95,6 @@ def test_a_column_that_changed_its_kind_is_named():
     for values in (["high", "low"], [DAY, DAY]):
         with pytest.raises(ValueError, match="column 'pay' held numbers in fit"):
             model.predict(pd.DataFrame({"pay": values}))
-
-
-def test_an_identifier_column_is_refused():
-    with pytest.raises(ValueError, match="column 'id' has 70,000 categories"):
-        fb.AdaBoostClassifier().fit(pd.DataFrame({"id": np.arange(70_000).astype(str)}), np.arange(70_000) % 2)
 
 
 def test_labels_of_any_type():

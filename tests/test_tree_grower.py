@@ -127,7 +127,7 @@ def test_newton_trees_are_greedy_at_every_node(seed, min_leaf, l2, n):
 @pytest.mark.parametrize("n", [100, 300])
 def test_trees_with_an_output_for_each_class_are_greedy(n):
     X, y = noisy(n, 3, n_classes=5)
-    model = fb.GentleBoostClassifier(n_estimators=2, max_depth=3, max_bins=None).fit(X, y)
+    model = fb.GentleBoostClassifier(n_estimators=2, max_depth=3, max_bins=None, min_samples_leaf=1).fit(X, y)
     signs = 2 * np.eye(5)[y] - 1
     r = signs * np.exp(-signs * next(model.staged_decision_function(X)))
     assert_greedy(
@@ -172,9 +172,14 @@ def test_bounds_and_screening_never_pass_over_the_best_cut(search, criterion, se
     if criterion in ("gini", "entropy"):
         model, statistics = Tree(criterion=criterion, **limits), np.eye(n_classes)[y] * weights[:, None]
     elif criterion == "real":
-        model, statistics = fb.RealAdaBoostClassifier(n_estimators=1, **limits), np.eye(2)[y] * weights[:, None]
+        model, statistics = (
+            fb.RealAdaBoostClassifier(n_estimators=1, init="zero", **limits),
+            np.eye(2)[y] * weights[:, None],
+        )
     else:
-        model = fb.GentleBoostClassifier(n_estimators=1, l2_regularization=l2, criterion="newton", **limits)
+        model = fb.GentleBoostClassifier(
+            n_estimators=1, l2_regularization=l2, criterion="newton", init="zero", **limits
+        )
         r = (2 * np.eye(n_classes)[y] - 1)[:, criterion == "newton" :] * weights[:, None]
         statistics = np.stack([r, np.abs(r)], axis=1)
     gain = {
@@ -220,22 +225,6 @@ def test_a_full_tree_parts_hundreds_of_categories():
     frame = pd.DataFrame({"city": [f"c{i % 700}" for i in range(2100)]})
     y = np.random.default_rng(0).integers(0, 3, 700)[np.arange(2100) % 700]
     assert Tree().fit(frame, y).score(frame, y) == 1
-
-
-@pytest.mark.parametrize("max_features", [None, 1, 2])
-@settings(max_examples=6)
-@given(seed=seeds)
-def test_a_long_list_of_categories_beside_bins_grows_the_exact_tree(max_features, seed):
-    rng = np.random.default_rng(seed)
-    city, X = rng.integers(0, 400, 5000), rng.integers(0, 200, (5000, 3)).astype(float)
-    y = rng.standard_normal(400)[city] + X.sum(axis=1) / 100 + rng.standard_normal(5000) > 3
-    frame, weights = pd.DataFrame(X).add_prefix("x").assign(city=pd.Categorical(city)), rng.uniform(1, 2, 5000)
-    limits = {"max_features": max_features, "min_samples_split": 300, "random_state": 0}
-    binned = Tree(**limits).fit(frame, y, weights)
-    with mock.patch("fastboost.data.tree_table._has_many_values", return_value=True):
-        listed = Tree(max_bins=None, **limits).fit(frame, y, weights)
-    assert {0, 3} <= set(binned.model_.splits["feature"])
-    np.testing.assert_array_equal(binned.apply(frame), listed.apply(frame))
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])

@@ -3,9 +3,8 @@ from numpy.typing import NDArray
 def sort_columns(columns: NDArray, orders: NDArray) -> list[int]: ...
 def cut_columns(
     columns: NDArray,
-    weights: NDArray | None,
     max_bins: NDArray,
-    fine_tails: bool,
+    for_trees: tuple | None,
     orders: NDArray | None,
     codes: NDArray,
 ) -> tuple[NDArray, ...]: ...

@@ -7,38 +7,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost.bagging.bags import Bags
-from fastboost.data.schema import is_sparse
+from fastboost.data.dataset import Dataset
+from fastboost.data.matrices import is_sparse
 from fastboost.model import Ensemble, Tree
 
 
-def _members(model: Ensemble, bags: Sequence[Bags], matrix: Any, in_bag: bool) -> Iterator[tuple[Any, NDArray]]:
-    """Each member, and the rows in or out of its bag."""
+def _members(model: Ensemble, bags: Sequence[Bags | None], in_bag: bool) -> Iterator[tuple[Any, NDArray]]:
+    """Each member, and the rows in or out of its bag. One fitted on other rows has no `bags`, and gets none."""
     for index, drawn in enumerate(bags):
-        if drawn.n_rows != matrix.shape[0]:
-            raise ValueError(
-                f"member {index} was fitted on {drawn.n_rows} rows, but X has {matrix.shape[0]}; "
-                "in-bag and out-of-bag estimates need the training rows, in their order"
-            )
-        yield model.tree(index), np.flatnonzero((drawn.row_counts(index) > 0) == in_bag)
+        rows = np.empty(0, np.intp) if drawn is None else np.flatnonzero((drawn.row_counts(index) > 0) == in_bag)
+        yield model.tree(index), rows
 
 
 def aggregate(
-    model: Ensemble, bags: Sequence[Bags], matrix: Any, labels: NDArray | None, in_bag: bool, n_jobs: int | None
+    model: Ensemble, bags: Sequence[Bags | None], data: Dataset, in_bag: bool, n_jobs: int | None
 ) -> tuple[NDArray, NDArray]:
     """Each row's mean probabilities over the members that saw it, or did not: NaN if there are none.
 
-    With `labels`, also the error after each member, over the rows that have an estimate by then.
+    Also the error after each member, over the rows that have weight, and an estimate by then.
     """
-    matrix = matrix.tocsr() if is_sparse(matrix) else matrix
+    matrix = data.matrix.tocsr() if is_sparse(data.matrix) else data.matrix
+    counts = True if data.weights is None else data.weights > 0
     sums, votes = np.zeros((matrix.shape[0], model.n_outputs)), np.zeros(matrix.shape[0])
     wrong, errors = np.zeros(len(votes), bool), []
-    for member, rows in _members(model, bags, matrix, in_bag):
+    for member, rows in _members(model, bags, in_bag):
         if len(rows):
             updated = sums[rows] = sums[rows] + member.evaluate(matrix, n_jobs, rows)
             votes[rows] += 1
-            if labels is not None:
-                wrong[rows] = updated.argmax(axis=1) != labels[rows]
-        errors.append(np.count_nonzero(wrong) / (np.count_nonzero(votes) or np.nan))
+            wrong[rows] = updated.argmax(axis=1) != data.labels[rows]
+        errors.append(np.count_nonzero(wrong & counts) / (np.count_nonzero((votes > 0) & counts) or np.nan))
     return sums / np.where(votes > 0, votes, np.nan)[:, None], np.array(errors)
 
 
@@ -50,23 +47,24 @@ def _labeller(member: Any, n_jobs: int | None) -> Callable[[Any], NDArray]:
 
 
 def permutation_importance(
-    model: Ensemble, bags: Sequence[Bags], matrix: Any, labels: NDArray, n_jobs: int | None
+    model: Ensemble, bags: Sequence[Bags | None], data: Dataset, seed: int, n_jobs: int | None
 ) -> NDArray:
-    """Breiman's measure: how much a member's out-of-bag error rises, on average, when one feature is shuffled."""
-    matrix = matrix.tocsr() if is_sparse(matrix) else matrix
-    generator, rises, n_members = np.random.default_rng(bags[0].seed), np.zeros(model.n_features), 0
-    for member, rows in _members(model, bags, matrix, in_bag=False):
-        if not len(rows):
+    """Breiman's measure: how much a member's out-of-bag error rises, on average, when one column is shuffled."""
+    matrix, sources = data.matrix.tocsr() if is_sparse(data.matrix) else data.matrix, data.schema.sources
+    generator, rises, n_members = np.random.default_rng(seed), np.zeros(data.schema.n_columns), 0
+    for member, rows in _members(model, bags, in_bag=False):
+        if not len(rows := rows if data.weights is None else rows[data.weights[rows] > 0]):
             continue
-        part, n_members = matrix[rows], n_members + 1
+        part, labels, n_members = matrix[rows], data.labels[rows], n_members + 1
         part = part.tolil() if is_sparse(part) else part
         predict = _labeller(member, n_jobs)
-        error = np.mean(predict(part) != labels[rows])
-        for feature in np.unique(member.splits["feature"]) if isinstance(member, Tree) else range(model.n_features):
-            column = part[:, [feature]]
-            part[:, [feature]] = column[generator.permutation(len(rows))]
-            rises[feature] += np.mean(predict(part) != labels[rows]) - error
-            part[:, [feature]] = column
+        error = np.mean(predict(part) != labels)
+        for column in np.unique(sources[member.splits["feature"]] if isinstance(member, Tree) else sources):
+            features = np.flatnonzero(sources == column) if data.schema.encodings else [column]
+            values = part[:, features]
+            part[:, features] = values[generator.permutation(len(rows))]
+            rises[column] += np.mean(predict(part) != labels) - error
+            part[:, features] = values
     if not n_members:
         raise ValueError("no row was ever out of bag; fit with bootstrap=True, or with max_samples below 1")
     return rises / n_members

@@ -11,9 +11,9 @@ from fastboost._core.team import parallel_map
 from fastboost._support import insist, progress
 from fastboost._threads import thread_count
 from fastboost.bagging import assessment
-from fastboost.bagging.bags import Bag, Bags, Draw
+from fastboost.bagging.bags import Bag, Bags, Draw, fingerprint
 from fastboost.data.dataset import Dataset
-from fastboost.data.targets import check_labels, indices_among, with_class_weight
+from fastboost.data.encoding import encode_categories
 from fastboost.foreign import ForeignModel, Member, fit_clone, takes_weights
 from fastboost.links import Link
 from fastboost.model import Model, Term
@@ -31,7 +31,7 @@ from fastboost.parameters import (
     parameter,
 )
 from fastboost.trees.classifier import Members
-from fastboost.trees.growing import Nursery, Reusable, scaled, with_frequencies
+from fastboost.trees.growing import Nursery, Reusable, among_all_classes, scaled, with_frequencies
 from fastboost.trees.limits import TreeParameters
 
 
@@ -57,16 +57,25 @@ class BaggedClassifier(Members):
 
     def _class_weight(self) -> Any:
         class_weight = super()._class_weight()
-        return None if isinstance(class_weight, str) and class_weight == "balanced_subsample" else class_weight
+        # Drawn by balanced weights, every bag is balanced.
+        return "balanced" if isinstance(class_weight, str) and class_weight == "balanced_subsample" else class_weight
 
     def _feature_draw(self, n_features: int) -> Draw:
         return Draw(n_features, n_features, False)
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        whole, (seed, indices) = self._training_data(X, y, sample_weight), self._plan()
+        whole, (seed, indices) = self._as_features(self._training_data(X, y, sample_weight)), self._plan()
         if not indices:
             self._doubt("Warm-start fitting without increasing n_estimators does not fit new trees.")
         return self._assemble(whole, seed, self._fit_members(whole, seed, indices), self._doubt)
+
+    @property
+    def _encodes(self) -> bool:
+        """A foreign member gets each category's index instead."""
+        return isinstance(self._base(), TreeParameters)
+
+    def _as_features(self, whole: Dataset) -> Dataset:
+        return encode_categories(whole, self._resumes(self.n_estimators)) if self._encodes else whole
 
     def _plan(self) -> tuple[int, range]:
         """The fit's seed, and the numbers of the members that it must add."""
@@ -79,13 +88,17 @@ class BaggedClassifier(Members):
         """Store new members, after any from before. `whole` has no matrix if each drew its own rows on Dask."""
         resumed, n_features = self._resumes(self.n_estimators), whole.schema.n_features
         kind = Model if isinstance(self._base(), TreeParameters) else ForeignModel
-        bags = None if whole.matrix is None else self._bags_for(self._pool(whole), seed)
+        bags = (
+            None
+            if whole.matrix is None
+            else self._bags_for(self._pool(whole), seed, fingerprint(whole.schema, whole.matrix))
+        )
         draws = [*(self._draws if resumed else []), (bags, len(fitted))]
         rounds = (list(self.model_.rounds())[1:] if resumed else []) + [[term] for term in fitted]
         model = kind.from_rounds(rounds, n_features, len(whole.classes), Link("mean", 1 / len(rounds)))
-        extras = self._out_of_bag(model, _by_member(draws), whole, doubt) if self.oob_score else {}
+        extras = self._out_of_bag(model, draws, whole, doubt) if self.oob_score else {}
         if isinstance(model, Model):
-            extras |= self._importances(model, rounds, np.ones(len(rounds)), resumed)
+            extras |= self._importances(whole.schema, model, rounds, np.ones(len(rounds)), resumed)
         return self._store(whole, model_=model, _seed=seed, _draws=draws, **extras)
 
     def _pool(self, whole: Dataset) -> Dataset:
@@ -107,14 +120,16 @@ class BaggedClassifier(Members):
                 matches and sum(n for _, n in self._draws) == self.model_.n_rounds, "its bags do not match its trees"
             )
 
-    def _bags_for(self, data: Dataset, seed: int) -> Bags:
+    def _bags_for(self, data: Dataset, seed: int, checksums: tuple[int, int] | None = None) -> Bags:
         sizes = [len(data.rows)]
         if self.balanced_bootstrap:
             sizes = [int(count) for count in np.bincount(data.labels) if count]
         n_rows, size = data.matrix.shape[0], self._bag_size(sizes)
         pool = data.rows if self.balanced_bootstrap or len(data.rows) < n_rows else None
         strata = tuple(Draw(population, size, bool(self.bootstrap)) for population in sizes)
-        return Bags(seed, n_rows, pool, strata, self._feature_draw(data.schema.n_features))
+        return Bags(
+            seed, n_rows, pool, strata, self._feature_draw(data.schema.n_columns), scaled(data.weights), checksums
+        )
 
     def _bag_size(self, sizes: list[int]) -> int:
         """The rows to draw from each of some strata."""
@@ -130,23 +145,18 @@ class BaggedClassifier(Members):
             )
         return size
 
-    def _weights(self, data: Dataset, bag: Bag) -> NDArray:
-        weights = bag.counts.astype(float) if data.weights is None else bag.counts * data.weights
-        if getattr(self, "class_weight", None) == "balanced_subsample":
-            return with_class_weight("balanced", data.classes, data.labels, weights)  # type: ignore[return-value]
-        return weights
-
     def _fit_members(self, whole: Dataset, seed: int, indices: range) -> list[Term]:
-        base, data = self._base(), self._pool(whole)
+        base, data = self._base(), self._pool(whole.without_retired())
         bags = self._bags_for(data, seed)
         n_threads, alarm = thread_count(self.n_jobs), None
         if isinstance(base, TreeParameters):
-            data = data._replace(weights=scaled(data.weights))
-            limits = base._limits(len(data.rows), bags.features.size)
+            present = np.flatnonzero(data.class_sizes())
+            data = data.of_classes(present)._replace(weights=bags.weights)
+            limits = base._limits_for(data, bags.features.size)
             nursery = Nursery(data, limits, n_threads, features_vary=not bags.features.takes_all)
             n_threads = n_threads if limits.is_worth_a_thread(len(data.rows)) else 1
             growers = Reusable(lambda: nursery.class_grower(n_threads if len(indices) == 1 else 1))
-            fit, alarm = functools.partial(self._grow, nursery, growers), nursery.alarm
+            fit, alarm = functools.partial(self._grow, nursery, growers, present, len(whole.classes)), nursery.alarm
         else:
             fit = functools.partial(self._fit_foreign, base, data)
         with progress(indices.start, indices.stop, bool(self.verbose), "member") as report:
@@ -158,46 +168,82 @@ class BaggedClassifier(Members):
 
             return parallel_map(fit_one, indices, n_threads, alarm)
 
-    def _grow(self, nursery: Nursery, growers: Reusable, bag: Bag) -> Term:
-        weights, seed = self._weights(nursery.data, bag), bag.generator.bit_generator.random_raw() | 1
+    def _grow(self, nursery: Nursery, growers: Reusable, present: NDArray, n_classes: int, bag: Bag) -> Term:
+        weights, schema, seed = bag.weights, nursery.data.schema, bag.generator.bit_generator.random_raw() | 1
         features = np.unique(bag.features) if getattr(self, "bootstrap_features", False) else bag.features
+        if schema.n_features > schema.n_columns:
+            features = np.flatnonzero(np.isin(schema.sources, features)).astype(np.int32)
         grower = growers.take()
         grower.take_classes(nursery.data.labels, weights)
         grown = nursery.grow(grower, seed, None, weights, features)
         growers.give_back(grower)
-        return Term(with_frequencies(grown.tree, vote=self.voting == "hard"), gains=grown.gains)
+        tree = with_frequencies(grown.tree, vote=self.voting == "hard")
+        return Term(among_all_classes(tree, present, n_classes), gains=grown.gains)
 
     def _fit_foreign(self, base: Any, data: Dataset, bag: Bag) -> Term:
-        if takes_weights(base) or data.weights is not None:
+        if takes_weights(base) or (bag.weights != bag.counts).any():
             positions = np.flatnonzero(bag.counts)
-            weights = self._weights(data, bag)[positions]
+            # Without a bootstrap, the member gets the weights in the user's own unit.
+            weights = (bag.weights if self.bootstrap or data.weights is None else data.weights)[positions]
         else:
             positions, weights = np.arange(len(data.rows)).repeat(bag.counts), None
         features = None if np.array_equal(bag.features, np.arange(data.schema.n_features)) else bag.features
         fitted = fit_clone(base, data, positions, data.labels[positions], weights, bag.generator, features)
         return Term(Member(fitted, len(data.classes), self.voting == "soft", features))
 
-    def _out_of_bag(self, model: Any, bags: list[Bags], whole: Dataset, doubt: Callable[[str], None]) -> dict[str, Any]:
-        probabilities, errors = assessment.aggregate(model, bags, whole.matrix, whole.labels, False, self.n_jobs)
-        known, score = ~np.isnan(probabilities[:, 0]), 1 - errors[-1]
-        if not known.all():
-            doubt(f"{np.sum(~known)} rows were in every bag, so they have no OOB scores; raise n_estimators")
+    def _out_of_bag(self, model: Any, draws: list, whole: Dataset, doubt: Callable[[str], None]) -> dict[str, Any]:
+        latest = draws[-1][0]
+        bags = [
+            one if one and (one.n_rows, one.fingerprint) == (latest.n_rows, latest.fingerprint) else None
+            for one, n_members in draws
+            for _ in range(n_members)
+        ]
+        probabilities, errors = assessment.aggregate(model, bags, whole, False, self.n_jobs)
+        is_unknown, score = np.isnan(probabilities[:, 0]), 1 - errors[-1]
+        if not all(bags):
+            doubt(f"{bags.count(None)} members were fitted on other rows, so the OOB scores leave them out")
+        if is_unknown.any() and any(bags):
+            doubt(
+                f"{is_unknown.sum()} rows of the classes {whole.classes[np.unique(whole.labels[is_unknown])].tolist()} "
+                "were in every bag, so they have no OOB scores; raise n_estimators, or lower max_samples"
+            )
+        known = ~is_unknown if whole.weights is None else ~is_unknown & (whole.weights > 0)
         if callable(self.oob_score) and known.any():
             score = self.oob_score(
                 whole.classes[whole.labels[known]], whole.classes[probabilities[known].argmax(axis=1)]
             )
         return {"oob_decision_function_": probabilities, "oob_score_": score, "oob_error_curve_": errors}
 
+    def _training_rows(self, X: Any, y: Any) -> tuple[list[Bags | None], Dataset]:
+        """The bags of the members that were fitted on these rows, and the rows as they saw them. y may be None."""
+        self._check_fitted()
+        matrix, bags = self.schema_.encode(X, type(self).__name__), self._bags
+        n_rows, n_checked = matrix.shape[0], 1 if y is None else 2
+        data = Dataset.labelled(self.schema_, matrix, self.classes_, self.classes_[[0] * n_rows] if y is None else y)
+        if latest := next((one for one in reversed(bags) if one.n_rows == n_rows), None):
+            data = data._replace(weights=latest.row_weights())
+        is_encoded = y is not None and self.schema_.encodings
+        data = encode_categories(data, resumed=True) if is_encoded else data.as_features(self.schema_)
+        found = fingerprint(data.schema, data.matrix)[:n_checked]
+        own = [
+            one if one.n_rows == n_rows and (one.fingerprint or found)[:n_checked] == found else None for one in bags
+        ]
+        if not any(own):
+            raise ValueError(
+                f"no member was fitted on these {n_rows} rows; "
+                "in-bag and out-of-bag estimates need the training rows, in their order"
+            )
+        return own, data
+
     def in_bag_proba(self, X: Any) -> NDArray:
         """For the training X: each row's probabilities from the members that saw it. This shows fit, not skill."""
-        matrix = self._matrix(X)
-        return assessment.aggregate(self.model_, self._bags, matrix, None, True, self.n_jobs)[0]
+        bags, data = self._training_rows(X, None)
+        return assessment.aggregate(self.model_, bags, data, True, self.n_jobs)[0]
 
     def oob_permutation_importance(self, X: Any, y: Any) -> NDArray:
         """For the training X and y: the mean rise in a member's out-of-bag error when each feature is shuffled."""
-        matrix = self._matrix(X)
-        labels = indices_among(self.classes_, check_labels(y, matrix.shape[0]), "y")
-        return assessment.permutation_importance(self.model_, self._bags, matrix, labels, self.n_jobs)
+        bags, data = self._training_rows(X, y)
+        return assessment.permutation_importance(self.model_, bags, data, self._seed, self.n_jobs)
 
     @property
     def estimators_samples_(self) -> list[NDArray]:

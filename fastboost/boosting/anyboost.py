@@ -4,20 +4,23 @@ import math
 from typing import Any, ClassVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastboost import costs, optimizers
 from fastboost.boosting.base import BoostedClassifier, Calibrated
 from fastboost.boosting.descent import Descent, Recipe
 from fastboost.boosting.loop import Booster, History
-from fastboost.boosting.multiclass import Hamming, Multinomial, Samme, for_each_class
+from fastboost.boosting.multiclass import Hamming, Multinomial, Samme, evened_weights, for_each_class
+from fastboost.boosting.restraint import Restraint, restraint_for
+from fastboost.boosting.trials import Trials
 from fastboost.data.dataset import Dataset
 from fastboost.learners.supply import Supply
 from fastboost.links import Link
 from fastboost.model import Ensemble
-from fastboost.parameters import BOOLEAN, POSITIVE, estimator, number, one_of, parameter
+from fastboost.parameters import AUTO, BOOLEAN, POSITIVE, estimator, number, one_of, parameter
 from fastboost.persistence.values import stored
 from fastboost.trees.classifier import Members
-from fastboost.trees.limits import TreeParameters
+from fastboost.trees.limits import MIN_SAMPLES_LEAF, TreeParameters
 
 SCHEMES: dict[str, Any] = {
     "samme": Samme,
@@ -27,6 +30,7 @@ SCHEMES: dict[str, Any] = {
 }
 CRITERIA = {"mh": "newton", "samme": "entropy", "samme.r": "entropy"}  # what these schemes take besides Gini
 OUTPUT = one_of("discrete", "real")
+INIT = one_of("prior", "zero")
 
 
 @estimator
@@ -36,27 +40,43 @@ class DescentClassifier(BoostedClassifier):
     #: The ways to take more than two classes, best first
     _schemes: ClassVar[tuple[str, ...]] = ("ovr",)
     multi_class: str = parameter("auto", one_of("auto", *SCHEMES, "ovr"))
-    smoothing: float = parameter(1e-4, POSITIVE)
-    l2_regularization: float = parameter(0.0, number(0))
+    learning_rate: Any = parameter("auto", AUTO, POSITIVE)
+    smoothing: Any = parameter("auto", AUTO, POSITIVE)
+    l2_regularization: Any = parameter("auto", AUTO, number(0))
+    init: str = parameter("prior", INIT)
     equal_weight_start: bool = parameter(False, BOOLEAN)
 
     def _cell(self) -> tuple[Any, Any, str]:
         """The cost, the optimizer and the output."""
         raise NotImplementedError
 
-    def _recipe(self) -> Recipe:
-        cost, optimizer, output = self._cell()
+    def _recipe(self, **tuned: float) -> Recipe:
+        (cost, optimizer, output), settings = self._cell(), tuned or self._or_else(Restraint())
         return Recipe(
             costs.get(cost),
             optimizers.get(optimizer),
             output == "discrete",
-            self.learning_rate,
+            settings["learning_rate"],
             self._criterion(),
-            self.smoothing,
-            self.l2_regularization,
+            settings["smoothing"],
+            settings["l2_regularization"],
             self.equal_weight_start,
             self.svm_c,
+            self.init == "prior" and costs.get(cost).has_link,
         )
+
+    def _or_else(self, automatic: Restraint) -> dict[str, float]:
+        """The user's settings, with these in place of "auto"."""
+        return {
+            name: value if getattr(self, name) == "auto" else getattr(self, name)
+            for name, value in automatic._asdict().items()
+        }
+
+    def _tune(self, trials: Trials, fitted: dict[str, Any]) -> tuple[dict[str, Any], None]:
+        automatic = restraint_for(self._base(), self._recipe(), trials.data)
+        if self.multi_class == "samme.r":  # which multiplies the smoothing by the classes already
+            automatic = automatic._replace(smoothing=Restraint().smoothing)
+        return self._or_else(automatic), None
 
     def _sharding_obstacle(self) -> str | None:
         return "equal_weight_start" if self.equal_weight_start else super()._sharding_obstacle()
@@ -103,12 +123,16 @@ class DescentClassifier(BoostedClassifier):
         return Link("softmax", 1 / (n_classes - 1) if scheme == "samme.r" else 1.0)
 
     def _booster(self, data: Dataset, supply: Supply | None, n_threads: int, **tuned: Any) -> Booster:
-        recipe = self._recipe()
+        recipe = self._recipe(**tuned)
         if len(data.classes) > 2 and (scheme := self._scheme(recipe)) != "ovr":
             return SCHEMES[scheme](recipe, data, supply, n_threads)
-        return for_each_class(
-            lambda labels, k: Descent(recipe, labels, data.weights, supply, n_threads, k, data.shards), data
-        )
+        recipe = recipe._replace(keeps_scale=not recipe.cost.has_link)
+
+        def make(labels: NDArray, k: int) -> Descent:
+            weights = evened_weights(data, labels) if recipe.keeps_scale else data.weights
+            return Descent(recipe, labels, weights, supply, n_threads, k, data.shards)
+
+        return for_each_class(make, data)
 
 
 @stored
@@ -135,20 +159,31 @@ class AdaBoostClassifier(DescentClassifier, Members):
 
     _schemes: ClassVar[tuple[str, ...]] = ("samme", "mh", "ovr")
     estimator: Any = parameter(None, positional=True)
+    learning_rate: Any = parameter(1.0, AUTO, POSITIVE)
+    min_samples_leaf: Any = parameter(1, AUTO, *MIN_SAMPLES_LEAF)
+    init: str = parameter("zero", INIT)
 
     def _cell(self) -> tuple[Any, Any, str]:
         return "exponential", "steepest_descent", "discrete"
 
-    def _describe(self, model: Ensemble, history: History) -> dict[str, Any]:
-        is_samme, new = model.link.name == "softmax", slice(len(history.start), None)
+    def _describe(self, model: Ensemble, history: History, tuned: dict[str, Any]) -> dict[str, Any]:
+        is_samme, new = self._is_samme(model), model.terms["round"] >= 0
         weights = model.tree_weights[new] * (1 if is_samme else 2)
-        log_odds = weights / self.learning_rate - (math.log(model.n_outputs - 1) if is_samme else 0)
+        log_odds = weights / tuned["learning_rate"] - (math.log(model.n_outputs - 1) if is_samme else 0)
         credits = np.bincount(model.terms["round"][new], weights)
-        return {"estimator_weights_": weights, "estimator_errors_": 1 / (1 + np.exp(log_odds)), "_credits": credits}
+        return {
+            "estimator_weights_": weights,
+            "estimator_errors_": 1 / (1 + np.exp(np.minimum(log_odds, 700))),
+            "_credits": credits,
+        }
+
+    @staticmethod
+    def _is_samme(model: Ensemble) -> bool:
+        return model.link.name == "softmax" and not model.terms["output"].any()
 
     def __getitem__(self, index: Any) -> Any:
         self._check_fitted()
-        if self.n_classes_ > 2 and self.model_.link.name != "softmax":
+        if self.model_.n_outputs > 2 and not self._is_samme(self.model_):
             raise AttributeError("with many classes, only SAMME's weak learners are classifiers; see model_")
         return super().__getitem__(index)
 

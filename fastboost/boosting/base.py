@@ -12,14 +12,16 @@ from numpy.typing import NDArray
 from fastboost._threads import thread_count
 from fastboost.boosting.loop import Booster, Evaluate, History, Validation
 from fastboost.boosting.trials import Outcome, Trials
-from fastboost.classifier import Classifier, accuracy
+from fastboost.classifier import NO_CHANCE, Classifier, accuracy
 from fastboost.data.dataset import Dataset
+from fastboost.data.encoding import encode_categories
 from fastboost.foreign import ForeignModel, check_base
 from fastboost.learners.base import Sampler
 from fastboost.learners.supply import Supply
 from fastboost.links import Link
 from fastboost.model import Ensemble, Model
 from fastboost.parameters import (
+    AUTO,
     BOOLEAN,
     JOBS,
     NONE,
@@ -32,7 +34,7 @@ from fastboost.parameters import (
     parameter,
 )
 from fastboost.trees.classifier import portable_tree
-from fastboost.trees.limits import SHARE, TREE_PARAMETERS, TreeParameters, native_parameters
+from fastboost.trees.limits import MIN_SAMPLES_LEAF, SHARE, TREE_PARAMETERS, TreeParameters, native_parameters
 
 Maker = Callable[[Dataset, Supply | None, int], Booster]
 
@@ -52,14 +54,15 @@ class BoostedClassifier(Classifier, TreeParameters):
     _has_cost = True  # one that each round should lower
     estimator: Any = parameter(None)
     n_estimators: int = parameter(50, integer(1))
-    learning_rate: float = parameter(1.0, POSITIVE)
-    max_depth: Any = parameter("auto", one_of("auto"), NONE, integer(1))
+    learning_rate: Any = parameter(1.0, POSITIVE)
+    max_depth: Any = parameter("auto", AUTO, NONE, integer(1))
+    min_samples_leaf: Any = parameter("auto", AUTO, *MIN_SAMPLES_LEAF)
     criterion: str = parameter("auto", one_of("auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm"))
     svm_c: float = parameter(1000.0, POSITIVE)
     subsample: float = parameter(1.0, SHARE)
     weight_trim_rate: float = parameter(1.0, SHARE)
     class_weight: Any = parameter(None)
-    early_stopping: bool | str = parameter("auto", BOOLEAN, one_of("auto"))
+    early_stopping: bool | str = parameter("auto", BOOLEAN, AUTO)
     n_iter_no_change: int | None = parameter(None, NONE, integer(1))
     validation_fraction: float = parameter(0.1, number(0, 1, "()"))
     scoring: str = parameter("loss", one_of("loss", "error"))
@@ -97,18 +100,19 @@ class BoostedClassifier(Classifier, TreeParameters):
         check_base(self.estimator)
         tree = native_parameters(self.estimator, self.max_bins)
         for name in TREE_PARAMETERS:
-            if getattr(self, name) != getattr(BoostedClassifier, name) and not (tree and name == "max_bins"):
+            unset = ("auto", 1) if name == "min_samples_leaf" else (getattr(type(self), name),)
+            if getattr(self, name) not in unset and not (tree and name == "max_bins"):
                 raise ValueError(f"{name} describes the built-in learner; with estimator=, set it on that estimator")
         return tree or self.estimator
 
     def _portable(self, value: Any) -> Any:
         return portable_tree(value, self.max_bins) or super()._portable(value)
 
-    def _describe(self, model: Ensemble, history: History) -> dict[str, Any]:
+    def _describe(self, model: Ensemble, history: History, tuned: dict[str, Any]) -> dict[str, Any]:
         """The fitted attributes that depend on the algorithm."""
         costs = [history.first_cost, *(cost for cost, _ in history.training)]
         return {
-            "estimator_weights_": model.tree_weights[len(history.start) :],
+            "estimator_weights_": model.tree_weights[model.terms["round"] >= 0],
             "_credits": np.maximum(-np.diff(costs), 0),  # what each round is worth, for the importances
         }
 
@@ -122,23 +126,27 @@ class BoostedClassifier(Classifier, TreeParameters):
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
-        """Fit the model. Given `X_val` and `y_val`, it records their cost and error, and stops early by them."""
+        """Fit the model. Given `X_val` and `y_val`, it records their cost and error after each round.
+
+        If `early_stopping` or `n_iter_no_change` asks for it, they also decide when to stop, in place of a hold-out.
+        """
         data = self._training_data(X, y, sample_weight)
         held = None if X_val is None and y_val is None else self._validation_data(data, X_val, y_val, sample_weight_val)
         return self._fit(data, held, doubt=self._doubt)
 
     def _fit(self, data: Dataset, held: Dataset | None = None, *, doubt: Callable[[str], None]) -> Self:
-        base, link, resumed = self._base(), self._link(len(data.classes)), self._resumes(self.n_estimators)
+        resumed, whole = self._resumes(self.n_estimators), data.by_class()
+        scored = self._classes_to_score(whole, resumed)
+        data, held = whole.of_classes(scored), held and held.of_classes(scored)
+        base, link, seed = self._base(), self._link(len(data.classes)), self._fit_seed(resumed)
         if resumed:
             self._check_resumable(base, link)
-        data, seed = data.by_class(), self._fit_seed(resumed)
-        if len(present := data.classes[data.class_sizes() > 0]) < 2:
-            raise ValueError(f"a booster needs two classes with weight, but y has only one class, {present[0]!r}")
         stops_early = self.n_iter_no_change is not None if self.early_stopping == "auto" else self.early_stopping
         if stops_early and held is None:
             data, held = data.hold_out(self.validation_fraction, np.random.default_rng(seed))
 
-        trials = Trials(data, functools.partial(self._supply, base, seed), self._try, self._trial_rows)
+        trials = Trials(data, functools.partial(self._prepare_trial, base, seed), self._try, self._trial_rows)
+        data, held = self._as_features(data, held, resumed)
         tuned, outcome = self._tune(trials, vars(self) if resumed else {})
         make = functools.partial(self._booster, **tuned)
         earlier = [*(self.model_.rounds() if resumed else ()), *data.shards.recovered]
@@ -146,25 +154,66 @@ class BoostedClassifier(Classifier, TreeParameters):
         history.n_kept = self.model_.n_rounds if resumed else 0
         if not earlier:
             data.shards.record(history.start)
+        if resumed and self._is_finished(history):
+            history.booster.stop_reason = self.stop_reason_
         stop_reason = history.run(self.n_estimators, bool(self.verbose), report_to=data.shards.record)
         if fault := self._fault(history):
             doubt(fault)
         model = self._model(history, data, link or Link("logistic"))
         if link is None:
             model = dataclasses.replace(model, link=self._fit_link(model, make, trials, outcome, data, held))
-        fitted = {f"{name}_": value for name, value in tuned.items()} | self._records(model, history, resumed)
+        fitted = {f"{name}_": value for name, value in tuned.items()} | self._records(
+            data, model, history, tuned, resumed
+        )
+        if len(scored) < len(whole.classes):
+            fitted["_scored"] = scored
+        data = data._replace(classes=whole.classes)
         return self._store(data, model_=model, stop_reason_=stop_reason, _seed=seed, **fitted)
 
-    def _records(self, model: Ensemble, history: History, resumed: bool) -> dict[str, Any]:
+    def _classes_to_score(self, data: Dataset, resumed: bool) -> NDArray:
+        """The places in `classes_` of those that have weight. The others take no part in the fit."""
+        present = np.flatnonzero(data.class_sizes())
+        if len(present) < 2:
+            only = data.classes[present[0]]
+            raise ValueError(f"a booster needs two classes with weight, but y has only one class, {only!r}")
+        if not resumed:
+            return present
+        scored = np.arange(len(data.classes)) if self._scored is None else self._scored
+        if len(new := np.setdiff1d(present, scored)):
+            raise ValueError(
+                f"a warm start cannot add the classes {data.classes[new].tolist()}, which had no weight before; "
+                "set warm_start=False"
+            )
+        return scored
+
+    def _as_features(self, data: Dataset, held: Dataset | None, resumed: bool) -> tuple[Dataset, Any]:
+        """Encodings come from the training rows alone. A foreign learner gets each category's index instead."""
+        if isinstance(self._base(), TreeParameters):
+            data = encode_categories(data, resumed)
+        return data, held and held.as_features(data.schema)
+
+    def _prepare_trial(self, base: Any, seed: int, data: Dataset, held: Dataset) -> tuple[Dataset, Supply, Dataset]:
+        data, held = self._as_features(data, held, resumed=bool(data.schema.encodings))
+        return data, self._supply(base, seed, data), held
+
+    def _records(
+        self, data: Dataset, model: Ensemble, history: History, tuned: dict[str, Any], resumed: bool
+    ) -> dict[str, Any]:
         """The fitted attributes that tell how the rounds went."""
-        fitted = history.booster.report(len(history.rounds)) | self._describe(model, history)
+        fitted = history.booster.report(len(history.rounds)) | self._describe(model, history, tuned)
         credits, fitted["n_estimators_"] = fitted.pop("_credits"), len(history.rounds)
         if isinstance(model, Model):
-            fitted |= self._importances(model, history.rounds, credits, resumed)
+            fitted |= self._importances(data.schema, model, history.rounds, credits, resumed)
         fitted["train_cost_"], fitted["train_error_"] = np.reshape(history.training, (-1, 2)).T
         if history.validation:
             fitted["validation_cost_"], fitted["validation_error_"] = np.reshape(history.validated, (-1, 2)).T
         return fitted
+
+    def _is_finished(self, history: History) -> bool:
+        """Whether the last fit left nothing to learn, and a warm start finds its rows as that fit left them."""
+        if self.stop_reason_ != "perfect_fit" or not history.training:
+            return False
+        return np.allclose(history.training[-1], (self.train_cost_[-1], self.train_error_[-1]), rtol=1e-9, atol=0)
 
     def _check_resumable(self, base: Any, link: Link | None) -> None:
         same_link = link is None or self.model_.link[:2] == link[:2]
@@ -172,12 +221,10 @@ class BoostedClassifier(Classifier, TreeParameters):
             raise ValueError("a warm start cannot change the link or the kind of learner; set warm_start=False")
 
     def _supply(self, base: Any, seed: int, data: Dataset) -> Supply:
-        learner = (
-            base._limits(int(data.class_sizes().sum()), data.schema.n_features)
-            if isinstance(base, TreeParameters)
-            else base
+        learner = base._limits_for(data) if isinstance(base, TreeParameters) else base
+        return Supply(
+            data.without_retired(), learner, self._sampler(seed), self.n_estimators, thread_count(self.n_jobs)
         )
-        return Supply(data, learner, self._sampler(seed), self.n_estimators, thread_count(self.n_jobs))
 
     def _model(self, history: History, data: Dataset, link: Link) -> Ensemble:
         kind = Model if isinstance(self._base(), TreeParameters) else ForeignModel
@@ -207,7 +254,11 @@ class BoostedClassifier(Classifier, TreeParameters):
     def _validation_data(self, data: Dataset, X: Any, y: Any, sample_weight: Any) -> Dataset:
         if X is None or y is None:
             raise ValueError("X_val and y_val go together; give both or neither")
-        return Dataset.like(data.schema, data.classes, X, y, sample_weight, self.class_weight, "_val").by_class()
+        matrix = data.schema.encode(X, "the model", keep_unseen=True)
+        held = Dataset.labelled(
+            data.schema, matrix, data.classes, y, sample_weight, self.class_weight, "_val"
+        ).by_class()
+        return held if self.class_weight is None else held.with_no_deciding_row()
 
     def _begin(
         self, make: Maker, data: Dataset, supply: Supply, held: Dataset | None, stops_early: bool, earlier: Sequence
@@ -219,10 +270,7 @@ class BoostedClassifier(Classifier, TreeParameters):
             validation = Validation(follower, self._evaluator(held), patience, self.tol, self.scoring == "error")
         booster = make(data, supply, n_threads)
         history = History(booster, validation)
-        if earlier:
-            history.resume(earlier, self._evaluator(data))
-        else:
-            history.begin(booster.begin())
+        history.resume(earlier or [booster.begin()], self._evaluator(data))
         return history
 
     def _evaluator(self, data: Dataset) -> Evaluate:
@@ -234,10 +282,10 @@ class BoostedClassifier(Classifier, TreeParameters):
                 "No weak learner beats chance, so the model tells no rows apart. "
                 "Stumps cannot split data such as XOR, where no feature helps by itself; try max_depth=2"
             )
-        if history.training[-1][0] > history.first_cost and self._has_cost:
+        if history.training[-1][0] > history.first_cost * (1 - 1e-9) and self._has_cost:
             return (
-                f"The cost rose from {history.first_cost:.3g} to {history.training[-1][0]:.3g}, so the model is poor; "
-                f"lower learning_rate from {self.learning_rate}"
+                f"The cost went from {history.first_cost:.3g} to {history.training[-1][0]:.3g} and did not fall, so "
+                f"the model is poor; lower learning_rate from {self.learning_rate}"
             )
         return None
 
@@ -252,7 +300,7 @@ class BoostedClassifier(Classifier, TreeParameters):
         return self._decision(self._scores(X))
 
     def _decision(self, scores: NDArray) -> NDArray:
-        scores = self.model_.link.reported(scores)
+        scores = self._for_all_classes(self.model_.link.reported(scores), NO_CHANCE)
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _staged_scores(self, X: Any) -> Iterator[NDArray]:
@@ -270,9 +318,9 @@ class BoostedClassifier(Classifier, TreeParameters):
     def staged_predict_proba(self, X: Any) -> Iterator[NDArray]:
         """`predict_proba` after each round."""
         for scores in self._staged_scores(X):
-            yield self.model_.link.probabilities(scores)
+            yield self._probabilities(scores)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         """`score` after each round."""
         for predicted in self.staged_predict(X):
-            yield accuracy(predicted, y, sample_weight)
+            yield accuracy(predicted, y, sample_weight, self.classes_)

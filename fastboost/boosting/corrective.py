@@ -138,7 +138,7 @@ class Corrective(Booster):
         self._cost = smooth_error(np.sum(self._shares * margins), np.sum(self._shares * margins**2))
         self._margin = soft_margin(margins, self._shares, self.nu) if self._leads else math.nan
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
+    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         for term in terms:
             votes = np.where(evaluate(term.tree).ravel() > 0, self._labels, -self._labels)
             if self._leads:  # the rows may be new, so the ceiling must be found again

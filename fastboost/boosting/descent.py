@@ -4,20 +4,20 @@ import copy
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
 from numpy.typing import NDArray
 
 from fastboost import costs
 from fastboost.boosting.loop import Booster, Evaluate
 from fastboost.data.shards import ALONE, Shards
-from fastboost.learners.base import Goal, Hypothesis, dense
+from fastboost.learners.base import Goal, Hypothesis
 from fastboost.learners.supply import Supply
-from fastboost.model import Term
+from fastboost.model import Constant, Term
 from fastboost.optimizers import MAX_MOVE, Optimizer
 from fastboost.rows import Rows
 from fastboost.trees.growing import Criterion, LeafRule
 
 MIN_EDGE = 1e-10
+SHORT_MOVE = 0.3
 MIN_GRADIENT = 1e-140  # squares of less would underflow
 
 
@@ -31,6 +31,10 @@ class Recipe(NamedTuple):
     l2: float = 0.0
     equal_weight_start: bool = False
     svm_c: float = 1000.0
+    from_prior: bool = False
+    #: Whether the scores must stay fit to be turned into probabilities, though the cost would let them run off. They
+    #: then always warm up, and a line search takes short steps.
+    keeps_scale: bool = False
 
 
 def backtracked(rows: Any, move: Callable[[float], None], step: float) -> float:
@@ -43,6 +47,11 @@ def backtracked(rows: Any, move: Callable[[float], None], step: float) -> float:
         step /= 2
         move(-step)
     return step
+
+
+def rate_of_perfect(rate: float, n_earlier: int) -> float:
+    """A learner with no error ends the fit. If it is the first, it is the whole model, and so is not shrunk."""
+    return rate if n_earlier else max(rate, 1.0)
 
 
 class Descent(Booster):
@@ -60,6 +69,7 @@ class Descent(Booster):
         n_outputs: int = 1,
     ) -> None:
         self._recipe, self._supply, self._output, self._round = recipe, supply, output, 0
+        self._n_outputs = n_outputs
         self._optimizer = optimizer = copy.deepcopy(recipe.optimizer)
         memory = type(optimizer).momentum is not Optimizer.momentum
         options: dict[str, Any] = {
@@ -69,8 +79,9 @@ class Descent(Booster):
             "shards": shards,
         }
         self.rows = Rows(labels, weights, recipe.cost, **options)
+        self.is_exponential = self.rows.is_exponential
         # During a warm-up, rows on the logistic cost lead and the true ones follow.
-        self._warm_up = recipe.cost.warm_up if recipe.discrete else 0
+        self._warm_up = recipe.cost.warm_up if recipe.discrete or recipe.keeps_scale else 0
         self._lead = Rows(labels, weights, costs.Logistic(), **options) if self._warm_up else self.rows
         if supply:
             self._learner = supply.for_gradient(self._goal(self.rows.is_exponential and not memory, n_outputs))
@@ -95,16 +106,18 @@ class Descent(Booster):
         return self.rows.cost, self.rows.error
 
     def begin(self) -> list[Term]:
-        """The equal-weight start: the mean of each feature's best ±1 stump."""
-        if not self._recipe.equal_weight_start or not self._supply:
+        """The mean of each feature's best ±1 stump, or else the constant of least cost, or else nothing."""
+        if self._recipe.equal_weight_start and self._supply:
+            learner = self._supply.plain_stumps(Goal(Criterion.GINI, LeafRule.SIGN))
+            trees = [tree for tree, _, _ in learner.fit_each_feature(self.rows.statistics())]
+            return [Term(tree, 1 / len(trees), output=self._output) for tree in trees]
+        if not self._recipe.from_prior:
             return []
-        trees, total = [], np.zeros(len(self.rows.labels))
-        learner = self._supply.plain_stumps(Goal(Criterion.GINI, LeafRule.SIGN))
-        for tree, output, _ in learner.fit_each_feature(self.rows.statistics()):
-            trees.append(tree)
-            total += dense(output)
-        self._move_all(total, 0.0, 1 / len(trees))
-        return [Term(tree, 1 / len(trees), output=self._output) for tree in trees]
+        scores = self._recipe.cost.link.score_for(self.rows.positive_shares(self._n_outputs))
+        return [Term(Constant(score), output=k) for k, score in enumerate(scores.tolist(), self._output)]
+
+    def start_from(self, scores: NDArray) -> None:
+        self._move_all(scores.ravel(), 0.0, 1.0)
 
     @property
     def scores(self) -> NDArray:
@@ -128,32 +141,31 @@ class Descent(Booster):
         if not (hypothesis := self._propose()):
             return []
         (tree, output, gains), rows, optimizer = hypothesis, self._lead, self._optimizer
-        momentum = float(optimizer.momentum(rows))
+        momentum = float(optimizer.momentum(rows)) * (self._round > 0)  # the start is no direction to go on in
         rows.aim(momentum)
         if not rows.descent > 0:
             momentum = 0.0
             rows.aim(momentum)
-        step = self._recipe.learning_rate * float(optimizer.step_size(rows))
+        full_step, rate = float(optimizer.step_size(rows)), self._recipe.learning_rate
+        is_perfect = rows.is_discrete and rows.differing == 0 and full_step >= MAX_MOVE
+        if self._recipe.keeps_scale and rows is self.rows and not (is_perfect or optimizer.uses_curvature):
+            full_step = min(full_step, SHORT_MOVE / rows.reach)
+        step = full_step * (rate_of_perfect(rate, self._round) if is_perfect else rate)
         if not abs(step) * rows.reach < 1e100:
             raise ValueError(f"{optimizer!r} at learning_rate={self._recipe.learning_rate} took a step of {step}")
-        unerring = rows.differing == 0
         if optimizer.backtracks:
             step = backtracked(rows, rows.step, step)
         else:
             rows.step(step)
         if rows is not self.rows:
             _move(self.rows, output, momentum, step)
-        if rows.is_discrete and unerring and step >= self._recipe.learning_rate * MAX_MOVE:
+        if is_perfect:
             self.stop_reason = "perfect_fit"
         self.output = output  # of the last weak learner
         self._end_round()
         return [Term(tree, step, momentum, self._output, gains)]
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
-        if is_start:
-            if terms:
-                self._move_all(sum(term.step * evaluate(term.tree).ravel() for term in terms), 0.0, 1.0)
-            return
+    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         for term in terms:
             values = evaluate(term.tree).ravel()
             if self._supply:  # the optimizer must come to the state that it had

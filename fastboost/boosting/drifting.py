@@ -60,7 +60,7 @@ class Drifting(Descent):
             self.stop_reason = self.stop_reason or "perfect_fit"
         return [Term(hypothesis[0], step, 0.0, self._output, hypothesis[2], decay)]
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
+    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         for term in terms:
             if self._round < self.warm_up:
                 super().follow([term], evaluate)

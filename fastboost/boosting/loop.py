@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._support import progress
@@ -26,20 +27,28 @@ class Booster:
     stop_reason: str | None = None
 
     def begin(self) -> list[Term]:
-        """Add what comes before the first round, if anything."""
+        """The terms that come before the first round: none, or some for each output."""
         return []
+
+    def start_from(self, scores: NDArray) -> None:
+        """Take those terms' scores, a column for each output."""
+        raise NotImplementedError
 
     def advance(self) -> list[Term]:
         """Fit one round and add it. A round with no terms is void."""
         raise NotImplementedError
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
+    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         """Add a round that was fitted before, or on other rows."""
         raise NotImplementedError
 
     def standing(self) -> tuple[float, float]:
         """The mean cost and the error now."""
         raise NotImplementedError
+
+    def loss(self) -> float | None:
+        """What early stopping should watch, if not the cost."""
+        return None
 
     def report(self, n_rounds: int) -> dict[str, Any]:
         """Fitted attributes of its own, for a model that keeps this many rounds."""
@@ -56,6 +65,14 @@ class Validation(NamedTuple):
     by_error: bool
 
 
+def _start(booster: Booster, terms: Sequence[Term], evaluate: Evaluate) -> None:
+    columns: dict[int, Any] = {}
+    for term in terms:
+        columns[term.output] = columns.get(term.output, 0) + term.step * evaluate(term.tree)
+    if columns:
+        booster.start_from(np.hstack([columns[output] for output in sorted(columns)]))
+
+
 class History:
     """The rounds so far, with the cost and error after each."""
 
@@ -69,15 +86,13 @@ class History:
         self.validated: list[tuple[float, float]] = []
         self._best, self._best_round, self._waited = float("inf"), 0, 0
 
-    def begin(self, terms: Sequence[Term]) -> None:
-        self.start = terms
-        if self.validation:
-            self.validation.booster.follow(terms, self.validation.evaluate, is_start=True)
-
     def resume(self, earlier: Sequence[Sequence[Term]], evaluate: Evaluate) -> None:
-        """Go through a start and rounds that were fitted before."""
-        self.booster.follow(earlier[0], evaluate, is_start=True)
-        self.begin(earlier[0])
+        """Go through a start, and any rounds that were fitted before."""
+        self.start = earlier[0]
+        _start(self.booster, self.start, evaluate)
+        self.first_cost = self.booster.standing()[0]
+        if self.validation:
+            _start(self.validation.booster, self.start, self.validation.evaluate)
         for terms in earlier[1:]:
             self.booster.follow(terms, evaluate)
             self.record(terms)
@@ -88,7 +103,8 @@ class History:
         if self.validation:
             self.validation.booster.follow(terms, self.validation.evaluate)
             self.validated.append(self.validation.booster.standing())
-            watched = self.validated[-1][self.validation.by_error]
+            cost, error = self.validated[-1]
+            watched = error if self.validation.by_error else self.validation.booster.loss() or cost
             self._waited += not all(term.is_idle for term in terms)
             if watched < self._best - self.validation.tolerance:
                 self._best, self._best_round, self._waited = watched, len(self.rounds), 0
@@ -97,9 +113,15 @@ class History:
         self, n_rounds: int, verbose: bool = False, enough: Callable[[], bool] = bool, report_to: Callable = len
     ) -> str:
         """Boost until there are `n_rounds` rounds or `enough()`, and return why it stopped."""
-        n_given = len(self.rounds)
-        with progress(n_given, n_rounds, verbose, "round") as report:
-            for _ in range(n_given, n_rounds):
+        reason = self._boost(n_rounds, verbose, enough, report_to)
+        if self.validation and self.validation.patience < math.inf:  # however it ended, the best round is the last kept
+            for series in (self.rounds, self.training, self.validated):
+                del series[max(self._best_round, self.n_kept) :]
+        return reason
+
+    def _boost(self, n_rounds: int, verbose: bool, enough: Callable[[], bool], report_to: Callable) -> str:
+        with progress(len(self.rounds), n_rounds, verbose, "round") as report:
+            for _ in range(len(self.rounds), n_rounds):
                 if not self.booster.stop_reason and (terms := self.booster.advance()):
                     self.record(terms)
                     report_to(terms)
@@ -107,8 +129,6 @@ class History:
                 if self.booster.stop_reason:
                     return self.booster.stop_reason
                 if self.validation and self._waited >= self.validation.patience:
-                    for series in (self.rounds, self.training, self.validated):
-                        del series[max(self._best_round, self.n_kept) :]
                     return "early_stopping"
                 if enough():
                     return "goal_met"

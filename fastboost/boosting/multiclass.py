@@ -10,12 +10,14 @@ from numpy.typing import NDArray
 
 from fastboost._core.softmax import softmax_gradient
 from fastboost._core.team import parallel_map
-from fastboost.boosting.descent import MIN_GRADIENT, Descent, Recipe, backtracked
+from fastboost.boosting.descent import MIN_GRADIENT, Descent, Recipe, backtracked, rate_of_perfect
 from fastboost.boosting.loop import Booster, Evaluate
+from fastboost.costs import Exponential
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base import Goal, Hypothesis, dense
 from fastboost.learners.supply import Supply
-from fastboost.model import Term
+from fastboost.links import Link
+from fastboost.model import Term, constant_terms
 from fastboost.optimizers import MAX_MOVE
 from fastboost.rows import Statistics
 from fastboost.trees.growing import Criterion, LeafRule, Reusable
@@ -29,11 +31,24 @@ def _error(winners: NDArray, data: Dataset) -> float:
     return float(data.mean(winners != data.labels))
 
 
+def _log_loss(link: Link, scores: NDArray, data: Dataset) -> float:
+    """For early stopping. Under the exponential cost, the worst of a row's many margins would decide alone."""
+    own = link.probabilities(scores)[np.arange(len(scores)), data.labels]
+    return -float(data.mean(np.log(np.maximum(own, 1e-300))))
+
+
 def _shares(data: Dataset) -> tuple[NDArray, float]:
     """The sample weights, scaled to sum 1, and that scale."""
     weights = np.ones(len(data.rows)) if data.weights is None else data.weights
     total = data.shards.sum(weights.sum())
     return weights / total, 1 / total
+
+
+def _log_priors(data: Dataset) -> NDArray:
+    """The logarithm of each class's share of the weight, centred."""
+    totals = data.shards.sum(np.bincount(data.labels, data.weights, len(data.classes)))
+    logs = np.log(np.maximum(totals / totals.sum(), 1e-10))
+    return logs - logs.mean()
 
 
 class Hamming(Descent):
@@ -49,6 +64,9 @@ class Hamming(Descent):
         scores = self.scores.reshape(len(self._data.rows), -1)
         return self.rows.cost, _error(scores.argmax(axis=1), self._data)
 
+    def loss(self) -> float:
+        return _log_loss(self._recipe.cost.link, self.scores.reshape(len(self._data.rows), -1), self._data)
+
 
 class OneVsRest(Booster):
     """A two-class model for each class. They advance in step, so that staged prediction works."""
@@ -60,19 +78,31 @@ class OneVsRest(Booster):
     def begin(self) -> list[Term]:
         return [term for part in self._parts for term in part.begin()]
 
+    def start_from(self, scores: NDArray) -> None:
+        for part, column in zip(self._parts, scores.T):
+            part.start_from(column)
+
     def advance(self) -> list[Term]:
+        for part in self._parts:
+            if part.stop_reason == "perfect_fit":  # it votes on, or the others' scores would outgrow its own
+                part.stop_reason = None
         terms = [term for part in self._parts if not part.stop_reason for term in part.advance()]
         if all(part.stop_reason for part in self._parts):
             self.stop_reason = self._parts[0].stop_reason
         return terms
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
+    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         for k, part in enumerate(self._parts):
-            part.follow([term for term in terms if term.output == k], evaluate, is_start)
+            part.follow([term for term in terms if term.output == k], evaluate)
 
     def standing(self) -> tuple[float, float]:
         winners = np.argmax([part.scores for part in self._parts], axis=0)
         return sum(part.standing()[0] for part in self._parts) / len(self._parts), _error(winners, self._data)
+
+    def loss(self) -> float | None:
+        if not getattr(self._parts[0], "is_exponential", False):
+            return None
+        return _log_loss(Exponential.link, np.column_stack([part.scores for part in self._parts]), self._data)
 
     def report(self, n_rounds: int) -> dict[str, Any]:
         reports = [part.report(n_rounds) for part in self._parts]
@@ -82,6 +112,17 @@ class OneVsRest(Booster):
 def for_each_class(make: Callable[[NDArray, int], Any], data: Dataset) -> Booster:
     """One booster for two classes, and `OneVsRest` for more."""
     return make(signs(data.labels), 0) if len(data.classes) == 2 else OneVsRest(make, data)
+
+
+def evened_weights(data: Dataset, labels: NDArray) -> NDArray | None:
+    """Weights for one class against the rest, under a cost that is close to the 0/1 loss.
+
+    Such a cost only asks on which side of 1/2 a class's probability lies, and gives up a class that never reaches it.
+    With these weights it asks about 1 / n_classes, which every row's likeliest class reaches.
+    """
+    if len(data.classes) == 2:
+        return data.weights
+    return np.where(labels > 0, len(data.classes) - 1.0, 1.0) * (1 if data.weights is None else data.weights)
 
 
 def _votes(class_weights: NDArray) -> NDArray:
@@ -107,14 +148,23 @@ class Samme(Booster):
         if supply:
             self._learner = supply.for_classes(recipe.discrete)
 
+    def begin(self) -> list[Term]:
+        scale = 1 if self._recipe.discrete else self._n_classes - 1
+        return constant_terms(scale * _log_priors(self._data)) if self._recipe.from_prior else []
+
+    def start_from(self, scores: NDArray) -> None:
+        self._add(scores, 1.0, is_vote=False)
+
     def advance(self) -> list[Term]:
         recipe = self._recipe
         scores = _votes if recipe.discrete else functools.partial(_centred_logs, recipe.smoothing * 2 * self._n_classes)
         for turn in self._learner.turns(self._round):
             tree, values, gains = self._learner.fit_classes(self._weights, (turn,), scores)
             assert isinstance(values, np.ndarray)
-            if step := recipe.learning_rate * self._step(values.take(self._own)):
-                self._add(values, step)
+            if step := self._step(values.take(self._own)):
+                step *= rate_of_perfect(recipe.learning_rate, self._round) if self.stop_reason else recipe.learning_rate
+                self._add(values, step, recipe.discrete)
+                self._round += 1
                 return [Term(tree, step, gains=gains)]
         self.stop_reason = "no_edge"
         return []
@@ -129,13 +179,15 @@ class Samme(Booster):
         odds = right * (self._n_classes - 1) / wrong if wrong else math.inf
         return min(math.log(odds), 2 * MAX_MOVE) if odds > 1 + 1e-10 else 0.0
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
+    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         for term in terms:
-            self._add(evaluate(term.tree), term.step)
+            self._add(evaluate(term.tree), term.step, self._recipe.discrete)
+            self._round += 1
 
-    def _add(self, values: NDArray, step: float) -> None:
-        own, self._round = values.take(self._own), self._round + 1
-        self._margins += step * (own - 1 / self._n_classes if self._recipe.discrete else own / (self._n_classes - 1))
+    def _add(self, values: NDArray, step: float, is_vote: bool) -> None:
+        """A row of `values` sums to 1 if it is a vote, and else to 0."""
+        own = values.take(self._own) - is_vote / self._n_classes
+        self._margins += step * (own if self._recipe.discrete else own / (self._n_classes - 1))
         self._scores += np.multiply(values, step, out=values)
         lowest = -self._data.shards.max(-self._margins.min())
         weights = self._shares * np.exp(np.maximum(lowest - self._margins, -300))
@@ -151,7 +203,7 @@ class Multinomial(Booster):
 
     def __init__(self, recipe: Recipe, data: Dataset, supply: Supply | None, n_threads: int) -> None:
         self._recipe, self._labels, self._n_threads, self._round = recipe, data.labels, n_threads, 0
-        (self._shares, self._unit), self._shards = _shares(data), data.shards
+        (self._shares, self._unit), self._shards, self._data = _shares(data), data.shards, data
         self._scores, self._gradient, self._curvature, self._moves = np.zeros((4, len(data.classes), len(data.rows)))
         self._kappa = recipe.cost.curvature_floor
         self._move(0.0)
@@ -162,6 +214,13 @@ class Multinomial(Booster):
             self._learners = Reusable(lambda: supply.for_gradient(goal, 1 if self._side_by_side > 1 else n_threads))
             self._learners.give_back(self._learners.take())  # prepares the data, on all threads
             self._alarm = supply.alarm
+
+    def begin(self) -> list[Term]:
+        return constant_terms(_log_priors(self._data)) if self._recipe.from_prior else []
+
+    def start_from(self, scores: NDArray) -> None:
+        self._moves[:] = scores.T
+        self._move(1.0)
 
     def advance(self) -> list[Term]:
         self._round += 1
@@ -185,12 +244,11 @@ class Multinomial(Booster):
         self._learners.give_back(learner)
         return tree, self._moves[k], gains
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate, is_start: bool = False) -> None:
-        if terms:
-            self._round += 1
-            for term in terms:
-                self._moves[term.output] = evaluate(term.tree).ravel()
-            self._move(terms[0].step)
+    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
+        self._round += 1
+        for term in terms:
+            self._moves[term.output] = evaluate(term.tree).ravel()
+        self._move(terms[0].step)
 
     def _move(self, step: float) -> None:
         sums = softmax_gradient(

@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 
 from fastboost._support import cached
 from fastboost.data.dataset import Dataset
-from fastboost.learners.supply import Supply
 from fastboost.links import Link
 from fastboost.optimizers import first_zero
 
@@ -51,18 +50,19 @@ class Outcome(NamedTuple):
 
 
 class Trials:
-    """Three stratified folds, always the same ones. `fit_and_score(make, training, supply, held)` runs one trial."""
+    """Three stratified folds, always the same ones.
 
-    def __init__(
-        self, data: Dataset, supply_for: Callable[[Dataset], Supply], fit_and_score: Callable, enough_rows: int
-    ) -> None:
+    `prepare(training, held)` gives the last three arguments of `fit_and_score(make, training, supply, held)`.
+    """
+
+    def __init__(self, data: Dataset, prepare: Callable, fit_and_score: Callable, enough_rows: int) -> None:
         self._enough_rows = enough_rows
-        self._data, self._supply_for, self._fit_and_score = data, supply_for, fit_and_score
+        self.data, self._prepare, self._fit_and_score = data, prepare, fit_and_score
 
     @cached
     def _folds(self) -> NDArray:
         """Each row's fold, or -1 in a class that is too small to spare a row."""
-        labels = self._data.labels
+        labels = self.data.labels
         shuffled = np.random.default_rng(0).permutation(len(labels))
         folds = np.empty(len(labels), np.int8)
         folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % N_FOLDS
@@ -70,18 +70,18 @@ class Trials:
 
     @property
     def are_possible(self) -> bool:
-        lacks_rows = self._data.shards.max(np.bincount(self._data.labels).max() < N_FOLDS)
-        return bool(np.sum(self._data.class_sizes() >= N_FOLDS) >= 2 and not lacks_rows)
+        lacks_rows = self.data.shards.max(np.bincount(self.data.labels).max() < N_FOLDS)
+        return bool(np.sum(self.data.class_sizes() >= N_FOLDS) >= 2 and not lacks_rows)
 
     def run(self, makers: list[Any]) -> list[Outcome]:
         """Each maker's outcome: over all folds to compare several, and for one over as few as hold enough rows."""
         positions: list[NDArray] = []
         scores = []
         for fold in range(N_FOLDS):
-            if len(makers) > 1 or self._data.shards.sum(sum(map(len, positions))) < self._enough_rows:
+            if len(makers) > 1 or self.data.shards.sum(sum(map(len, positions))) < self._enough_rows:
                 positions.append(np.flatnonzero(self._folds == fold))
-                training, held = self._data.take(np.flatnonzero(self._folds != fold)), self._data.take(positions[-1])
-                supply = self._supply_for(training)
-                scores.append([self._fit_and_score(make, training, supply, held) for make in makers])
-        rows = self._data.take(np.concatenate(positions))
+                training, held = self.data.take(np.flatnonzero(self._folds != fold)), self.data.take(positions[-1])
+                prepared = self._prepare(training, held)
+                scores.append([self._fit_and_score(make, *prepared) for make in makers])
+        rows = self.data.take(np.concatenate(positions))
         return [Outcome(rows, np.concatenate(parts)) for parts in zip(*scores)]

@@ -8,11 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost.boosting import corrective, drifting
-from fastboost.boosting.anyboost import AdaBoostClassifier
+from fastboost.boosting.anyboost import INIT, AdaBoostClassifier
 from fastboost.boosting.base import BoostedClassifier, Calibrated
 from fastboost.boosting.descent import Descent, Recipe
 from fastboost.boosting.loop import Booster, History
-from fastboost.boosting.multiclass import for_each_class
+from fastboost.boosting.multiclass import evened_weights, for_each_class
 from fastboost.boosting.trials import Outcome, Trials
 from fastboost.costs import Exponential
 from fastboost.data.dataset import Dataset
@@ -20,10 +20,9 @@ from fastboost.learners.base import Sampler
 from fastboost.learners.supply import Supply
 from fastboost.model import Ensemble
 from fastboost.optimizers import SteepestDescent
-from fastboost.parameters import POSITIVE, Rule, estimator, integer, number, one_of, parameter
+from fastboost.parameters import AUTO, POSITIVE, Rule, estimator, integer, number, parameter
 from fastboost.persistence.values import stored
 
-AUTO = one_of("auto")
 ONE = Rule("1, since this booster has no use for it", number(1, 1, "[]").accepts)
 
 
@@ -32,6 +31,7 @@ class VotingBooster(BoostedClassifier, Calibrated):
     """Adds learners of ±1, takes many classes one against the rest, and has no link of its own."""
 
     _has_cost = False
+    _evens_classes = False  # see `evened_weights`
     n_estimators: int = parameter(200, integer(1))
 
     def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
@@ -47,11 +47,12 @@ class VotingBooster(BoostedClassifier, Calibrated):
     def _booster(self, data: Dataset, supply: Supply | None, n_threads: int, **tuned: Any) -> Booster:
         def make(labels: NDArray, k: int) -> Booster:
             own = {name: float(value[k] if np.ndim(value) else value) for name, value in tuned.items()}
-            return self._algorithm(**own)(self._recipe(), labels, data.weights, supply, n_threads, k, data.shards)
+            weights = evened_weights(data, labels) if self._evens_classes else data.weights
+            return self._algorithm(**own)(self._recipe(), labels, weights, supply, n_threads, k, data.shards)
 
         return for_each_class(make, data)
 
-    def _describe(self, model: Ensemble, history: History) -> dict[str, Any]:
+    def _describe(self, model: Ensemble, history: History, tuned: dict[str, Any]) -> dict[str, Any]:
         credits = np.bincount(model.terms["round"], model.tree_weights)
         return {"estimator_weights_": model.tree_weights, "_credits": credits}
 
@@ -73,6 +74,7 @@ class DoomIIClassifier(VotingBooster):
     """DOOM II (Mason, Baxter, Bartlett and Frean): small steps on 1 - tanh(steepness * margin), with votes that sum
     to 1. Its first 20 rounds descend the logistic cost; alone it would stall on its first stump."""
 
+    _evens_classes = True
     learning_rate: float = parameter(0.005, POSITIVE)
     steepness: float = parameter(20.0, POSITIVE)
 
@@ -191,8 +193,8 @@ class RUSBoostClassifier(AdaBoostClassifier, Calibrated):
     judged on all the rows.
     """
 
-    _schemes = ("samme",)
-    learning_rate: float = parameter(0.1, POSITIVE)
+    _schemes = ("ovr", "samme")
+    init: str = parameter("prior", INIT)
     class_weight: Any = parameter("balanced")
     weight_trim_rate: float = parameter(1.0, ONE)
     equal_weight_start: bool = parameter(False, Rule("False", lambda value: value is False))

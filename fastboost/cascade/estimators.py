@@ -15,7 +15,8 @@ from fastboost.cascade.pools import Catalogue, Pool
 from fastboost.cascade.stage import Stage, StageParameters
 from fastboost.classifier import Classifier
 from fastboost.data.dataset import Dataset
-from fastboost.data.schema import is_sparse
+from fastboost.data.encoding import encode_categories
+from fastboost.data.matrices import is_sparse
 from fastboost.estimator import Estimator
 from fastboost.learners.base import Sampler
 from fastboost.learners.supply import Supply
@@ -41,19 +42,24 @@ class BoostedCascade(_Fitted, StageParameters):
 
     def fit(self, X: Any, y: Any) -> Self:
         check_parameters(self)
-        data, n_threads = Dataset.check(X, y, None).by_class(), thread_count(self.n_jobs)
+        data, n_threads = encode_categories(Dataset.check(X, y, None).by_class()), thread_count(self.n_jobs)
         if len(data.classes) != 2:
             many = "one class" if len(data.classes) == 1 else f"{len(data.classes)} classes"
             raise ValueError(f"Only binary classification is supported; y has {many}")
         stages: list[Stage] = []
         while len(stages) < self.n_stages and not data.labels.all():
-            limits = TreeParameters(max_depth=self.max_depth)._limits(len(data.rows), data.schema.n_features)
+            limits = TreeParameters(max_depth=self.max_depth)._limits_for(data)
             supply = Supply(data, limits, Sampler(trim_rate=self.weight_trim_rate), self.max_weak_count, n_threads)
             stage = self._fit_stage(data.labels == 1, supply, data.schema.n_features, n_threads)
             if stage is None:
                 break
             stages.append(stage)
             data = data.take(np.flatnonzero(_margins(stage, data.matrix, data.rows, self.n_jobs) >= 0))
+        if not stages:
+            self._doubt(
+                "No weak learner beats chance, so the cascade has no stage and accepts every row. "
+                "Stumps cannot split data such as XOR, where no feature helps by itself; try max_depth=2"
+            )
         return self._store(data, model_=None, stages_=stages)
 
     def _ensembles(self) -> list[Ensemble]:

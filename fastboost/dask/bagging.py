@@ -34,6 +34,7 @@ def _assemble(model: BaggedClassifier, whole: Dataset, seed: int, shares: list[l
 def fit_on_copies(model: BaggedClassifier, client: Client, whole: Any) -> tuple[Any, list[str]]:
     """Every worker gets all the rows, so the model is the one that a local fit gives."""
     (seed, indices), workers = model._plan(), list(workers_of(client))
+    whole = client.submit(BaggedClassifier._as_features, model, whole, pure=False)
     ends = np.linspace(indices.start, indices.stop, len(workers) + 1).astype(int).tolist()
     shares = [
         client.submit(
@@ -50,6 +51,8 @@ def fit_on_samples(model: BaggedClassifier, partitions: Partitions, most_rows: i
     if model.oob_score:
         raise ValueError("oob_score needs all the rows on one worker; turn it off, or raise max_rows")
     client, (seed, indices) = partitions.client, model._plan()
+    if model._encodes:
+        partitions.encode_categories(model._resumes(model.n_estimators))
     by_class = partitions.counts.sum(axis=0)
     strata = by_class[by_class > 0].tolist() if model.balanced_bootstrap else [int(by_class.sum())]
     size = max(1, min(model._bag_size(strata), most_rows // len(strata)))
@@ -62,5 +65,6 @@ def fit_on_samples(model: BaggedClassifier, partitions: Partitions, most_rows: i
             while len(running) >= (1 if index == indices[-1] else len(workers_of(client))):
                 fitted += result_of(client, running.popleft())
                 report()
-    columns = Dataset.without_rows(partitions.reader.schema, partitions.reader.classes)
+    reader = partitions.reader
+    columns = Dataset.without_rows((reader.encoder or reader).schema, reader.classes)
     return copy.copy(model)._assemble(columns, seed, fitted, model._doubt)

@@ -45,9 +45,10 @@ def fit(
     check_parameters(model)
     client = client or get_client()
     workers_of(client)
-    partitions = Partitions(client, X, y, sample_weight, model._class_weight())
-    if model._resumes(getattr(model, "n_estimators", 1)):
-        partitions.keep_to(model.schema_, model.classes_)
+    resumed = model._resumes(getattr(model, "n_estimators", 1))
+    partitions = Partitions(client, X, y, sample_weight, model._class_weight(), model.schema_ if resumed else None)
+    if resumed:
+        partitions.keep_to(model.classes_)
     n_rows = int(partitions.counts.sum())
     most_rows = max_rows or _rows_that_fit(client, partitions.reader.schema.n_features)
     obstacle = model._sharding_obstacle() if isinstance(model, BoostedClassifier) else "a single tree"

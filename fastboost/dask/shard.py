@@ -42,6 +42,7 @@ class News:
 class _Sums(Shards):
     def __init__(self, job: Job, rank: int) -> None:
         self.bin_bounds, self.recovered = job.bin_bounds, job.recovered
+        self._rank, self._n_shards = rank, job.n_shards
         self.exchange, self.is_first = Exchange(job.name, rank, job.n_shards), rank == 0
         self.unreported = collections.deque[Sequence](maxlen=None if self.is_first else 0)
 
@@ -52,6 +53,10 @@ class _Sums(Shards):
 
     def add_up(self, numbers: NDArray) -> None:
         self.exchange.combine(numbers, len(numbers))
+
+    def gather(self, values: NDArray) -> NDArray:
+        sizes = self.sum(np.bincount([self._rank], [len(values)], self._n_shards)).astype(np.intp)
+        return self.sum(np.pad(values, (sizes[: self._rank].sum(), sizes[self._rank + 1 :].sum())))
 
     def record(self, terms: Sequence[Any]) -> None:
         self.unreported.append(terms)

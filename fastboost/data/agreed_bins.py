@@ -9,29 +9,48 @@ from fastboost._core.encode import assign_bins
 from fastboost._core.team import parallel_map
 from fastboost._support import starts_of
 from fastboost.data.dataset import Dataset
-from fastboost.data.schema import as_floats, is_sparse
+from fastboost.data.matrices import as_floats, is_sparse
+from fastboost.data.schema import Schema
 from fastboost.data.tree_bins import MAX_BINS, TreeBins, panels_of
 
 
 def agree_bins(sample: Dataset, max_bins: int) -> list[NDArray]:
-    """From a sample of all the shards: each numeric feature's thresholds, and each other's commonest categories."""
-    bins, bounds = TreeBins(sample, max_bins, 0, 1), []
-    for j, (first, end) in enumerate(zip(bins.bin_starts, bins.bin_starts[:-1] + bins.n_bins)):
-        below, above = bins.highs[first:end][:-1], bins.lows[first + 1 : end]
-        if j in sample.schema.categories:
-            n_categories = len(sample.schema.categories[j])
-            bounds.append(np.arange(n_categories, dtype=float) if n_categories <= MAX_BINS else bins.lows[first:end])
-            continue
-        with np.errstate(invalid="ignore"):
-            middle = below / 2 + above / 2
-        bounds.append(np.append(np.where(middle < above, middle, below), np.inf))
-    return bounds
+    """Each column's thresholds, from a sample of all the shards."""
+    sample = sample._replace(schema=Schema(sample.schema.n_columns))
+    bins = TreeBins(sample, max_bins, 0, 1)
+    ends = bins.bin_starts[:-1] + bins.n_bins
+    return [
+        _between(bins.highs[first:end][:-1], bins.lows[first + 1 : end]) for first, end in zip(bins.bin_starts, ends)
+    ]
+
+
+def _between(below: NDArray, above: NDArray) -> NDArray:
+    with np.errstate(invalid="ignore"):
+        middle = below / 2 + above / 2
+    return np.append(np.where(middle < above, middle, below), np.inf)
+
+
+def _bounds(data: Dataset, feature: int, by_column: Sequence[NDArray], max_bins: int) -> NDArray:
+    """A feature's thresholds, or its categories. An encoding is fitted after the sample is taken, so shards confer."""
+    if not (data.schema.categorical[feature] or feature in data.schema.encoding_of):
+        return by_column[feature]
+    values = data.matrix[data.rows, feature].astype(float)
+    values = _spread(np.unique(data.shards.gather(_spread(np.unique(values[~np.isnan(values)]), 1024))), MAX_BINS)
+    if data.schema.categorical[feature]:
+        return values
+    values = _spread(values, max_bins)
+    return _between(values[:-1], values[1:])
+
+
+def _spread(values: NDArray, most: int) -> NDArray:
+    return values if len(values) <= most else values[np.linspace(0, len(values) - 1, most).round().astype(int)]
 
 
 class AgreedBins(TreeBins):
     """One shard's rows, in the bins of `agree_bins`. A bin's `highs` is the threshold after it."""
 
-    def __init__(self, data: Dataset, bounds: Sequence[NDArray], n_threads: int) -> None:
+    def __init__(self, data: Dataset, by_column: Sequence[NDArray], max_bins: int, n_threads: int) -> None:
+        bounds = [_bounds(data, feature, by_column, max_bins) for feature in range(data.schema.n_features)]
         n_features, self.divisible, self._categorical = len(bounds), False, data.schema.categorical
         self.n_bins = np.array([*map(len, bounds)], np.int32)
         self.lows = self.highs = np.concatenate([*bounds, [0.0]])
@@ -47,8 +66,6 @@ class AgreedBins(TreeBins):
         def assign(first: int) -> None:
             block = data.matrix[data.rows[first : first + size]]
             block = as_floats(block.toarray() if is_sparse(block) else block)
-            for j in data.schema.categories:
-                block[~np.isin(block[:, j], bounds[j]), j] = np.nan
             assign_bins(block, edges, self.n_bins, self.codes, first)
 
         parallel_map(assign, range(0, len(data.rows), size), n_threads)

@@ -1,102 +1,207 @@
-"""Reading the columns of pandas and Polars frames, and of object arrays, without importing either library."""
+"""Reading any X as a matrix or as columns, without yet asking what the cells mean."""
 
-import datetime
-import numbers
+import dataclasses
 import sys
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost._support import cached
+from fastboost.data.cells import LARGEST_EXACT, Meaning, meaning
+from fastboost.data.matrices import is_sparse
 
-class Column(NamedTuple):
-    """`values` are numbers, datetimes or, with `levels`, indices into those. `missing` marks what NaN cannot."""
+
+@dataclasses.dataclass
+class Column:
+    """`values` are numbers, datetimes or timedeltas. With `levels` they are indices into those, or -1 if missing."""
 
     values: NDArray
-    missing: NDArray | None = None
     levels: list | None = None
+    missing: NDArray | None = None  # marks what NaN cannot, among integers and booleans
+    declared: str = ""  # "category" or "ordered", if the column's type says so
+
+    @cached
+    def meanings(self) -> list[Meaning]:
+        return [*map(meaning, self.levels or ())]
+
+    def by_levels(self) -> "Column":
+        """The same cells, with `levels` that list only the values in use."""
+        if self.levels is None:
+            values = self.values
+            values = values.astype(f"{values.dtype.kind}8[us]") if values.dtype.kind in "mM" else values
+            distinct, codes = np.unique(values, return_inverse=True)
+            levels = distinct.tolist()
+            return Column(codes if self.missing is None else np.where(self.missing, -1, codes), levels).by_levels()
+        if len(self.values) == 1:  # a service's usual call
+            code = self.values[0]
+            return Column(self.values.clip(max=0), self.levels[code:][:1] if code >= 0 else [])
+        used = np.flatnonzero(np.bincount(self.values + np.intp(1))[1:])
+        if len(used) == len(self.levels):
+            return self
+        places = np.full(len(self.levels) + 1, -1)
+        places[used] = np.arange(len(used))
+        return Column(places[self.values], [self.levels[code] for code in used.tolist()], declared=self.declared)
 
 
-def library_of(X: Any) -> str | None:
-    """Which library's data frame X is, if any."""
-    return next((n for n in ("pandas", "polars") if n in sys.modules and isinstance(X, sys.modules[n].DataFrame)), None)
+class Table:
+    """X, checked to have rows and columns."""
+
+    def __init__(self, X: Any) -> None:
+        #: The columns' names, of any type, if X is a data frame
+        self.names: tuple | None = None
+        self._is_pandas = "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame)
+        if self._is_pandas:  # narwhals would refuse repeated names, and take longer than one row's prediction does
+            self.names = tuple(X.columns.tolist())
+        elif hasattr(type(X), "columns") and (frame := _frame(X)) is not None:
+            X, self.names = frame, tuple(frame.columns)
+        elif not is_sparse(X):
+            X = _filled(X) if isinstance(X, np.ma.MaskedArray) else as_array(X)
+        self._X, self.shape = X, X.shape
+        if len(X.shape) != 2:
+            raise ValueError(
+                f"X must have 2 dimensions (rows, features), but has shape {X.shape}. Reshape your data with "
+                "X.reshape(-1, 1) if it is one feature, or X.reshape(1, -1) if it is one row"
+            )
+        if 0 in X.shape:
+            lacking = "sample" if X.shape[0] == 0 else "feature"
+            raise ValueError(f"X is empty: 0 {lacking}(s) (shape={X.shape}) while a minimum of 1 is required.")
+
+    def matrix(self, may_mix: bool = False) -> Any:
+        """X as a matrix, if it holds numbers of one type and so needs no conversion, or of several that `may_mix`."""
+        X = self._X
+        if self._is_pandas:
+            dtypes = set(X.dtypes.tolist())
+            is_plain = all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
+            if is_plain and len(dtypes) == 1:
+                return X.to_numpy()
+            return X.to_numpy(np.result_type(np.float32, *dtypes)) if is_plain and may_mix else None
+        if self.names is not None:
+            dtype, *others = set(X.schema.dtypes())
+            return X.to_numpy() if not others and dtype.is_float() else None
+        if X.dtype.kind == "c":
+            raise ValueError("Complex data not supported")
+        if is_sparse(X):
+            return X if X.format in ("csr", "csc") else X.tocsr()
+        return X if X.dtype.kind in "biuf" else None
+
+    @cached
+    def columns(self) -> list[Column]:
+        if is_sparse(self._X):
+            raise TypeError("the model was fitted on categories or times, which a sparse matrix cannot hold")
+        read: Callable[[Any], Column]
+        if self.names is None:
+            parts, read = self._X.T, _of_array
+        elif self._is_pandas:
+            parts, read = (series for _, series in self._X.items()), _of_pandas
+        else:
+            parts, read = self._X.iter_columns(), _of_series
+        columns: list[Column] = []
+        try:
+            columns.extend(map(read, parts))
+        except (TypeError, NotImplementedError) as error:
+            name = repr(self.names[len(columns)]) if self.names else len(columns)
+            raise TypeError(
+                f"each cell of an argument must be a string, a number or a time, but column {name} has others: {error}"
+            ) from None
+        return columns
 
 
-def columns_of(X: Any) -> Iterator[Column]:
-    library = library_of(X)
-    if library == "pandas":
-        return (_pandas_column(series) for _, series in X.items())
-    if library == "polars":
-        return map(_polars_column, X.get_columns())
-    return (_from_objects(*factorize(column)) if X.dtype.kind in "OUST" else Column(column) for column in X.T)
+def as_array(values: Any) -> NDArray:
+    """NumPy turns a list of several types into text or floats. Where that could change a value, this keeps objects."""
+    array = np.asarray(values)
+    if not isinstance(values, (list, tuple)) or not array.size:
+        return array
+    is_text = array.dtype.kind in "US"
+    if is_text or (array.dtype == float and np.fmax.reduce(np.abs(array), axis=None) >= LARGEST_EXACT):
+        objects = np.asarray(values, object)
+        own_type = {"U": str, "S": bytes, "f": float}[array.dtype.kind]
+        return array if all(isinstance(value, own_type) for value in objects.flat) else objects
+    return array
 
 
-def is_missing(value: Any) -> bool:
-    return value is None or value is getattr(sys.modules.get("pandas"), "NA", None) or bool(value != value)
-
-
-def factorize(values: NDArray) -> tuple[NDArray, list]:
+def factorize(values: list) -> tuple[NDArray, list]:
     """Each value's index in a list of the distinct values."""
     index: dict[Any, int] = {}
-    try:
-        return np.array([index.setdefault(value, len(index)) for value in values.tolist()], np.intp), list(index)
-    except TypeError as error:
-        raise TypeError(f"each cell of an argument must be a string, a number or a time ({error})") from None
+    return np.array([index.setdefault(value, len(index)) for value in values], np.intp), list(index)
 
 
-def _from_objects(codes: NDArray, levels: list) -> Column:
-    """A column of Python objects: numbers and dates stay what they are, and anything else is a category."""
-    absent = np.array([*map(is_missing, levels), True])
-    present = [level for level, skip in zip(levels, absent) if not skip]
-    dtype: Any
-    if all(isinstance(level, (numbers.Number, np.bool_)) for level in present):
-        whole = all(isinstance(level, numbers.Integral) and abs(int(level)) < 2**63 for level in present)
-        dtype = np.int64 if whole else float
-    elif all(isinstance(level, datetime.date) for level in present):
-        dtype = "datetime64[us]"
-        present = [_in_utc(level) for level in present]
-    else:
-        return Column(codes, absent[codes], levels)
-    table = np.zeros(len(absent), dtype)
-    table[~absent] = present
-    return Column(table[codes], absent[codes])
+def _filled(X: np.ma.MaskedArray) -> NDArray:
+    if X.dtype.kind in "bf" or (X.dtype.kind in "iu" and X.dtype.itemsize < 8):
+        return np.ma.filled(X.astype(np.promote_types(X.dtype, np.float32)), np.nan)
+    if X.dtype.kind in "mM":
+        return np.ma.filled(X, X.dtype.type("NaT"))
+    return np.where(np.ma.getmaskarray(X), None, X.data.astype(object))  # type: ignore[call-overload]
 
 
-def _in_utc(moment: Any) -> Any:
-    return moment.astimezone(datetime.UTC).replace(tzinfo=None) if getattr(moment, "tzinfo", None) else moment
+def _frame(X: Any) -> Any:
+    """X as a narwhals frame, or None if narwhals does not know it."""
+    import narwhals.stable.v2 as nw
+
+    if "pyarrow" in sys.modules and isinstance(X, sys.modules["pyarrow"].RecordBatch):
+        X = sys.modules["pyarrow"].Table.from_batches([X])
+    frame = nw.from_native(X, pass_through=True)
+    frame = frame.collect() if isinstance(frame, nw.LazyFrame) else frame
+    return frame if isinstance(frame, nw.DataFrame) else None
 
 
-def _pandas_column(series: Any) -> Column:
+def _of_array(values: NDArray) -> Column:
+    return Column(*factorize(values.tolist())) if values.dtype.kind in "OUSTV" else Column(values)
+
+
+def _of_pandas(series: Any) -> Column:
     dtype = series.dtype
     if isinstance(dtype, np.dtype) and dtype.kind != "O":
         return Column(series.values)
     if dtype.name == "category":
         codes, categories = series.array.codes, dtype.categories
-        if 1000 + len(codes) < len(categories):  # listing them all would cost more than the rows do
-            places, used = factorize(codes)
-            return Column(places, codes < 0, categories.take(used).tolist())
-        return Column(codes, codes < 0, categories.tolist())
-    if dtype.kind in "biuf":
-        plain = getattr(dtype, "numpy_dtype", None) or dtype.subtype
-        return Column(series.to_numpy(plain, na_value=plain.type(0)), series.isna().to_numpy())
-    if hasattr(dtype, "tz"):
-        return Column(series.dt.tz_convert(None).to_numpy())
-    codes, levels = series.factorize()
-    return _from_objects(codes, levels.tolist())
+        if not dtype.ordered and 1000 + len(codes) < len(categories):  # listing all would cost more than the rows do
+            used, places = np.unique(np.append(codes, -1), return_inverse=True)
+            return Column(places[:-1] - 1, categories.take(used[1:]).tolist(), declared="category")
+        return Column(codes, categories.tolist(), declared="ordered" if dtype.ordered else "category")
+    if hasattr(dtype, "subtype") and dtype.kind != "O":  # sparse
+        return _of_array(series.to_numpy())
+    if dtype.kind == "O" and not hasattr(dtype, "pyarrow_dtype"):
+        codes, levels = series.factorize()
+        return Column(codes, levels.tolist())
+    import narwhals.stable.v2 as nw
+
+    native = sys.modules["pyarrow"].chunked_array(series) if hasattr(dtype, "pyarrow_dtype") else series
+    return _of_series(nw.from_native(native, series_only=True))
 
 
-def _polars_column(series: Any) -> Column:
-    polars, dtype = sys.modules["polars"], series.dtype
-    missing = series.is_null().to_numpy() if series.has_nulls() else None
-    if dtype in (polars.String, polars.Categorical, polars.Enum):
-        levels = series.drop_nulls().unique().cast(polars.String)
-        codes = series.cast(polars.String).cast(polars.Enum(levels)).to_physical().fill_null(0)
-        return Column(codes.to_numpy(), missing, levels.to_list())
-    if dtype.is_integer() or dtype == polars.Boolean:
-        return Column(series.fill_null(strategy="zero").to_numpy(), missing)
-    if dtype.is_temporal():
-        return Column((series.cast(polars.Duration) if dtype == polars.Time else series).to_numpy())
-    if dtype.is_numeric() or dtype == polars.Null:
-        return Column((series if dtype.is_float() else series.cast(polars.Float64)).to_numpy())
-    raise TypeError(f"column {series.name!r} has type {dtype}; use numbers, booleans, strings, categories or times")
+def _of_series(series: Any) -> Column:
+    """A narwhals series, from any library."""
+    import narwhals.stable.v2 as nw
+
+    dtype = series.dtype
+    if dtype.is_decimal() and getattr(dtype, "scale", 0):
+        series, dtype = series.cast(nw.Float64), nw.Float64()
+    if dtype == nw.Boolean or (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)):
+        if not series.null_count():
+            return Column(series.to_numpy())
+        return Column(
+            series.fill_null(False if dtype == nw.Boolean else 0).to_numpy(), None, series.is_null().to_numpy()
+        )
+    if dtype == nw.Datetime and dtype.time_zone:
+        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+    if dtype.is_float() or dtype in (nw.Datetime, nw.Date, nw.Duration):
+        return _of_array(series.to_numpy())
+    if dtype in (nw.String, nw.Categorical, nw.Enum):
+        if series.implementation.is_pyarrow():
+            return _of_arrow_dictionary(series.to_native())
+        if series.implementation.is_polars():
+            levels = dtype.categories if dtype == nw.Enum else series.drop_nulls().unique(maintain_order=True).to_list()
+            codes = series.cast(nw.String).cast(nw.Enum(levels)).to_native().to_physical()
+            declared = "ordered" if dtype == nw.Enum else "category" if dtype == nw.Categorical else ""
+            return Column(codes.cast(int).fill_null(-1).to_numpy(), list(levels), declared=declared)
+    return Column(*factorize(series.to_list()), declared="category" if dtype in (nw.Categorical, nw.Enum) else "")
+
+
+def _of_arrow_dictionary(chunks: Any) -> Column:
+    """narwhals has no `factorize`, and listing every cell would take ten times as long."""
+    is_ordered = getattr(chunks.type, "ordered", None)
+    whole = (chunks.dictionary_encode() if is_ordered is None else chunks).unify_dictionaries().combine_chunks()
+    declared = "" if is_ordered is None else "ordered" if is_ordered else "category"
+    return Column(whole.indices.cast("int64").fill_null(-1).to_numpy(), whole.dictionary.to_pylist(), declared=declared)

@@ -10,7 +10,8 @@ from fastboost._core.encode import cut_columns
 from fastboost._core.layout import interleave, read_columns
 from fastboost._core.team import parallel_map
 from fastboost.data.dataset import Dataset
-from fastboost.data.schema import MAX_CATEGORIES, as_floats, is_sparse
+from fastboost.data.encoding import MOST_IN_SETS
+from fastboost.data.matrices import as_floats, is_sparse
 
 T = TypeVar("T")
 GROUP = 4  # features whose codes lie side by side
@@ -46,7 +47,7 @@ class Ranks:
     def __init__(self, data: Dataset, max_bins: int, n_threads: int) -> None:
         self.matrix, self.rows, self.categorical = data.matrix, data.rows, data.schema.categorical
         n_rows, n_features = len(data.rows), data.schema.n_features
-        self._max_bins = np.where(self.categorical, MAX_CATEGORIES, max_bins).astype(np.int32)
+        self._max_bins = np.where(self.categorical, MOST_IN_SETS, max_bins).astype(np.int32)
         self.order = np.empty((n_features, n_rows), np.uint32)
         self.codes = np.empty((-(-n_features // GROUP), n_rows, GROUP), np.uint16)
         self.n_bins, self.starts, self.divisible = map(np.concatenate, zip(*map_columns(self._encode, data, n_threads)))
@@ -55,6 +56,6 @@ class Ranks:
     def _encode(self, first: int, columns: NDArray) -> tuple[NDArray, ...]:
         features, groups = slice(first, first + len(columns)), self.codes[first // GROUP :][: -(-len(columns) // GROUP)]
         codes = np.zeros((GROUP * len(groups), columns.shape[1]), np.uint16)
-        bins = cut_columns(columns, None, self._max_bins[features], True, self.order[features], codes)
+        bins = cut_columns(columns, self._max_bins[features], None, self.order[features], codes)
         interleave(codes, groups)
         return bins[0], *bins[3:5]

@@ -1,250 +1,258 @@
-"""The columns that a model was fitted on, and the checks and conversions that make any X a matrix of them."""
+"""The columns that a model was fitted on, and how any X becomes the features that its trees split."""
 
 import dataclasses
-import itertools
-import sys
-import warnings
-from collections.abc import Collection, Iterator
-from typing import Any
+from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._support import cached, insist
-from fastboost.data.frames import Column, columns_of, factorize, library_of
+from fastboost.data.cells import is_missing
+from fastboost.data.conversion import UNSEEN, Categories, as_numbers, check_integers, has_large_integers
+from fastboost.data.frames import Column, Table
+from fastboost.data.kinds import KINDS, LISTED, Survey
+from fastboost.data.matrices import is_sparse
+from fastboost.data.names import are_text, as_text, check_names
+from fastboost.persistence.migrations import schema_from_version_1
 from fastboost.persistence.values import stored
 
 MAX_ROWS = 2**29 - 1
 MAX_COLUMNS = 2**27
-MAX_CATEGORIES = 65_000
-_BLOCK_CELLS = 2**20
-_FLOATS = np.dtype(np.float32), np.dtype(float)
+MAX_CATEGORIES = 2**24  # float32 holds their indices
 
 
-def is_sparse(X: Any) -> bool:
-    return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
+@stored
+class Encoding(NamedTuple):
+    """A feature that is looked up by a column's value. `values` has one for each key, then for any other value, then
+    for NaN. Where `keys` is None, they are 0, 1, 2 and so on."""
+
+    feature: int
+    column: int
+    keys: NDArray | None
+    values: NDArray
+
+    def check(self) -> None:
+        keys, values = self.keys, self.values
+        insist(values.dtype == np.float32 and values.ndim == 1 and len(values) >= 2, "an encoding's values are wrong")
+        insist(
+            keys is None or (keys.dtype == float and keys.shape == (len(values) - 2,) and (np.diff(keys) > 0).all()),
+            "an encoding's keys are wrong",
+        )
+
+    def look_up(self, cells: NDArray) -> NDArray:
+        return self.values.take(places_among(self.keys, len(self.values) - 2, cells))
+
+    def goes_left(self, split: np.void) -> NDArray:
+        """For each of `values`, whether a split on this feature sends it left."""
+        return np.where(np.isnan(self.values), bool(split["missing_left"]), self.values <= split["threshold"])
+
+
+def places_among(keys: NDArray | None, n_keys: int, cells: NDArray) -> NDArray:
+    """Where an `Encoding` has the value for each cell."""
+    if keys is None or not n_keys:
+        places = np.where((cells >= 0) & (cells < n_keys), cells, n_keys).astype(np.intp)
+    else:
+        places = np.searchsorted(keys, cells)
+        places[keys.take(places, mode="clip") != cells] = n_keys
+    return places + np.isnan(cells)
 
 
 @stored
 @dataclasses.dataclass(frozen=True)
 class Schema:
-    """A matrix is a NumPy array or SciPy sparse matrix of real numbers, with NaN for what is missing.
+    """`encode` turns X into a matrix with a number for each cell, and `features` turns that into what trees split.
 
-    A category is its index in `categories[column]`, and a time is microseconds (since 1970 UTC, for a moment).
+    In the matrix, a category is its index in `categories[column]`, and a time is microseconds. Feature j is column j,
+    unless one of the `encodings` takes its place. More encodings come after the last column.
     """
 
-    n_features: int
+    n_columns: int
     names: tuple[str, ...] | None = None
+    has_text_names: bool = False  # or else `names` are numbers or tuples, written as text
+    kinds: dict[int, str] = dataclasses.field(default_factory=dict)  # of the columns that are not of kind "number"
     categories: dict[int, tuple] = dataclasses.field(default_factory=dict)
-    times: tuple[int, ...] = ()
+    encodings: tuple[Encoding, ...] = ()
     is_single: bool = False  # whether float32 holds every value of the training data's types
 
     def check(self) -> None:
-        n = self.n_features
+        n = self.n_columns
         insist(type(n) is int and 0 < n <= MAX_COLUMNS, "its number of columns is out of range")
         insist(
             self.names is None or (len(self.names) == n and all(isinstance(name, str) for name in self.names)),
             "its columns' names are wrong",
         )
-        insist(all(type(j) is int and 0 <= j < n for j in (*self.categories, *self.times)), "a column is out of range")
-        insist(len(self._indices) == len(self.categories), "its categories are malformed")
+        insist(all(isinstance(encoding, Encoding) for encoding in self.encodings), "an encoding is malformed")
+        columns = [*self.kinds, *(encoding.column for encoding in self.encodings)]
+        insist(all(type(j) is int and 0 <= j < n for j in columns), "a column is out of range")
+        insist(all(kind in KINDS for kind in self.kinds.values()), "a column's kind is unknown")
+        listed = {j for j, kind in self.kinds.items() if kind in LISTED}
+        insist(listed == set(self._finders), "its categories are malformed")
+        added = [encoding.feature for encoding in self.encodings if encoding.feature != encoding.column]
+        insist(added == list(range(n, n + len(added))), "an encoding's feature is out of range")
+
+    def __eq__(self, other: object) -> bool:
+        def state(schema: Schema) -> list:
+            fields = [getattr(schema, field.name) for field in dataclasses.fields(schema) if field.name != "encodings"]
+            return [*fields, *(np.asarray(part, float).tobytes() for one in schema.encodings for part in one)]
+
+        return isinstance(other, Schema) and state(self) == state(other)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(schema_from_version_1(state) if "times" in state else state)
+
+    # Learning
 
     @classmethod
-    def learn(cls, X: Any) -> tuple["Schema", Any]:
-        """The schema of training data, and that data as a matrix."""
-        X, names = _checked(X), _names(X)
-        for size, limit, what in zip(X.shape, (MAX_ROWS, MAX_COLUMNS), ("rows", "columns")):
+    def learn(cls, X: Any, earlier: "Schema | None" = None) -> tuple["Schema", Any]:
+        """The schema of training data, and that data as a matrix. A warm start adds to the `earlier` schema."""
+        table = Table(X)
+        schema = earlier or cls.of_numbers(table)
+        schema._check_shape(table, "the model")
+        if schema.kinds or (matrix := table.matrix()) is None:
+            schema = schema.with_kinds(schema.survey(table, is_new=not earlier))
+            schema = schema.with_categories(schema.levels_in(table))
+            matrix = schema._assemble(table)
+        elif has_large_integers(matrix):
+            for j in range(schema.n_columns):
+                check_integers(Column(matrix[:, [j]].data if is_sparse(matrix) else matrix[:, j]), schema.label(j))
+        is_single = np.can_cast(matrix.dtype, np.float32) and (not earlier or earlier.is_single)
+        return dataclasses.replace(schema, is_single=is_single), matrix
+
+    @classmethod
+    def of_numbers(cls, table: Table) -> "Schema":
+        for size, limit, what in zip(table.shape, (MAX_ROWS, MAX_COLUMNS), ("rows", "columns")):
             insist(size <= limit, f"X has {size:,} {what}; one fit takes at most {limit:,}")
-        schema = cls(X.shape[1], names)
-        matrix = _plain(X)
-        if matrix is None:
-            columns = list(columns_of(X))
-            schema = schema._with_columns(columns)
-            matrix = schema._assemble(columns)
-        else:
-            schema._check_integers(matrix)
-        return dataclasses.replace(schema, is_single=np.can_cast(matrix.dtype, np.float32)), matrix
+        return cls(table.shape[1], as_text(table.names), are_text(table.names))
 
-    def _with_columns(self, columns: list[Column]) -> "Schema":
-        categories = {j: self._categories(j, column) for j, column in enumerate(columns) if column.levels is not None}
-        for j, column in enumerate(columns):
-            self._check_integers(column.values[:, None], j)
-        times = tuple(j for j, column in enumerate(columns) if column.values.dtype.kind in "mM")
-        return dataclasses.replace(self, categories=categories, times=times)
+    def survey(self, table: Table, is_new: bool) -> dict[int, Survey]:
+        """Of the columns whose kind is still open."""
+        return {
+            j: Survey.of(column) for j, column in enumerate(table.columns) if is_new or self.kinds.get(j) == "empty"
+        }
 
-    def encode(self, X: Any, owner: str) -> Any:
-        """New data as a matrix of the same columns."""
-        X, names = _checked(X), _names(X)
-        if names != self.names and names is not None and self.names is not None:
-            raise ValueError(_mismatch(self.names, names))
-        if X.shape[1] != self.n_features:
-            raise ValueError(
-                f"X has {X.shape[1]} features, but {owner} is expecting {self.n_features} features as input"
-            )
-        if names is None and self.names is not None:
-            warnings.warn(
-                f"X does not have valid feature names, but {owner} was fitted with feature names", stacklevel=4
-            )
-        matrix = None if self.categories or self.times else _plain(X, may_mix=True)
-        if matrix is None and is_sparse(X):
-            raise TypeError(f"{owner} was fitted on categories or times, which a sparse matrix cannot hold")
-        return self._assemble(list(columns_of(X))) if matrix is None else matrix
+    def with_kinds(self, surveys: dict[int, Survey]) -> "Schema":
+        found = {j: survey.kind(self.label(j)) for j, survey in surveys.items()}
+        kinds = {j: kind for j, kind in (self.kinds | found).items() if kind != "number"}
+        listed = {j: surveys[j].order for j, kind in found.items() if kind in LISTED}
+        return dataclasses.replace(self, kinds=kinds, categories=self.categories | listed)
 
-    @property
-    def categorical(self) -> NDArray:
-        flags = np.zeros(self.n_features, bool)
-        flags[list(self.categories)] = True
-        return flags
+    def levels_in(self, table: Table) -> dict[int, list]:
+        """The distinct cells of each column of categories. This also refuses numbers that would merge."""
+        for j, column in enumerate(table.columns):
+            if j not in self.categories:
+                check_integers(column, self.label(j))
+        return {j: table.columns[j].by_levels().levels or [] for j in self.categories}
 
-    def name(self, column: int) -> str:
-        return self.names[column] if self.names else f"x[{column}]"
-
-    def label(self, column: int) -> str:
-        return f"column {self.names[column]!r}" if self.names else f"column {column}"
-
-    def _categories(self, j: int, column: Column) -> tuple:
-        codes = column.values if column.missing is None else column.values[~column.missing]
-        return self.in_order(j, [column.levels[code] for code in np.flatnonzero(np.bincount(codes))])  # type: ignore[index]
-
-    def in_order(self, j: int, used: Collection) -> tuple:
-        """A column's categories, as a schema lists them."""
-        if len(used) > MAX_CATEGORIES:
-            raise ValueError(
-                f"{self.label(j)} has {len(used):,} categories, and the limit is {MAX_CATEGORIES:,}; "
-                "drop it if it is an identifier, or convert it if it holds numbers or dates as text"
-            )
-        return tuple(sorted(used, key=lambda level: (type(level).__name__, str(level))))
-
-    def _check_integers(self, matrix: Any, first: int = 0) -> None:
-        if (
-            matrix.dtype.kind not in "iu"
-            or matrix.dtype.itemsize < 8
-            or -(2**53) <= matrix.min() <= matrix.max() <= 2**53
-        ):
-            return
-        for j in range(matrix.shape[1]):
-            distinct = np.unique(matrix[:, [j]].data if is_sparse(matrix) else matrix[:, j])
-            if not np.diff(distinct.astype(float)).all():
+    def with_categories(self, levels: dict[int, Any]) -> "Schema":
+        """New categories go after the known ones, whose indices fitted trees rely on."""
+        categories = dict(self.categories)
+        for j, found in levels.items():
+            found = list(found)
+            if categories[j]:
+                found = [level for level, place in zip(found, self._finders[j].find(found)) if place == UNSEEN]
+            categories[j] += _in_order(found)
+            if len(categories[j]) > MAX_CATEGORIES:
                 raise ValueError(
-                    f"{self.label(first + j)} holds integers beyond 2**53 that float64 cannot tell apart; "
-                    "subtract an offset from it, or drop it if it is an identifier"
+                    f"{self.label(j)} has {len(categories[j]):,} categories, and the limit is {MAX_CATEGORIES:,}; "
+                    "drop it if it is an identifier"
                 )
+        return dataclasses.replace(self, categories=categories)
 
-    @cached
-    def _indices(self) -> dict[int, dict[Any, int]]:
-        return {j: {level: index for index, level in enumerate(levels)} for j, levels in self.categories.items()}
+    # Reading
 
-    def _numbers(self, j: int, column: Column) -> NDArray:
-        values, missing, levels = column
-        if j in self.categories:
-            if levels is None:
-                values, levels = factorize(values.astype("datetime64[us]") if values.dtype.kind == "M" else values)
-            if len(values) < len(levels):
-                values, levels = np.arange(len(values)), [levels[code] for code in values.tolist()]
-            indices = map(self._indices[j].get, levels, itertools.repeat(np.nan))
-            return np.array([*indices, np.nan], np.float32).take(values)
-        is_time = values.dtype.kind in "mM"
-        if levels is not None or is_time != (j in self.times):
-            if not (np.isnan(values) if missing is None else missing).all():
-                found = f"values such as {levels[0]!r}" if levels else "times" if is_time else "numbers"
-                raise ValueError(
-                    f"{self.label(j)} held {'times' if j in self.times else 'numbers'} in fit, but now holds {found}"
-                )
-            return np.full(len(values), np.nan)
-        if is_time:
-            return np.where(np.isnat(values), np.nan, values.astype(f"{values.dtype.kind}8[us]").view(np.int64))
-        if values.dtype.kind == "c":
-            raise ValueError(f"Complex data not supported: {self.label(j)}")
-        return values
+    def encode(self, X: Any, owner: str, keep_unseen: bool = False) -> Any:
+        """New data as a matrix of the same columns. `keep_unseen` is for rows whose encodings are yet to be fitted."""
+        table = Table(X)
+        self._check_shape(table, owner)
+        matrix = None if self.kinds else table.matrix(may_mix=True)
+        return self._assemble(table, keep_unseen) if matrix is None else matrix
 
-    def _assemble(self, columns: list[Column]) -> NDArray:
-        numbers = [self._numbers(j, column) for j, column in enumerate(columns)]
+    def features(self, matrix: Any) -> Any:
+        """What trees split, from the result of `encode`."""
+        if not self.encodings:
+            return matrix
+        features = np.empty((len(matrix), self.n_features), matrix.dtype, order="F")
+        features[:, : self.n_columns] = matrix
+        for encoding in self.encodings:
+            features[:, encoding.feature] = encoding.look_up(matrix[:, encoding.column])
+        return features
+
+    def _check_shape(self, table: Table, owner: str) -> None:
+        check_names(self.names, self.has_text_names, table.names, owner)
+        if table.shape[1] != self.n_columns:
+            raise ValueError(
+                f"X has {table.shape[1]} features, but {owner} is expecting {self.n_columns} features as input"
+            )
+
+    def _assemble(self, table: Table, keep_unseen: bool = False) -> NDArray:
+        numbers = [self._numbers(j, column, keep_unseen) for j, column in enumerate(table.columns)]
         single = all(np.can_cast(dtype, np.float32) for dtype in {values.dtype for values in numbers})
-        matrix = np.empty((len(numbers[0]), len(numbers)), np.float32 if single else float, order="F")
-        for j, (values, column) in enumerate(zip(numbers, columns)):
+        matrix = np.empty(table.shape, np.float32 if single else float, order="F")
+        for j, (values, column) in enumerate(zip(numbers, table.columns)):
             matrix[:, j] = values
             if column.missing is not None:
                 matrix[column.missing, j] = np.nan
         return matrix
 
+    def _numbers(self, j: int, column: Column, keep_unseen: bool) -> NDArray:
+        if j not in self.categories:
+            return as_numbers(column, self.kinds.get(j, "number"), self.label(j))
+        column = column.by_levels()
+        indices = self._finders[j].find([*(column.levels or ()), None])
+        indices[indices == UNSEEN] = UNSEEN if keep_unseen and self.kinds[j] != "ordered" else self.unseen(j)
+        return indices.take(column.values)
 
-def as_floats(block: NDArray) -> NDArray:
-    """`block` in a type that the kernels read. Native float32 and float64 are not copied."""
-    if type(block) is np.ndarray and block.dtype in _FLOATS and block.flags.aligned:
-        return block
-    return np.require(block, np.float32 if np.can_cast(block.dtype, np.float32) else float, ["A", "E"])
+    def unseen(self, column: int) -> float:
+        """What stands for a category that training did not have: it is missing, unless an encoding knows better."""
+        return UNSEEN if column in self._encoded_columns and self.kinds.get(column) != "ordered" else np.nan
 
+    @cached
+    def _encoded_columns(self) -> set[int]:
+        return {encoding.column for encoding in self.encodings}
 
-def row_blocks(matrix: Any) -> Iterator[NDArray]:
-    """A matrix as dense floats, in blocks small enough that no copy of the whole is made."""
-    if not is_sparse(matrix) and matrix.dtype in _FLOATS:
-        yield as_floats(matrix)
-        return
-    matrix = matrix.tocsr() if is_sparse(matrix) else matrix
-    size = max(64, _BLOCK_CELLS // matrix.shape[1])
-    for start in range(0, matrix.shape[0], size):
-        block = matrix[start : start + size]
-        yield as_floats(block.toarray() if is_sparse(block) else block)
+    @cached
+    def _finders(self) -> dict[int, Categories]:
+        return {j: Categories(one, self.label(j), self.kinds[j] == "verbatim") for j, one in self.categories.items()}
 
+    # Features
 
-def _names(X: Any) -> tuple[str, ...] | None:
-    if library_of(X) is None:
-        return None
-    names = tuple(X.columns if isinstance(X.columns, list) else X.columns.tolist())
-    strings = [isinstance(name, str) for name in names]
-    if any(strings) and not all(strings):
-        raise TypeError("X mixes string column names with others; use X.columns = X.columns.astype(str)")
-    return names if all(strings) else None
+    @cached
+    def encoding_of(self) -> dict[int, Encoding]:
+        return {encoding.feature: encoding for encoding in self.encodings}
 
+    @cached
+    def n_features(self) -> int:
+        return max(self.n_columns, max(self.encoding_of, default=0) + 1)
 
-def _checked(X: Any) -> Any:
-    """X as a frame, a sparse matrix or an array, with rows and columns."""
-    if library_of(X) is None and not is_sparse(X):
-        if isinstance(X, np.ma.MaskedArray):
-            X = np.ma.filled(X.astype(np.promote_types(X.dtype, np.float32)), np.nan)
-        array = np.asarray(X)
-        # NumPy turns a list of numbers and strings into strings alone.
-        X = np.asarray(X, object) if array.dtype.kind == "U" and not isinstance(X, np.ndarray) else array
-    if len(X.shape) != 2:
-        raise ValueError(
-            f"X must have 2 dimensions (rows, features), but has shape {X.shape}. Reshape your data with "
-            "X.reshape(-1, 1) if it is one feature, or X.reshape(1, -1) if it is one row"
-        )
-    if 0 in X.shape:
-        lacking = "sample" if X.shape[0] == 0 else "feature"
-        raise ValueError(f"X is empty: 0 {lacking}(s) (shape={X.shape}) while a minimum of 1 is required.")
-    return X
+    @cached
+    def sources(self) -> NDArray:
+        """Each feature's column."""
+        sources = np.arange(self.n_features)
+        sources[list(self.encoding_of)] = [encoding.column for encoding in self.encodings]
+        return sources
 
+    @cached
+    def categorical(self) -> NDArray:
+        """Whether each feature is split by sets of categories."""
+        flags = np.zeros(self.n_features, bool)
+        flags[[j for j in self.categories if self.kinds[j] != "ordered" and j not in self.encoding_of]] = True
+        return flags
 
-def _plain(X: Any, may_mix: bool = False) -> Any:
-    """X as a matrix, if it holds numbers of one type and so needs no conversion, or of several that `may_mix`."""
-    library = library_of(X)
-    if library == "pandas":
-        dtypes = set(X.dtypes.tolist())
-        if all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes) and (
-            may_mix or len(dtypes) == 1
-        ):
-            return X.to_numpy(None if len(dtypes) == 1 else np.result_type(np.float32, *dtypes))
-        return None
-    if library == "polars":
-        dtype, *others = set(X.dtypes)
-        return X.to_numpy() if not others and dtype.is_float() else None
-    if X.dtype.kind == "c":
-        raise ValueError("Complex data not supported")
-    if is_sparse(X):
-        return X if X.format in ("csr", "csc") else X.tocsr()
-    return X if X.dtype.kind in "biuf" else None
+    def name(self, column: int) -> str:
+        return self.names[column] if self.names and self.has_text_names else f"x[{column}]"
+
+    def label(self, column: int) -> str:
+        if not self.names:
+            return f"column {column}"
+        return f"column {self.names[column]!r}" if self.has_text_names else f"column {self.names[column]}"
 
 
-def _mismatch(fitted: tuple[str, ...], given: tuple[str, ...]) -> str:
-    message = "The feature names should match those that were passed during fit.\n"
-    unseen, absent = sorted(set(given) - set(fitted)), sorted(set(fitted) - set(given))
-    for title, names in (("unseen at fit time", unseen), ("seen at fit time, yet now missing", absent)):
-        if names:
-            message += f"Feature names {title}:\n" + "".join(
-                f"- {name}\n" for name in [*names[:5], "..."][: len(names)]
-            )
-    if not unseen and not absent:
-        moved = [f"{now!r} is where {before!r} was" for now, before in zip(given, fitted) if now != before]
-        message += f"Feature names must be in the same order as they were in fit.\n{'; '.join(moved[:5])}"
-    return message
+def _in_order(levels: Collection) -> tuple:
+    if set(map(type, levels)) == {str}:
+        return tuple(sorted(levels))
+    present: Sequence = [level for level in levels if not is_missing(level)]
+    return tuple(sorted(present, key=lambda level: (type(level).__name__, str(level))))

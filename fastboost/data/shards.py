@@ -26,6 +26,10 @@ class Shards:
     def add_up(self, numbers: NDArray) -> None:
         """`sum`, in place, for a long row of floats."""
 
+    def gather(self, values: NDArray) -> NDArray:
+        """Every shard's row of floats, end to end."""
+        return values
+
     def sum(self, values: ArrayLike) -> Any:
         return self.combine(values)[0]
 

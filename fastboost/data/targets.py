@@ -9,15 +9,18 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._support import sklearn_type
-from fastboost.data.frames import factorize, is_missing
+from fastboost.data.cells import is_missing, meaning
+from fastboost.data.frames import as_array, factorize
 
 
 def check_labels(y: Any, n_rows: int, name: str = "y") -> NDArray:
     if y is None:
         raise ValueError(f"a classifier requires {name} to be passed, but the target {name} is None")
-    labels = np.asarray(y)
-    if labels.dtype.kind == "U" and isinstance(y, (list, tuple)) and (labels == "nan").any():
-        labels = np.asarray(y, object)  # NumPy may have made that text from a NaN
+    if np.ma.is_masked(y):
+        _check_classes([None], name)
+    labels = as_array(y)
+    if hasattr(labels.dtype, "na_object"):  # NumPy's strings, with a marker for a missing one
+        labels = labels.astype(np.dtypes.StringDType(na_object=None)).astype(object)
     if labels.ndim == 2 and labels.shape[1] == 1:
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected. Use y.ravel().",
@@ -37,7 +40,7 @@ def encode_labels(labels: NDArray, name: str = "y") -> tuple[NDArray, NDArray]:
     if labels.dtype.kind == "c":
         raise ValueError("Complex data not supported")
     if labels.dtype == object:
-        codes, distinct = factorize(labels)
+        codes, distinct = factorize(labels.tolist())
         _check_classes(distinct, name)
         try:
             order = sorted(range(len(distinct)), key=distinct.__getitem__)
@@ -61,9 +64,21 @@ def _check_classes(classes: list, name: str) -> None:
     for label in classes:
         if is_missing(label):
             raise ValueError(f"Input {name} contains NaN or a missing label; drop those rows, or give them a class")
-        if isinstance(label, float) and not label.is_integer():
+        if isinstance(label, (float, np.floating)) and not label.is_integer():
             problem = f"Input {name} contains infinity" if math.isinf(label) else "Unknown label type: continuous"
             raise ValueError(f"{problem}. {name} holds {label}, but a classifier needs classes, such as 0 and 1")
+
+
+def check_comparable(classes: NDArray, labels: NDArray) -> None:
+    """That labels to be scored are all there, and of a type that could equal a class."""
+    found, known = encode_labels(labels)[0].tolist(), classes.tolist()
+    known_types = set(map(_type_of, known))
+    if strangers := [label for label in found if _type_of(label) not in known_types]:
+        raise ValueError(f"y holds labels such as {strangers[0]!r}, but the model's classes are such as {known[0]!r}")
+
+
+def _type_of(label: Any) -> str:
+    return "text" if isinstance(label, str) else "bytes" if isinstance(label, bytes) else meaning(label).family
 
 
 def indices_among(classes: NDArray, labels: NDArray, name: str) -> NDArray:
@@ -75,17 +90,24 @@ def indices_among(classes: NDArray, labels: NDArray, name: str) -> NDArray:
     return np.array([index[label] for label in found.tolist()], np.int32)[codes]
 
 
-def check_weights(sample_weight: Any, n_rows: int, name: str = "sample_weight") -> NDArray | None:
+def check_weights(
+    sample_weight: Any, n_rows: int, name: str = "sample_weight", may_be_zero: bool = False
+) -> NDArray | None:
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, float)
+    weights = np.asarray(sample_weight)
+    if weights.dtype == object:
+        weights = np.reshape([np.nan if is_missing(weight) else weight for weight in weights.flat], weights.shape)
+    weights = weights.astype(float, copy=False)
+    if np.ma.isMaskedArray(sample_weight):
+        weights = np.where(sample_weight.mask, np.nan, weights)
     weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (n_rows,):
         raise ValueError(f"{name} has shape {weights.shape}; it needs one weight for each of {n_rows} rows")
     if not (weights.min() >= 0 and weights.max() < math.inf):
         row = np.flatnonzero(~((weights >= 0) & (weights < math.inf)))[0]
         raise ValueError(f"{name} must be finite and not negative, but row {row} holds {weights[row]}")
-    if not weights.any():
+    if not (may_be_zero or weights.any()):
         raise ValueError(f"every {name} is zero; at least one weight must be positive")
     return np.require(weights, float, ["C", "A"])
 

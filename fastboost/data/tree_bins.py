@@ -1,7 +1,6 @@
 """One byte a cell: the bins that trees search."""
 
 import functools
-from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +14,7 @@ from fastboost.data.ranks import GROUP, map_columns
 
 MAX_BINS = 255
 PANEL = 32
+RARE_SHARE = 0.02  # a class with less could hide in a few bins
 
 
 def panels_of(codes: NDArray, n_threads: int) -> NDArray:
@@ -27,16 +27,19 @@ def panels_of(codes: NDArray, n_threads: int) -> NDArray:
     return panels
 
 
-def _encode(data: Dataset, limits: NDArray, codes: NDArray, first: int, columns: NDArray) -> tuple[NDArray, ...]:
+def _encode(limits: NDArray, rows: tuple, codes: NDArray, first: int, columns: NDArray) -> tuple[NDArray, ...]:
     features = slice(first, first + len(columns))
-    for j, column in enumerate(columns if data.schema.categories else (), first):
-        if not limits[j]:
-            column[:] = np.nan
-        elif len(data.schema.categories.get(j, ())) > MAX_BINS:  # all but the commonest are treated as missing
-            ids = np.nan_to_num(column, nan=-1).astype(np.intp) + 1
-            weights = np.bincount(ids, data.weights)[1:]
-            column[np.isin(ids - 1, np.argsort(-weights, kind="stable")[MAX_BINS:])] = np.nan
-    return cut_columns(columns, data.weights, limits[features], False, None, codes[features])
+    return cut_columns(columns, limits[features], rows, None, codes[features])
+
+
+def _rare_shares(data: Dataset) -> NDArray | None:
+    """Each row's share of its class if that is rare, and else 0. None if no class is."""
+    totals = np.bincount(data.labels, data.weights)
+    is_rare = (totals > 0) & (totals < RARE_SHARE * totals.sum())
+    if not is_rare.any():
+        return None
+    shares = (is_rare / np.where(is_rare, totals, 1))[data.labels]
+    return (shares if data.weights is None else shares * data.weights).astype(np.float32)
 
 
 class TreeBins:
@@ -44,17 +47,15 @@ class TreeBins:
 
     A feature's bin is `bin_of[j, code]`, with the code from column `column_of[j]`. If trees will try every feature at
     each node, neighbours with few values between them, such as one-hot columns, share a column. If they will try a
-    large share, it is quickest to tally all, and there are `panels` for that. Features that are `left_out` get no bins.
+    large share, it is quickest to tally all, and there are `panels` for that.
     """
 
-    def __init__(
-        self, data: Dataset, max_bins: int, share_tried: float, n_threads: int, left_out: Sequence[int] = ()
-    ) -> None:
+    def __init__(self, data: Dataset, max_bins: int, share_tried: float, n_threads: int) -> None:
         n_rows, n_features = len(data.rows), data.schema.n_features
         self._categorical, codes = data.schema.categorical, np.empty((n_features, n_rows), np.uint8)
         limits = np.where(self._categorical, MAX_BINS, max_bins).astype(np.int32)
-        limits[list(left_out)] = 0
-        found = map_columns(functools.partial(_encode, data, limits, codes), data, n_threads)
+        rows = data.weights, data.labels, _rare_shares(data)
+        found = map_columns(functools.partial(_encode, limits, rows, codes), data, n_threads)
         self.n_bins, self.usual_bins, n_usual, _, divisible, self.lows, self.highs = map(np.concatenate, zip(*found))
         self.divisible, self.lopsided = bool(divisible.any()), (n_usual > n_rows / 4).view(np.uint8)
         self.bin_starts = starts_of(self.n_bins + 2)

@@ -12,8 +12,8 @@ from fastboost._core.split_sorted import SortedSplitter
 from fastboost._core.team import parallel_map
 from fastboost.data.agreed_bins import AgreedBins
 from fastboost.data.dataset import Dataset
+from fastboost.data.matrices import as_floats, is_sparse
 from fastboost.data.ranks import NEW_VALUE, ROW_MASK, map_columns
-from fastboost.data.schema import as_floats, is_sparse
 from fastboost.data.tree_bins import MAX_BINS, TreeBins
 
 
@@ -31,35 +31,27 @@ def _has_many_values(data: Dataset) -> bool:
 
 
 class TreeTable:
-    """`max_bins=None` makes the search exact. So does a mostly empty matrix.
+    """`max_bins=None` makes the search exact. So does a mostly empty matrix."""
 
-    Where the tree is deep or exact, a feature with more categories than bins has a sorted list beside the others' bins.
-    """
-
-    def __init__(self, data: Dataset, max_bins: int | None, *, share_tried: float, deep: bool, n_threads: int) -> None:
+    def __init__(self, data: Dataset, max_bins: int | None, *, share_tried: float, n_threads: int) -> None:
         self.rows, self.categorical = data.rows, data.schema.categorical
-        self.most_categories = max(map(len, data.schema.categories.values()), default=0)
         self.bins: TreeBins | None = None
         self.entries: NDArray | None = None
         self.segments: NDArray | None = None
         self.values: Any = None  # a dense matrix, or the three arrays of a sparse one; needed where bins are not exact
         self.omits_zeros = data.shards.is_alone and is_mostly_empty(data.matrix)
         if data.shards.bin_bounds:
-            self.bins = AgreedBins(data, data.shards.bin_bounds, n_threads)
+            self.bins = AgreedBins(data, data.shards.bin_bounds, max_bins or MAX_BINS, n_threads)
             return
         if self.omits_zeros:
             self._sort_sparse(data, n_threads)
         elif max_bins is None and _has_many_values(data):
-            self._sort_dense(data, np.arange(data.schema.n_features), n_threads)
+            self._sort_dense(data, n_threads)
         else:
-            many = [j for j, levels in data.schema.categories.items() if len(levels) > MAX_BINS]
-            listed = sorted(many) if deep or max_bins is None else []
-            self.bins = TreeBins(data, max_bins or MAX_BINS, share_tried, n_threads, listed)
+            self.bins = TreeBins(data, max_bins or MAX_BINS, share_tried, n_threads)
             if max_bins is None and self.bins.divisible:
                 self.bins = None
-                self._sort_dense(data, np.arange(data.schema.n_features), n_threads)
-            elif listed:
-                self._sort_dense(data._replace(matrix=data.matrix[:, listed]), np.array(listed), n_threads)
+                self._sort_dense(data, n_threads)
             elif not self.bins.divisible:
                 return
         if is_sparse(data.matrix):
@@ -71,13 +63,11 @@ class TreeTable:
     def splitter(self) -> SortedSplitter:
         return SortedSplitter(self) if self.bins is None else BinSplitter(self)
 
-    def _sort_dense(self, data: Dataset, features: NDArray, n_threads: int) -> None:
-        """The matrix holds these features alone."""
+    def _sort_dense(self, data: Dataset, n_threads: int) -> None:
+        features = np.arange(data.schema.n_features)
         n_rows, order = len(data.rows), np.empty((len(features), len(data.rows)), np.uint32)
         n_present = map_columns(lambda first, columns: sort_columns(columns, order[first:]), data, n_threads)
-        self._set_lists(
-            order.ravel(), features, np.arange(len(features)) * n_rows, 0, np.concatenate(n_present), n_rows
-        )
+        self._set_lists(order.ravel(), features, features * n_rows, 0, np.concatenate(n_present), n_rows)
 
     def _sort_sparse(self, data: Dataset, n_threads: int) -> None:
         matrix = _canonical(data.matrix.tocsr()[data.rows])

@@ -15,9 +15,9 @@ from fastboost.model import Ensemble, Tree
 from fastboost.parameters import integer
 
 
-def _data(model: Classifier, X: Any, y: Any, sample_weight: Any = None) -> Dataset:
+def _data(model: Classifier, X: Any, y: Any) -> Dataset:
     check_classifier(model)
-    return Dataset.like(model.schema_, model.classes_, X, y, sample_weight, None)
+    return Dataset.labelled(model.schema_, model._matrix(X), model.classes_, y)
 
 
 def staged_errors(model: Classifier, X: Any, y: Any, sample_weight: Any = None) -> NDArray:
@@ -25,13 +25,16 @@ def staged_errors(model: Classifier, X: Any, y: Any, sample_weight: Any = None) 
     check_classifier(model)
     matrix = model._matrix(X)
     stages, labels = model.model_.staged_scores(matrix, model.n_jobs), check_labels(y, matrix.shape[0])
-    return np.array([1 - accuracy(model._labels(scores), labels, sample_weight) for scores in stages])
+    return np.array([1 - accuracy(model._labels(scores), labels, sample_weight, model.classes_) for scores in stages])
 
 
-def _leads(scores: NDArray, labels: NDArray) -> NDArray:
-    """How far each row's own class is ahead of the best other."""
-    if scores.shape[1] == 1:
+def _leads(model: Classifier, scores: NDArray, labels: NDArray) -> NDArray:
+    """How far each row's own class is ahead of the best other. A class that had no weight has the lowest score."""
+    if scores.shape[1] == 1 and model._scored is None:
         return scores[:, 0] * (2 * labels - 1)
+    if scores.shape[1] == 1 and model._scored is not None:
+        scores = scores / 2  # it is about to stand for both classes
+    scores = model._for_all_classes(scores, min(scores.min(), -scores.max()) if scores.shape[1] == 1 else scores.min())
     own = labels[:, None] == np.arange(scores.shape[1])
     return scores[own] - np.where(own, -np.inf, scores).max(axis=1)
 
@@ -40,12 +43,12 @@ def _largest_lead(model: Ensemble, matrix: Any) -> float:
     """The lead if every member gave its strongest vote to one class."""
     if model.link.name == "mean":
         return model.n_rounds
-    reach = np.zeros(model.n_outputs)
+    reach = np.abs(model.base_scores) * min(model.n_outputs, 2)
     for index, (weight, output) in enumerate(zip(model.tree_weights, model.terms["output"])):
         member = model.tree(index)
         values = member.leaf_values() if isinstance(member, Tree) else member.evaluate(matrix)
         span = np.ptp(values, axis=1) if values.shape[1] > 1 else np.abs(values) * min(model.n_outputs, 2)
-        reach[output] += abs(weight) * span.max()
+        reach[output : output + values.shape[1]] += abs(weight) * span.max()
     return reach.max() or 1.0
 
 
@@ -59,7 +62,9 @@ def margins(model: Classifier, X: Any, y: Any, rounds: Iterable[int] | None = No
     if rounds is not None and not all(map(valid.accepts, counts)):
         raise ValueError(f"each of rounds must be {valid.description}; got {counts}")
     stages = (whole if count == whole.n_rounds else whole.truncated(count) for count in counts)
-    leads = [_leads(s.scores(data.matrix, model.n_jobs), data.labels) / _largest_lead(s, data.matrix) for s in stages]
+    leads = [
+        _leads(model, s.scores(data.matrix, model.n_jobs), data.labels) / _largest_lead(s, data.matrix) for s in stages
+    ]
     return leads[0] if rounds is None else np.array(leads)
 
 
@@ -74,7 +79,7 @@ def hardest_samples(model: Classifier, X: Any, y: Any, n: int = 10) -> tuple[NDA
     data = _data(model, X, y)
     total = np.zeros(len(data.rows))
     for scores in model.model_.staged_scores(data.matrix, model.n_jobs):
-        leads = _leads(scores, data.labels)
+        leads = _leads(model, scores, data.labels)
         total += leads / (np.abs(leads).mean() or 1)
     hardest = np.argsort(total, kind="stable")[:n]
     return hardest, total[hardest] / max(model.model_.n_rounds, 1)
@@ -84,5 +89,5 @@ def oob_curve(model: BaggedClassifier, X: Any, y: Any) -> NDArray:
     """For the training X and y: the out-of-bag error after each member."""
     if not isinstance(model, BaggedClassifier):
         raise TypeError(f"only bagging and forests leave rows out of bag; got {type(model).__name__}")
-    data = _data(model, X, y)
-    return aggregate(model.model_, model._bags, data.matrix, data.labels, False, model.n_jobs)[1]
+    bags, data = model._training_rows(X, y)
+    return aggregate(model.model_, bags, data, False, model.n_jobs)[1]

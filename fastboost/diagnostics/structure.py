@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.classifier import Classifier, check_classifier
-from fastboost.model import set_members
+from fastboost.classifier import NO_CHANCE, Classifier, check_classifier
+from fastboost.data.schema import Schema
 
 
 def importances(model: Classifier) -> tuple[NDArray, NDArray]:
@@ -28,7 +28,7 @@ class StepFunction(NamedTuple):
     thresholds: NDArray
     categories: tuple | None
     values: NDArray
-    missing: NDArray  # what NaN, or an unseen category, adds
+    missing: NDArray  # what NaN adds
 
 
 def step_functions(model: Classifier) -> tuple[NDArray, list[StepFunction]]:
@@ -37,7 +37,7 @@ def step_functions(model: Classifier) -> tuple[NDArray, list[StepFunction]]:
     ensemble, schema = model.model_, model.schema_
     if ensemble.link.name == "mean" or np.diff(ensemble.offsets[:, 0]).max(initial=0) > 1:
         raise ValueError("only boosted stumps add up feature by feature; fit a booster with max_depth=1")
-    constant, by_feature = np.zeros(ensemble.n_outputs), dict[int, list]()
+    constant, by_column = ensemble.link.reported(ensemble.base_scores[None])[0].copy(), dict[int, list]()
     for index in np.flatnonzero(ensemble.tree_weights):
         tree = ensemble.tree(index)
         scores = np.zeros((len(tree.leaves), ensemble.n_outputs))
@@ -46,25 +46,31 @@ def step_functions(model: Classifier) -> tuple[NDArray, list[StepFunction]]:
         # Each function is centred on the training rows, so the constant is their mean score.
         constant += (centre := tree.leaves["weight"].astype(float) @ scores)
         for split in tree.splits:
-            sides = scores[[~split["left"], ~split["right"]]] - centre
-            by_feature.setdefault(int(split["feature"]), []).append((split, tree.sets, *sides))
+            by_column.setdefault(int(schema.sources[split["feature"]]), []).append((tree, scores - centre))
 
-    def plain(scores: NDArray) -> NDArray:
-        return scores[..., 0] if ensemble.n_outputs == 1 else scores
+    def plain(scores: NDArray, filler: float = 0.0) -> NDArray:
+        scores = model._for_all_classes(scores, filler)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
 
     functions = []
-    for feature, stumps in sorted(by_feature.items()):
-        categories = schema.categories.get(feature)
-        thresholds = np.unique([] if categories else [stump[0]["threshold"] for stump in stumps])
-        values = np.zeros((len(categories or thresholds) + 1 + (not categories), ensemble.n_outputs))
-        for split, sets, left, right in stumps:
-            goes_left = np.full(len(values), bool(split["missing_left"]))
-            if categories:
-                goes_left[set_members(sets, split["category_set"])] ^= True
-            else:
-                goes_left[:-1] = np.append(thresholds <= split["threshold"], False)
-            values += np.where(goes_left[:, None], left, right)
-        functions.append(
-            StepFunction(feature, schema.name(feature), thresholds, categories, plain(values[:-1]), plain(values[-1]))
-        )
-    return plain(constant), functions
+    for column, stumps in sorted(by_column.items()):
+        categories = schema.categories.get(column)
+        thresholds = np.empty(0) if categories is not None else _thresholds(schema, column, stumps)
+        # A cell in each step, then a missing one
+        cells = np.append(thresholds, np.inf) if categories is None else np.arange(len(categories))
+        cells, values = np.append(cells, np.nan), np.zeros((len(cells) + 1, ensemble.n_outputs))
+        for tree, scores in stumps:
+            splits, encoding = tree.splits.copy(), schema.encoding_of.get(tree.splits["feature"][0])
+            splits["feature"], features = 0, cells if encoding is None else encoding.look_up(cells)
+            values += scores[tree._replace(splits=splits).leaves_of(features[:, None], 1)]
+        values = plain(values)
+        functions.append(StepFunction(column, schema.name(column), thresholds, categories, values[:-1], values[-1]))
+    return plain(constant[None], NO_CHANCE)[0], functions
+
+
+def _thresholds(schema: Schema, column: int, stumps: list) -> NDArray:
+    """Where a column of numbers steps. A number that an encoding singles out has a step of its own."""
+    splits = np.concatenate([tree.splits for tree, _ in stumps])
+    keys = [schema.encoding_of[feature].keys for feature in set(splits["feature"].tolist()) - {column}]
+    around = [side for some in keys if some is not None for side in (np.nextafter(some, -np.inf), some)]
+    return np.unique(np.concatenate([splits["threshold"][splits["feature"] == column], *around]))

@@ -15,7 +15,7 @@ from fastboost.cascade import BoostedCascade, Cascade
 from fastboost.cascade.arrays import STAGE_SLACK
 from fastboost.classifier import Classifier, check_classifier
 from fastboost.data.schema import Schema
-from fastboost.export.trees import Weighted, portable_link, weighted_trees
+from fastboost.export.trees import Weighted, portable_link, scoring_trees, weighted_trees
 
 LONGEST_LITERAL = 4095  # that C99 promises to take
 
@@ -26,7 +26,7 @@ def _number(value: Any) -> str:
     if not isinstance(value, float):
         return str(int(value))
     # Hexadecimal is exact, whatever the compiler's rounding.
-    return re.sub(r"\.?0*p", "p", value.hex()).replace("inf", "HUGE_VAL")
+    return re.sub(r"\.?0*p", "p", value.hex()).replace("inf", "HUGE_VAL").replace("nan", "(double)NAN")
 
 
 def _text(value: Any) -> str:
@@ -63,11 +63,25 @@ def _tables(trees: list[Weighted], schema: Schema, classes: NDArray) -> dict[str
     for side in ("left", "right"):
         splits[side] += np.where(splits[side] < 0, -first_leaf.repeat(n_splits), first_split.repeat(n_splits))
     splits["category_set"] += np.where(splits["category_set"] < 0, 0, first_set.repeat(n_splits))
-    levels = [schema.categories.get(j, ()) for j in range(schema.n_features)]
+    columns, encodings = range(schema.n_columns), schema.encodings
+    levels = [schema.categories.get(j, ()) for j in columns]
+    keys = [np.empty(0) if one.keys is None else one.keys for one in encodings]
+    starts = zip(starts_of([len(one.values) for one in encodings]), starts_of([*map(len, keys)]))
     return {
-        "n_features": schema.n_features,
+        "n_features": schema.n_columns,
+        "n_tree_features": schema.n_features,
+        "n_encodings": len(encodings),
+        "encodings": np.array(
+            [
+                (one.feature, one.column, len(one.values) - 2, first_value, -1 if one.keys is None else first_key)
+                for one, (first_value, first_key) in zip(encodings, starts)
+            ]
+        ).reshape(-1, 5),
+        "keys": np.concatenate([[], *keys]),
+        "encoded_values": np.concatenate([[], *(one.values for one in encodings)]),
+        "unseen": np.array([*map(schema.unseen, columns)], float),
         "n_classes": len(classes),
-        "feature_names": _list(_text(schema.name(j)) for j in range(schema.n_features)),
+        "feature_names": _list(_text(schema.name(j)) for j in columns),
         "classes": _list(map(_text, classes)),
         "categories": _list(_text(level) for column in levels for level in column),
         "category_starts": starts_of([*map(len, levels)]),
@@ -82,14 +96,14 @@ def _tables(trees: list[Weighted], schema: Schema, classes: NDArray) -> dict[str
 
 def _classifier(model: Classifier, prefix: str) -> str:
     check_classifier(model, trees_for="to_c")
-    link = portable_link(model.model_, "C")
+    link, (trees, n_outputs) = portable_link(model.model_, "C"), scoring_trees(model)
     return _fill(
         prefix,
         ["trees", "classifier"],
-        n_scores=model.model_.n_outputs,
+        n_scores=n_outputs,
         link=link.name.upper(),
         scale=_number(float(round(1 / link.scale) if link.name == "mean" else link.scale)),
-        **_tables(list(weighted_trees(model.model_)), model.schema_, model.classes_),
+        **_tables(trees, model.schema_, model.classes_),
     )
 
 

@@ -9,16 +9,17 @@ from numpy.typing import NDArray
 
 from fastboost._support import require
 from fastboost.classifier import Classifier, check_classifier
-from fastboost.export.trees import Weighted, portable_link, weighted_trees
+from fastboost.data.schema import Schema
+from fastboost.export.trees import Weighted, portable_link, scoring_trees
 from fastboost.links import Link
-from fastboost.model import Model
 
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
+INT64, DOUBLE = 7, 11
 
 
 class _Graph:
     def __init__(self, onnx: Any) -> None:
-        self._onnx = onnx
+        self._onnx, self.tensor = onnx, onnx.numpy_helper.from_array
         self.nodes: list = []
         self.constants: list = []
 
@@ -28,7 +29,7 @@ class _Graph:
         for given in inputs:
             names.append(given if isinstance(given, str) else f"constant_{len(self.constants)}")
             if not isinstance(given, str):
-                self.constants.append(self._onnx.numpy_helper.from_array(np.asarray(given), names[-1]))
+                self.constants.append(self.tensor(np.asarray(given), names[-1]))
         lists = {name: attributes.pop(name) for name in [*attributes] if isinstance(attributes[name], list)}
         self.nodes.append(self._onnx.helper.make_node(operator, names, [output], **attributes))
         for name, integers in lists.items():  # the helper would check the type of every element
@@ -60,9 +61,29 @@ def _layers(weighted: Weighted) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
         yield part, weighted.output + columns[leaves, layer], kept
 
 
-def _ensemble(model: Model, onnx: Any) -> dict[str, Any]:
+def _features(add: _Graph, schema: Schema, columns: str) -> str:
+    """`Schema.features`."""
+    if not schema.encodings:
+        return columns
+    looked_up, places = [], np.arange(schema.n_features)
+    for number, (feature, column, keys, values) in enumerate(schema.encodings):
+        cells, n_keys = add("Gather", columns, [column], axis=1), len(values) - 2
+        if keys is None or not n_keys:
+            is_key = add("And", add("GreaterOrEqual", cells, 0.0), add("Less", cells, float(n_keys)))
+            found = add("Where", is_key, cells, float(n_keys))
+        else:
+            tables = {"keys": keys, "values": np.arange(n_keys, dtype=float), "default": np.array([n_keys], float)}
+            tensors = {f"{name}_tensor": add.tensor(table) for name, table in tables.items()}
+            found = add("LabelEncoder", cells, domain="ai.onnx.ml", **tensors)
+        found = add("Cast", add("Where", add("IsNaN", cells), n_keys + 1.0, found), to=INT64)
+        looked_up.append(add("Cast", add("Gather", values, found), to=DOUBLE))
+        places[feature] = schema.n_columns + number
+    return add("Gather", add("Concat", columns, *looked_up, axis=1), places, axis=1)
+
+
+def _ensemble(trees: list[Weighted], n_outputs: int, n_features: int, onnx: Any) -> dict[str, Any]:
     parts, members = [], []
-    for weighted in weighted_trees(model):
+    for weighted in trees:
         for layer in _layers(weighted):
             parts.append(layer)
             for offset in layer[0]["category_set"][layer[0]["category_set"] >= 0]:
@@ -75,7 +96,7 @@ def _ensemble(model: Model, onnx: Any) -> dict[str, Any]:
     swapped = is_set & missing_left  # members take the true branch, and NaN the other
     tensor = onnx.numpy_helper.from_array
     attributes = {
-        "n_targets": model.n_outputs,
+        "n_targets": n_outputs,
         "tree_roots": starts[:, 0].tolist(),
         "nodes_featureids": splits["feature"].tolist(),
         "nodes_modes": tensor(np.where(is_set, BRANCH_MEMBER, BRANCH_LEQ).astype(np.uint8)),
@@ -95,7 +116,7 @@ def _ensemble(model: Model, onnx: Any) -> dict[str, Any]:
     )
     for node in np.flatnonzero(is_set).tolist():
         if not false_leaves[node] and features[false_ids[node]] == features[node]:
-            features[false_ids[node]] += model.n_features
+            features[false_ids[node]] += n_features
     return attributes | ({"membership_values": tensor(np.array(members))} if members else {})
 
 
@@ -113,7 +134,7 @@ def _probabilities(add: _Graph, link: Link, scores: str) -> str:
         shares = add("Add", 1.0, v)
         if link.name == "hinge":
             shares = add("Div", add("Min", shares, 1.0), add("Sub", 2.0, add("Abs", v)))
-    best = add("Cast", add("Equal", scores, add("ReduceMax", scores, [1])), to=11)
+    best = add("Cast", add("Equal", scores, add("ReduceMax", scores, [1])), to=DOUBLE)
     shares = add("Where", add("Less", add("ReduceMax", shares, [1]), 1e-300), best, shares)
     return add("Div", shares, add("ReduceSum", shares, [1]))
 
@@ -134,13 +155,13 @@ def to_onnx(model: Classifier) -> Any:
     helper, ensemble, schema, add = onnx.helper, model.model_, model.schema_, _Graph(onnx)
     link, labels = portable_link(ensemble, "ONNX"), _labels(model.classes_)
     floats = onnx.TensorProto.FLOAT if schema.is_single else onnx.TensorProto.DOUBLE
-    doubles = add("Cast", "X", to=onnx.TensorProto.DOUBLE)
-    attributes = _ensemble(ensemble, onnx)
+    doubles, (trees, n_outputs) = _features(add, schema, add("Cast", "X", to=DOUBLE)), scoring_trees(model)
+    attributes = _ensemble(trees, n_outputs, schema.n_features, onnx)
     if max(attributes["nodes_featureids"]) >= schema.n_features:
         doubles = add("Concat", doubles, doubles, axis=1)
     # No post_transform: onnxruntime swaps the codes of softmax and the logistic curve.
     scores = add("TreeEnsemble", doubles, domain="ai.onnx.ml", **attributes)
-    if ensemble.n_outputs < len(labels):
+    if n_outputs < len(labels):
         scores = add("Concat", add("Neg", scores), scores, axis=1)
     add("Gather", labels, add("ArgMax", scores, axis=1, keepdims=0), output="label")
     add("Cast", _probabilities(add, link, scores), to=floats, output="probabilities")
@@ -148,10 +169,10 @@ def to_onnx(model: Classifier) -> Any:
         helper.make_tensor_value_info("label", helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]),
         helper.make_tensor_value_info("probabilities", floats, ["rows", len(labels)]),
     ]
-    inputs = [helper.make_tensor_value_info("X", floats, ["rows", schema.n_features])]
+    inputs = [helper.make_tensor_value_info("X", floats, ["rows", schema.n_columns])]
     graph = helper.make_graph(add.nodes, type(model).__name__, inputs, outputs, add.constants)
     versions = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 5)]
     proto = helper.make_model(graph, opset_imports=versions, ir_version=10, producer_name="fastboost")
-    columns = {"feature_names": schema.names, "categories": schema.categories}
+    columns = {"feature_names": schema.has_text_names and schema.names, "categories": schema.categories}
     helper.set_model_props(proto, {key: json.dumps(value, default=str) for key, value in columns.items() if value})
     return proto

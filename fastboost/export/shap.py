@@ -8,19 +8,17 @@ from numpy.typing import NDArray
 
 from fastboost._support import require
 from fastboost.classifier import Classifier, check_classifier
-from fastboost.export.trees import Weighted, encode, weighted_trees
-from fastboost.model import Model
+from fastboost.export.trees import Weighted, encode, scoring_trees
 
 
-def _tree(weighted: Weighted, model: Model) -> dict[str, NDArray]:
+def _tree(weighted: Weighted) -> dict[str, NDArray]:
     """In SHAP's form: the splits, then the leaves."""
     splits, n_leaves = weighted.tree.splits, len(weighted.values)
     left, right = (np.where(splits[side] < 0, len(splits) + ~splits[side], splits[side]) for side in ("left", "right"))
     weights = [0.0] * len(splits) + weighted.tree.leaves["weight"].astype(float).clip(min=1e-30).tolist()
     for node, (a, b) in reversed(list(enumerate(zip(left.tolist(), right.tolist())))):
         weights[node] = weights[a] + weights[b]
-    values = np.zeros((len(weights), model.n_outputs))
-    values[len(splits) :, weighted.output :][:, : weighted.values.shape[1]] = weighted.values
+    values = np.pad(weighted.values, ((len(splits), 0), (0, 0)))
     of_splits = {
         "children_left": left,
         "children_right": right,
@@ -29,7 +27,7 @@ def _tree(weighted: Weighted, model: Model) -> dict[str, NDArray]:
         "thresholds": splits["threshold"],
     }
     tree = {name: np.append(column, np.full(n_leaves, -1)) for name, column in of_splits.items()}
-    return tree | {"values": model.link.reported(values), "node_sample_weight": np.array(weights)}
+    return tree | {"values": values, "node_sample_weight": np.array(weights)}
 
 
 class _CategorySplits:
@@ -46,7 +44,9 @@ class _CategorySplits:
 
     def thresholds(self, row: NDArray) -> NDArray:
         word, bit = np.divmod(np.nan_to_num(row[self.splits["feature"]]).astype(np.int64), 32)
-        words = self._sets.take(self._starts + 1 + word, mode="clip") * (word < self._sets[self._starts])
+        words = self._sets.take(self._starts + 1 + word, mode="clip") * (
+            (word >= 0) & (word < self._sets[self._starts])
+        )
         return np.where((words >> bit & 1) != self.splits["missing_left"], np.inf, -np.inf)
 
 
@@ -58,14 +58,20 @@ def shap_explainer(model: Classifier, background: Any = None) -> Any:
     """
     shap = require("shap", "shap_explainer")
     check_classifier(model, trees_for="shap_explainer")
-    trees, schema = list(weighted_trees(model.model_)), model.schema_
+    trees, schema = scoring_trees(model, reported=True)[0], model.schema_
     sets = _CategorySplits(trees)
     if background is not None and len(sets.splits):
         raise ValueError("SHAP cannot send background rows through category splits; leave the background out")
 
+    def by_columns(values: NDArray, axis: int) -> NDArray:
+        """A column gets the sum over the features that were made of it."""
+        order = np.argsort(schema.sources, kind="stable")
+        starts = np.searchsorted(schema.sources[order], np.arange(schema.n_columns))
+        return np.add.reduceat(values.take(order, axis), starts, axis) if len(order) > len(starts) else values
+
     class Explainer(shap.TreeExplainer):  # type: ignore[name-defined]
         def _by_categories(self, method: Callable, X: Any, *args: Any, **options: Any) -> NDArray:
-            rows = encode(model, X)
+            rows = schema.features(encode(model, X))
             if not len(sets.splits):
                 return method(rows, *args, **options)
             groups = np.unique(np.nan_to_num(rows[:, schema.categorical], nan=-1), axis=0, return_inverse=True)[
@@ -78,11 +84,12 @@ def shap_explainer(model: Classifier, background: Any = None) -> Any:
             return np.concatenate(parts)[np.argsort(order)]
 
         def shap_values(self, X: Any, *args: Any, **options: Any) -> NDArray:
-            return self._by_categories(super().shap_values, X, *args, **options)
+            return by_columns(self._by_categories(super().shap_values, X, *args, **options), 1)
 
         def shap_interaction_values(self, X: Any, *args: Any, **options: Any) -> NDArray:
-            return self._by_categories(super().shap_interaction_values, X, *args, **options)
+            values = self._by_categories(super().shap_interaction_values, X, *args, **options)
+            return by_columns(by_columns(values, 1), 2)
 
-    description = {"trees": [_tree(weighted, model.model_) for weighted in trees], "tree_output": "raw_value"}
-    data = None if background is None else encode(model, background).astype(float)
-    return Explainer(description, data, feature_names=[*map(schema.name, range(schema.n_features))])
+    description = {"trees": [_tree(weighted) for weighted in trees], "tree_output": "raw_value"}
+    data = None if background is None else schema.features(encode(model, background)).astype(float)
+    return Explainer(description, data, feature_names=[*map(schema.name, range(schema.n_columns))])

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.nodes import LEAF, SPLIT
-from fastboost.classifier import Classifier, check_classifier
-from fastboost.data.schema import is_sparse
+from fastboost.classifier import NO_CHANCE, Classifier, check_classifier
+from fastboost.data.matrices import is_sparse
 from fastboost.links import Link
 from fastboost.model import Model, Tree, set_members
 
@@ -24,15 +24,38 @@ class Weighted(NamedTuple):
         return set_members(self.tree.sets, category_set).tolist()
 
 
+def _constant(scores: NDArray, output: int = 0) -> Weighted:
+    return Weighted(Tree(np.empty(0, SPLIT), np.array([(0, 1)], LEAF), scores[None]), scores[None], output)
+
+
 def weighted_trees(model: Model) -> Iterator[Weighted]:
-    """The trees that count, in order. There is always one, since other formats have no empty ensemble."""
+    """The base scores, then the trees that count. There is always one, since other formats have no empty ensemble."""
     used = np.flatnonzero(model.tree_weights)
+    if model.base_scores.any() or not len(used):
+        is_wide = model.values.shape[1] > 1  # some formats need all leaves to be as wide
+        parts = [model.base_scores] if is_wide else model.base_scores[:, None]
+        yield from (_constant(scores, output) for output, scores in enumerate(parts))
     for index in used.tolist():
         tree = model.tree(index)
         yield Weighted(tree, tree.leaf_values() * model.tree_weights[index], int(model.terms["output"][index]))
-    if not len(used):
-        nothing = np.zeros((1, model.n_outputs))
-        yield Weighted(Tree(np.empty(0, SPLIT), np.array([(0, 1)], LEAF), nothing), nothing, 0)
+
+
+def scoring_trees(model: Classifier, reported: bool = False) -> tuple[list[Weighted], int]:
+    """A classifier's trees and their number of outputs, in which a class that had no weight has its place too.
+
+    With `reported`, every leaf has all the outputs, and they add up to the scores as users see them.
+    """
+    ensemble = model.model_
+    if model._scored is None and not reported:
+        return list(weighted_trees(ensemble)), ensemble.n_outputs
+    trees = []
+    for tree, values, output in weighted_trees(ensemble):
+        wide = np.zeros((len(values), ensemble.n_outputs))
+        wide[:, output : output + values.shape[1]] = values
+        trees.append(Weighted(tree, model._for_all_classes(ensemble.link.reported(wide) if reported else wide, 0.0), 0))
+    if model._scored is not None:
+        trees.append(_constant(model._for_all_classes(np.zeros((1, ensemble.n_outputs)), NO_CHANCE)[0]))
+    return trees, trees[0].values.shape[1]
 
 
 def portable_link(model: Model, job: str) -> Link:
@@ -44,6 +67,6 @@ def portable_link(model: Model, job: str) -> Link:
 def encode(model: Classifier, X: Any) -> NDArray:
     """X as the matrix of floats that exports take: a category is its index, and a time is microseconds."""
     check_classifier(model)
-    matrix = model._matrix(X)
+    matrix = model.schema_.encode(X, type(model).__name__)
     matrix = matrix.toarray() if is_sparse(matrix) else matrix
     return np.ascontiguousarray(matrix, np.float32 if model.schema_.is_single else float)

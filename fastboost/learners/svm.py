@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 from fastboost._core.nodes import LEAF, SPLIT
 from fastboost._core.svm import SvmSearch, value_of_leaf
 from fastboost.data.dataset import Dataset
+from fastboost.data.matrices import is_sparse
 from fastboost.data.ranks import NEW_VALUE, Ranks, map_columns
-from fastboost.data.schema import is_sparse
 from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler, dense
 from fastboost.learners.stumps import StumpLearner
 from fastboost.model import Tree
@@ -21,7 +21,7 @@ class SvmStumpLearner(Learner):
         self, data: Dataset, ranks: Ranks, by_error: StumpLearner, goal: Goal, sampler: Sampler, n_threads: int
     ) -> None:
         self._goal, self._sampler, self._by_error, self.is_random = goal, sampler, by_error, sampler.is_random
-        self._data, self._order, self._categorical = data, ranks.order, list(data.schema.categories)
+        self._data, self._order, self._categorical = data, ranks.order, np.flatnonzero(ranks.categorical).tolist()
         self._weights = np.ones(len(data.rows)) if data.weights is None else data.weights / data.weights.max()
         self._values = np.empty(ranks.order.shape)
         self._scales = np.concatenate(map_columns(self._standardise, data, n_threads))

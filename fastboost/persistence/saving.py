@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from fastboost.persistence import values
+from fastboost.persistence import migrations, values
 
-VERSION = 1
+VERSION = 2
 #: By version: what turns its document into the next version's
-MIGRATIONS: dict[int, Callable[[Any], Any]] = {}
+MIGRATIONS: dict[int, Callable[[Any], Any]] = {1: migrations.from_version_1}
 
 
 def _check_version(version: int) -> None:

@@ -8,11 +8,12 @@ from numpy.typing import NDArray
 from fastboost._threads import thread_count
 from fastboost.classifier import Classifier
 from fastboost.data.dataset import Dataset
+from fastboost.data.encoding import encode_categories
 from fastboost.links import Link
 from fastboost.model import Model, Term, Tree
 from fastboost.parameters import JOBS, NONE, SEED, estimator, generator, one_of, parameter
 from fastboost.persistence.values import stored
-from fastboost.trees.growing import Nursery, scaled, with_frequencies
+from fastboost.trees.growing import Nursery, among_all_classes, scaled, with_frequencies
 from fastboost.trees.limits import CLASS_CRITERION, TREE_PARAMETERS, UNSUPPORTED, TreeParameters, native_parameters
 from fastboost.trees.rules import rules
 
@@ -32,15 +33,15 @@ class DecisionTreeClassifier(Classifier, TreeParameters):
         return self._fit(self._training_data(X, y, sample_weight))
 
     def _fit(self, data: Dataset, doubt: Any = None) -> Self:
-        data = data.with_weight()
-        n_threads, n_features = thread_count(self.n_jobs), data.schema.n_features
-        weights = scaled(data.weights)
-        nursery = Nursery(data._replace(weights=weights), self._limits(len(data.rows), n_features), n_threads)
+        data, n_threads = encode_categories(data.with_weight()), thread_count(self.n_jobs)
+        weights, present = scaled(data.weights), np.flatnonzero(data.class_sizes())
+        nursery = Nursery(data.of_classes(present)._replace(weights=weights), self._limits_for(data), n_threads)
         grower = nursery.class_grower(n_threads)
-        grower.take_classes(data.labels, np.ones(len(data.rows)) if weights is None else weights)
+        grower.take_classes(nursery.data.labels, np.ones(len(data.rows)) if weights is None else weights)
         grown = nursery.grow(grower, int(generator(self.random_state).integers(1, 2**63)), weights=weights)
-        model = self._model(data, with_frequencies(grown.tree))
-        return self._store(data, model_=model, **self._importances(model, [[grown]], np.ones(1), resumed=False))
+        model = self._model(data, among_all_classes(with_frequencies(grown.tree), present, len(data.classes)))
+        importances = self._importances(data.schema, model, [[grown]], np.ones(1), resumed=False)
+        return self._store(data, model_=model, **importances)
 
     @staticmethod
     def _model(data: Dataset, tree: Tree) -> Model:
@@ -101,7 +102,8 @@ class Members(Classifier):
         if not isinstance(base := self._base(), TreeParameters):
             return base
         settings = {name: getattr(base, name) for name in TREE_PARAMETERS}
-        settings["max_depth"] = (None if base.max_leaf_nodes else 1) if base.max_depth == "auto" else base.max_depth
+        settings["max_depth"] = base._depth()
+        settings["min_samples_leaf"] = 1 if base.min_samples_leaf == "auto" else base.min_samples_leaf
         settings["criterion"] = base.criterion if CLASS_CRITERION.accepts(base.criterion) else "gini"
         return DecisionTreeClassifier(**settings)
 
@@ -119,8 +121,9 @@ class Members(Classifier):
         tree = self.model_.tree(found)
         if not isinstance(tree, Tree):
             return tree.estimator
-        if tree.values.shape[1] < self.n_classes_:
+        if tree.values.shape[1] < len(self._scored_classes):
             tree = tree._replace(values=np.hstack([tree.values <= 0, tree.values > 0]).astype(float))
+        tree = tree._replace(values=self._for_all_classes(tree.values, 0.0))
         data, member = Dataset.without_rows(self.schema_, self.classes_), self.estimator_
         return member._store(data, model_=member._model(data, tree))
 

@@ -60,7 +60,7 @@ class Nursery:
         self.data, self.limits, self.alarm = data, limits, Alarm()
         self.all_features = np.arange(data.schema.n_features, dtype=np.int32)
         share = 0 if features_vary else limits.n_drawn / len(self.all_features)
-        self._table = TreeTable(data, limits.max_bins, share_tried=share, deep=limits.is_deep, n_threads=n_threads)
+        self._table = TreeTable(data, limits.max_bins, share_tried=share, n_threads=n_threads)
 
     def grower(self, criterion: Criterion, rule: LeafRule, kappa: float, n_outputs: int, n_threads: int) -> Grower:
         by_class = rule == LeafRule.CLASS_WEIGHTS
@@ -95,8 +95,17 @@ def with_frequencies(tree: Tree, vote: bool = False) -> Tree:
     return Tree(splits, leaves, weights[: to_frequencies(weights, leaves, vote)].copy(), sets)
 
 
+def among_all_classes(tree: Tree, present: NDArray, n_classes: int) -> Tree:
+    """A tree of frequencies that was grown as if only the `present` classes existed."""
+    if len(present) == n_classes:
+        return tree
+    values, rows = np.zeros((len(tree.values), n_classes)), tree.leaves["value"]
+    values[:, present], rows[rows < 0] = tree.values, ~present[~rows[rows < 0]]
+    return tree._replace(values=values)
+
+
 def scaled(weights: NDArray | None) -> NDArray | None:
     """Sample weights on a scale where squares neither overflow nor vanish. Equal weights are no weights."""
     if weights is None or weights.min() == weights.max():
         return None
-    return np.ldexp(weights, -np.frexp(weights.max())[1])
+    return np.maximum(np.ldexp(weights, -np.frexp(weights.max())[1]), 1e-300)

@@ -3,6 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
+from fastboost.data.dataset import Dataset
 from fastboost.parameters import (
     NONE,
     Rule,
@@ -19,6 +20,7 @@ from fastboost.parameters import (
 SHARE = number(0, 1, "(]")
 CLASS_CRITERION = one_of("gini", "entropy", "log_loss")
 MAX_FEATURES = (NONE, integer(1), SHARE, one_of("sqrt", "log2"))
+MIN_SAMPLES_LEAF = (integer(1), number(0, 1, "()"))
 MAX_BINS = (NONE, integer(2, 255))
 UNSUPPORTED = Rule("None, since fastboost does not support it", NONE.accepts)
 UNLIMITED = 2**31 - 1
@@ -42,10 +44,6 @@ class Limits(NamedTuple):
     def is_stump(self) -> bool:
         return self.max_depth == 1 or self.max_leaf_nodes == 2
 
-    @property
-    def is_deep(self) -> bool:
-        return self.max_depth == UNLIMITED and not self.max_leaf_nodes
-
     def is_worth_a_thread(self, n_rows: int) -> bool:
         """Whether one tree takes longer than handing the interpreter from thread to thread does."""
         return n_rows * self.n_drawn * min(self.max_depth, 8) ** 2 > 50_000
@@ -60,7 +58,7 @@ class TreeParameters:
     min_samples_split: float = parameter(
         2, integer(2), Rule("a float in (0, 1]", lambda v: SHARE.accepts(v) and not is_integer(v))
     )
-    min_samples_leaf: float = parameter(1, integer(1), number(0, 1, "()"))
+    min_samples_leaf: Any = parameter(1, *MIN_SAMPLES_LEAF)
     min_weight_fraction_leaf: float = parameter(0.0, number(0, 0.5, "[]"))
     max_features: float | str | None = parameter(None, *MAX_FEATURES)
     max_leaf_nodes: int | None = parameter(None, NONE, integer(2))
@@ -68,26 +66,41 @@ class TreeParameters:
     ccp_alpha: float = parameter(0.0, number(0))
     max_bins: int | None = parameter(255, *MAX_BINS)
 
-    def _limits(self, n_rows: int, n_features: int) -> Limits:
+    def _depth(self) -> int | None:
+        return (None if self.max_leaf_nodes else 1) if self.max_depth == "auto" else self.max_depth
+
+    def _most_leaves(self) -> int:
+        return min(2 ** min(self._depth() or 31, 31), self.max_leaf_nodes or UNLIMITED)
+
+    def _limits(self, n_rows: int, n_columns: int, features_a_column: float = 1.0) -> Limits:
+        """`max_features` counts the user's columns, some of which may have become several features."""
+
         def rows(value: Any) -> int:
             return min(value, UNLIMITED // 2) if is_integer(value) else math.ceil(value * n_rows)
 
-        depth = (None if self.max_leaf_nodes else 1) if self.max_depth == "auto" else self.max_depth
-        named: dict[Any, int] = {None: n_features, "sqrt": math.isqrt(n_features), "log2": int(math.log2(n_features))}
+        depth, leaf = self._depth(), self.min_samples_leaf
+        if leaf == "auto":  # a leaf of a few rows fits their noise, and boosting soon grows sure of it
+            leaf = 1 if self._most_leaves() == 2 else min(max(n_rows // 20, 1), 20)
+        named: dict[Any, int] = {None: n_columns, "sqrt": math.isqrt(n_columns), "log2": int(math.log2(n_columns))}
         drawn: Any = named.get(self.max_features, self.max_features)
         limits = Limits(
             min(depth or UNLIMITED, UNLIMITED),
             min(self.max_leaf_nodes or 0, UNLIMITED),
             max(2, rows(self.min_samples_split)),
-            rows(self.min_samples_leaf),
+            rows(leaf),
             self.min_weight_fraction_leaf,
             self.min_impurity_decrease,
             self.ccp_alpha,
-            max(1, min(n_features, drawn if is_integer(drawn) else int(drawn * n_features))),
+            round(max(1, min(n_columns, drawn if is_integer(drawn) else int(drawn * n_columns))) * features_a_column),
             self.max_bins,
             self.criterion.replace("log_loss", "entropy"),
         )
         return limits._replace(max_bins=None) if limits.is_stump else limits
+
+    def _limits_for(self, data: Dataset, n_columns: int | None = None) -> Limits:
+        """For trees on all the columns, or on some."""
+        schema, n_rows = data.schema, int(data.shards.sum(len(data.rows)))
+        return self._limits(n_rows, n_columns or schema.n_columns, schema.n_features / schema.n_columns)
 
 
 TREE_PARAMETERS = parameter_names(TreeParameters)

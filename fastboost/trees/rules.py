@@ -8,17 +8,36 @@ from fastboost.data.schema import Schema
 from fastboost.model import Tree, set_members
 
 
+def _listed(members: list, most: int | None) -> str:
+    shown = ", ".join(map(repr, members[:most]))
+    return f"{{{shown}}}" if most is None or len(members) <= most else f"{{{shown} and {len(members) - most:,} more}}"
+
+
+def _encoded_conditions(split: np.void, schema: Schema) -> list[str]:
+    """A threshold on an encoding, as the set of values that it parts from those never seen."""
+    encoding = schema.encoding_of[split["feature"]]
+    name, (*goes_left, others_left, missing_left) = schema.name(encoding.column), encoding.goes_left(split).tolist()
+    keys = schema.categories[encoding.column] if encoding.keys is None else [*map(int, encoding.keys)]
+    members = [key for key, left in zip(keys, goes_left) if left != others_left]
+    own = [f"{name} in {_listed(members, 10)}"] * bool(members) + [f"{name} is missing"] * (missing_left != others_left)
+    sides = [" or ".join(own) or "never", f"{name} is anything else"]
+    return sides[::-1] if others_left else sides
+
+
 def conditions(tree: Tree, node: int, schema: Schema, digits: int = 10) -> list[str]:
     """What holds on the left of a split, and on its right."""
     threshold, feature, _, _, category_set, missing_left = tree.splits[node].tolist()
-    name = schema.name(feature)
+    if feature in schema.encoding_of:
+        return _encoded_conditions(tree.splits[node], schema)
+    name, categories = schema.name(feature), schema.categories.get(feature, ())
     if category_set >= 0:
-        members = ", ".join(repr(schema.categories[feature][member]) for member in set_members(tree.sets, category_set))
-        sides = [f"{name} in {{{members}}}", f"{name} is anything else"]
+        members = [categories[member] for member in set_members(tree.sets, category_set)]
+        sides = [f"{name} in {_listed(members, None)}", f"{name} is anything else"]
         return sides[::-1] if missing_left else sides
     if threshold == np.inf:
         return [f"{name} is present", f"{name} is missing"]
-    sides = [f"{name} <= {threshold:.{digits}g}", f"{name} > {threshold:.{digits}g}"]
+    limit = repr(categories[int(threshold)]) if categories else f"{threshold:.{digits}g}"
+    sides = [f"{name} <= {limit}", f"{name} > {limit}"]
     sides[not missing_left] += " or missing"
     return sides
 

@@ -7,6 +7,7 @@ void ${p}_probabilities(const double *row, double probabilities[${P}_N_CLASSES])
 enum ${p}_link { ${P}_LOGISTIC, ${P}_LINEAR, ${P}_HINGE, ${P}_SOFTMAX, ${P}_MEAN };
 
 void ${p}_scores(const double *row, double scores[${P}_N_SCORES]) {
+    row = ${P}_FEATURES(row);
     for (int k = 0; k < ${P}_N_SCORES; k++) scores[k] = 0;
     for (uint32_t t = 0; t < sizeof ${p}_roots / sizeof *${p}_roots; t++) ${p}_add_tree(${p}_roots[t], row, scores);
 }

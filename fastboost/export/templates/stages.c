@@ -6,6 +6,7 @@ $limits
 };
 
 int ${p}_predict(const double *row) {
+    row = ${P}_FEATURES(row);
     for (uint32_t stage = 0; stage < sizeof ${p}_limits / sizeof *${p}_limits; stage++) {
         double sum = 0;
         for (int32_t t = ${p}_stage_starts[stage]; t < ${p}_stage_starts[stage + 1]; t++) {

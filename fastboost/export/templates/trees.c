@@ -11,7 +11,7 @@
 extern const char *const ${p}_feature_names[${P}_N_FEATURES];
 extern const char *const ${p}_classes[${P}_N_CLASSES];
 
-/* The number that stands for a category, given in UTF-8, in a row. NaN if it was not seen in training. */
+/* The number that stands for a category, given in UTF-8, in a row. One not seen in training gets NaN or -1. */
 double ${p}_category(int feature, const char *text);
 /* The index of a row's class in ${p}_classes. */
 int ${p}_predict(const double *row);
@@ -27,6 +27,9 @@ $categories
 };
 static const int32_t ${p}_category_starts[] = {
 $category_starts
+};
+static const double ${p}_unseen[] = {
+$unseen
 };
 /* A node is a split, or else leaf number -1 - node. */
 static const int32_t ${p}_roots[] = {
@@ -61,8 +64,51 @@ double ${p}_category(int feature, const char *text) {
             if (!*a) return (double)(i - ${p}_category_starts[feature]);
         }
     }
-    return (double)NAN;
+    return ${p}_unseen[feature];
 }
+
+#define ${P}_N_TREE_FEATURES $n_tree_features
+#if $n_encodings
+/* An encoding has a value for each key, then for any other, then for NaN. Unless listed, the keys are 0, 1, 2... */
+static const struct ${p}_encoding {
+    int32_t feature, column, n_keys, first_value, first_key;
+} ${p}_encodings[] = {
+$encodings
+};
+static const double ${p}_keys[] = {
+$keys
+};
+static const double ${p}_encoded_values[] = {
+$encoded_values
+};
+
+static int32_t ${p}_place(const struct ${p}_encoding *encoding, double x) {
+    int32_t low = 0, high = encoding->n_keys;
+    if (x != x) return high + 1;
+    if (encoding->first_key < 0) return x >= 0 && x < high ? (int32_t)x : high;
+    while (low < high) {
+        const int32_t middle = low + (high - low) / 2;
+        const double key = ${p}_keys[encoding->first_key + middle];
+        if (key == x) return middle;
+        if (key < x) low = middle + 1;
+        else high = middle;
+    }
+    return encoding->n_keys;
+}
+
+/* What the trees split: the row, with the encodings of its columns of many categories. */
+static const double *${p}_features(const double *row, double *features) {
+    for (int j = 0; j < ${P}_N_FEATURES; j++) features[j] = row[j];
+    for (int e = 0; e < $n_encodings; e++) {
+        const struct ${p}_encoding *one = ${p}_encodings + e;
+        features[one->feature] = ${p}_encoded_values[one->first_value + ${p}_place(one, row[one->column])];
+    }
+    return features;
+}
+#define ${P}_FEATURES(row) ${p}_features(row, (double[${P}_N_TREE_FEATURES]){0})
+#else
+#define ${P}_FEATURES(row) (row)
+#endif
 
 static void ${p}_add_tree(int32_t node, const double *row, double *scores) {
     while (node >= 0) {

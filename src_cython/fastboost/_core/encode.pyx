@@ -2,11 +2,11 @@
 import numpy as np
 
 cimport cython
-from libc.math cimport M_PI, sqrt
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastboost._core.columns cimport NEW_VALUE, ROW_MASK
+from fastboost._core.columns cimport ROW_MASK
+from fastboost._core.cuts cimport TrainingRows, cut_for_stumps, cut_for_trees
 from fastboost._core.edges cimport RUN, find_bins, plant_edges
 from fastboost._core.sorting cimport Packing, pack_column, unpack_column
 
@@ -56,64 +56,17 @@ def sort_columns(const cython.floating[:, ::1] columns, uint32_t[:, ::1] orders)
     return n_present
 
 
-cdef inline double weight_of(const uint32_t* rows, const double* weights, Py_ssize_t start,
-                             Py_ssize_t end) noexcept nogil:
-    cdef double weight = 0
-    cdef Py_ssize_t i
-    if not weights:
-        return end - start
-    for i in range(start, end):
-        weight += weights[rows[i] & ROW_MASK]
-    return weight
-
-
-cdef Py_ssize_t cut_bins(const uint32_t* rows, Py_ssize_t n, Py_ssize_t n_present, const double* w, Py_ssize_t max_bins,
-                         bint fine_tails, int32_t* starts, uint8_t* divisible, Code* code) noexcept nogil:
-    """Cut sorted rows into at most `max_bins` bins of like weight, and one more for NaN. Returns the former count.
-
-    Each value has its own bin if there are enough, and a heavy value always has. With `fine_tails`, bins narrow
-    towards both ends, where a few rows move a split's gain most.
-    """
-    cdef Py_ssize_t i, start = 0, end, run, n_inside, n_values = 0, n_bins = 0
-    cdef double whole, before = 0, target, filled
-    for i in range(n_present):
-        n_values += rows[i] >> 31
-    whole = weight_of(rows, w, 0, n_present)
-    while start < n_present and n_values > max_bins - n_bins:
-        if fine_tails and n_bins < max_bins - 1:
-            target = sqrt((before + 1) * (whole - before)) * M_PI / max_bins
-        else:
-            target = (whole - before) / (max_bins - n_bins) * (1 - 1e-9)
-        end = min(start + 1 + (0 if w else <Py_ssize_t>target), n_present)
-        filled = weight_of(rows, w, start, end)
-        while w and filled < target and end < n_present:
-            filled += w[rows[end] & ROW_MASK]
-            end += 1
-        run = end - 1  # the bin ends with this run of equal values, or before it if the run would fill one
-        while not rows[run] & NEW_VALUE:
-            run -= 1
-        while end < n_present and not rows[end] & NEW_VALUE:
-            end += 1
-        if n_bins == max_bins - 1:
-            end = n_present
-        elif run > start and weight_of(rows, w, run, end) >= target:
-            end = run
-        n_inside = 0
-        for i in range(start, end):
-            n_inside += rows[i] >> 31
-            code[rows[i] & ROW_MASK] = <Code>n_bins
-        starts[n_bins], divisible[n_bins] = <int32_t>start, n_inside > 1
-        before += weight_of(rows, w, start, end)
-        start, n_bins, n_values = end, n_bins + 1, n_values - n_inside
-    for i in range(n_present - 1, start - 1, -1):  # a bin for each value that is left
-        code[rows[i] & ROW_MASK], starts[n_bins + n_values - 1] = <Code>(n_bins + n_values - 1), <int32_t>i
-        n_values -= rows[i] >> 31
-    for i in range(start, n_present):
-        n_bins += rows[i] >> 31
-    starts[n_bins], starts[n_bins + 1], divisible[n_bins] = <int32_t>n_present, <int32_t>n, False
-    for i in range(n_present, n):
-        code[rows[i] & ROW_MASK] = <Code>n_bins
-    return n_bins
+cdef void write_bins(const uint32_t* rows, Py_ssize_t n, Py_ssize_t n_present, Py_ssize_t n_bins, int32_t* starts,
+                     uint8_t* divisible, Code* code) noexcept nogil:
+    """Give each row its bin, from where the first `n_bins` start. NaN gets one more."""
+    cdef Py_ssize_t i, bin, n_values
+    starts[n_bins], starts[n_bins + 1] = <int32_t>n_present, <int32_t>n
+    for bin in range(n_bins + 1):
+        n_values = 0
+        for i in range(starts[bin], starts[bin + 1]):
+            n_values += rows[i] >> 31
+            code[rows[i] & ROW_MASK] = <Code>bin
+        divisible[bin] = n_values > 1 and bin < n_bins
 
 
 cdef Py_ssize_t count_bins(const cython.floating* values, Py_ssize_t n, Py_ssize_t max_bins, int32_t* starts,
@@ -147,14 +100,17 @@ cdef Py_ssize_t count_bins(const cython.floating* values, Py_ssize_t n, Py_ssize
     return n_bins
 
 
-def cut_columns(const cython.floating[:, ::1] columns, const double[::1] weights, const int32_t[::1] max_bins,
-                bint fine_tails, uint32_t[:, ::1] orders, Code[:, ::1] codes):
+def cut_columns(const cython.floating[:, ::1] columns, const int32_t[::1] max_bins, tuple for_trees,
+                uint32_t[:, ::1] orders, Code[:, ::1] codes):
     """Sort and cut each column. `orders` is None, or takes the sorted rows.
+
+    `for_trees` is None for the stump search, and else the arrays of a `TrainingRows`.
 
     Returns each column's number of bins, its fullest bin and the rows in that. Then, for each bin, NaN's and an end
     marker, column after column: where it starts, whether it holds several values, and its lowest and highest.
     """
-    cdef Py_ssize_t first, j, i, n_counted, used = 0, n_columns = columns.shape[0], n = columns.shape[1]
+    cdef Py_ssize_t first, j, i, n_counted, n_bins, n_present, used = 0
+    cdef Py_ssize_t n_columns = columns.shape[0], n = columns.shape[1]
     cdef Py_ssize_t room = np.minimum(max_bins, n).sum() + 2 * n_columns
     cdef Sorter sorter = Sorter(n_columns, n)
     cdef int32_t[:, ::1] facts = np.zeros((3, n_columns), np.int32)
@@ -162,10 +118,18 @@ def cut_columns(const cython.floating[:, ::1] columns, const double[::1] weights
     cdef uint8_t[::1] divisible = np.zeros(room, np.uint8)
     cdef double[::1] lows = np.zeros(room), highs = np.zeros(room)
     cdef bint keeps_orders = orders is not None
-    cdef const double* w = NULL
+    cdef const double[::1] weights
+    cdef const int32_t[::1] labels
+    cdef const float[::1] rare_shares
+    cdef TrainingRows training = TrainingRows(NULL, NULL, NULL)
     cdef uint32_t* order
-    if weights is not None:
-        w = &weights[0]
+    if for_trees:
+        weights, labels, rare_shares = for_trees
+        training.labels = &labels[0]
+        if weights is not None:
+            training.weights = &weights[0]
+        if rare_shares is not None:
+            training.rare_shares = &rare_shares[0]
     if not keeps_orders:
         orders = np.empty((sorter.batch, n), np.uint32)
     for first in range(0, n_columns, sorter.batch):
@@ -178,9 +142,14 @@ def cut_columns(const cython.floating[:, ::1] columns, const double[::1] weights
             sort_batch(sorter, &columns[first, 0], min(sorter.batch, n_columns - first), order)
         with nogil:
             for j in range(first, min(first + sorter.batch, n_columns)):
-                facts[0, j] = n_counted if n_counted >= 0 else cut_bins(
-                    order, n, sorter.packings[j - first].n_present, w, max_bins[j], fine_tails, &starts[used],
-                    &divisible[used], &codes[j, 0])
+                n_bins, n_present = n_counted, sorter.packings[j - first].n_present
+                if n_counted < 0:
+                    if training.labels:
+                        n_bins = cut_for_trees(order, n_present, &training, max_bins[j], &starts[used])
+                    else:
+                        n_bins = cut_for_stumps(order, n_present, max_bins[j], &starts[used])
+                    write_bins(order, n, n_present, n_bins, &starts[used], &divisible[used], &codes[j, 0])
+                facts[0, j] = n_bins
                 for i in range(used, used + facts[0, j]):
                     highs[i] = lows[i]
                     if n_counted < 0:

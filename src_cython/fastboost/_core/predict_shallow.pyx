@@ -55,7 +55,7 @@ cdef class ShallowPredictor(Predictor):
         for plane in range(len(features)):
             plant_edges(&edges[plane, 0], self.levels[plane], &self.edges[plane, 0])
         self.choices, self.offsets = choices.view("u1"), model.offsets
-        self.n_features, self.n_outputs = model.n_features, model.n_outputs
+        self.take_model(model)
         self.block_rows, self.fixed_bytes = BLOCK, (FIRST_PLANE + len(features)) * BLOCK
         self.row_cost = 2 + (3 * levels.sum() + 2 * len(features)) // 4 + len(outputs) + len(choices) // 48
 
@@ -79,7 +79,7 @@ cdef class ShallowPredictor(Predictor):
         cdef double* out
         cdef Py_ssize_t t, i, k, n_splits, n_numbered = 0, n_outputs = self.n_outputs, width = self.values.shape[1]
         self.encode(X, start, n, memory + FIRST_PLANE * BLOCK)
-        memset(scores, 0, n * n_outputs * sizeof(double))
+        self.start_scores(n, scores)
         for t in range(self.outputs.shape[0]):
             n_splits = self.offsets[t + 1, 0] - self.offsets[t, 0]
             while n_numbered <= n_splits:

@@ -50,10 +50,10 @@ cdef class StumpPredictor(Predictor):
     cdef const Stump[::1] stumps
     cdef const uint32_t[::1] sets
 
-    def __init__(self, stumps, features, sets, Py_ssize_t n_features, Py_ssize_t n_outputs):
+    def __init__(self, stumps, features, model):
         """`stumps` are sorted by output."""
-        self.stumps, self.features, self.sets = stumps, features, np.append(sets, np.uint32(0))
-        self.n_features, self.n_outputs = n_features, n_outputs
+        self.stumps, self.features, self.sets = stumps, features, np.append(model.sets, np.uint32(0))
+        self.take_model(model)
         self.block_rows, self.scratch_bytes = BLOCK, len(features) * sizeof(double)
         self.row_cost = 2 + len(features) // 2 + len(stumps) // 8
 
@@ -76,14 +76,14 @@ cdef class StumpPredictor(Predictor):
                 read_column(&X.cells, self.features[i], start, n, x + i * n)
         for output in range(self.n_outputs):
             if n == 1:
-                score = 0
+                score = self.base_scores[output]
                 while t < n_stumps and stumps[t].output == output:
                     score += stump_score(stumps + t, sets, x[stumps[t].slot])
                     t += 1
                 scores[output] = score
                 continue
             for i in range(BLOCK):
-                sums[i] = 0
+                sums[i] = self.base_scores[output]
             while t < n_stumps and stumps[t].output == output:
                 if n == BLOCK:
                     add_stump(stumps + t, sets, x + stumps[t].slot * BLOCK, BLOCK, sums)

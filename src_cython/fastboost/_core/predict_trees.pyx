@@ -90,7 +90,7 @@ cdef class TreePredictor(Predictor):
                              offsets[t + 1, 0] - offsets[t, 0],
                              <const LeafNode*>&leaves[0] + offsets[t, 1], &offsets[t, 0], &slots[0], stack)
                 levels += self.headers[t].depth
-        self.n_features, self.n_outputs = model.n_features, model.n_outputs
+        self.take_model(model)
         self.scratch_bytes, self.row_cost = (len(self.features) + 1) * sizeof(uint64_t), 2 + len(self.features) + levels
         # Rows should stay in the fastest cache while small trees stream past; large trees need many rows to pay off.
         cdef Py_ssize_t budget = 24_000 if n_steps < 400 * self.n_trees else 1_000_000
@@ -261,7 +261,7 @@ cdef class TreePredictor(Predictor):
         cdef const char* ahead
         cdef const Header* header
         cdef double* out
-        memset(scores, 0, n * n_outputs * sizeof(double))
+        self.start_scores(n, scores)
         for tile in range((n + TILE - 1) // TILE):  # each tile's keys, then whether any is NaN
             keys = <uint64_t*>scratch + tile * stride
             keys[TILE * n_slots] = self.read_tile(X, start + tile * TILE, min(<Py_ssize_t>TILE, n - tile * TILE), keys)

@@ -16,11 +16,14 @@ cdef struct Table:  # a matrix, or with `starts`, sparse rows whose entries lie 
 cdef class Predictor:
     cdef readonly Py_ssize_t n_features, n_outputs
     cdef readonly const Py_ssize_t[::1] features  # those in use, by slot
+    cdef const double[::1] base_scores
     cdef Py_ssize_t block_rows  # the most rows in one task: a multiple of 8
     cdef Py_ssize_t scratch_bytes, fixed_bytes  # for each row of a block, and for the block
     cdef readonly Py_ssize_t row_cost  # roughly in nanoseconds
     cdef public Predictor for_batches  # None, or one that is quicker on many dense rows
 
+    cdef take_model(self, model)
+    cdef void start_scores(self, Py_ssize_t n, double* scores) noexcept nogil
     cdef void clear(self, Py_ssize_t n_rows, void* scratch) noexcept nogil
     cdef void score_block(self, const Table* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
                           double* scores) noexcept nogil

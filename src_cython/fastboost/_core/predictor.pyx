@@ -3,6 +3,7 @@ import numpy as np
 
 cimport numpy as cnp
 from libc.stdlib cimport free, malloc
+from libc.string cimport memcpy
 
 from fastboost._core.team cimport Alarm, run, run_watched
 
@@ -49,6 +50,17 @@ cdef void score_block(void* context, Py_ssize_t block, int worker) noexcept nogi
 
 cdef class Predictor:
     """Immutable once built, so any number of threads may share one."""
+
+    cdef take_model(self, model):
+        self.n_features, self.n_outputs, self.base_scores = model.n_features, model.n_outputs, model.base_scores
+
+    cdef void start_scores(self, Py_ssize_t n, double* scores) noexcept nogil:
+        cdef Py_ssize_t i, done = self.n_outputs, size = n * self.n_outputs
+        for i in range(done):
+            scores[i] = self.base_scores[i]
+        while done < size:
+            memcpy(scores + done, scores, min(done, size - done) * sizeof(double))
+            done *= 2
 
     cdef void score_block(self, const Table* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
                           double* scores) noexcept nogil:

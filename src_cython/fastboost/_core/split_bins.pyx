@@ -2,8 +2,7 @@
 
 A column of codes holds one feature's bins, or the combinations that occur among several features of few values.
 Large nodes keep their bin tallies, so that the larger child's are the parent's less the smaller's. Small nodes tally
-into scratch space and visit only the bins that they touch. Rows that no bin can part go to the exact search, and
-so do the features that have more categories than a byte can tell apart.
+into scratch space and visit only the bins that they touch. Rows that no bin can part go to the exact search.
 """
 cimport cython
 from libc.math cimport INFINITY
@@ -14,7 +13,6 @@ from libc.string cimport memcpy, memset
 from fastboost._core.codes cimport is_constant, list_seen, tally_columns
 from fastboost._core.columns cimport GROUP, between
 from fastboost._core.criteria cimport NEWTON, tie_floor
-from fastboost._core.lists cimport segment_of
 from fastboost._core.parting cimport part_rows
 from fastboost._core.screen cimport can_screen, screen
 from fastboost._core.split_sorted cimport SortedSplitter
@@ -86,8 +84,6 @@ cdef class BinSplitter(SortedSplitter):
         while spare:
             move_first(&spare, &self.desks[worker].spare_bins)
             worker = (worker + 1) % self.n_threads
-        if self.root_entries is not None:
-            SortedSplitter.plant(self, root)
 
     cdef void take_bins(self, Node* node, int worker) noexcept nogil:
         cdef char* block
@@ -111,10 +107,8 @@ cdef class BinSplitter(SortedSplitter):
         if parent and parent.is_exact:
             SortedSplitter.search(self, parent, small, large, wanted, worker, n_threads)
             return
-        if parent and parent.n_segments:
-            self.hand_down(parent, worker, n_threads)
         # A child far lighter than the rows that were tallied would be lost in the rounding of a subtraction.
-        cdef bint subtract = (wanted & 2 and parent.bins and large.n >= self.stored_from and not large.n_segments
+        cdef bint subtract = (wanted & 2 and parent.bins and large.n >= self.stored_from
                               and weight_of(&self.t, large.tally) > 1e-3 * parent.bins_scale)
         if subtract:
             large.bins, large.bins_scale, parent.bins = parent.bins, parent.bins_scale, NULL
@@ -154,8 +148,6 @@ cdef class BinSplitter(SortedSplitter):
             if job.subtract:
                 self.search_stored(job.large, worker)
             return
-        if job.wanted & 1:
-            self.search_lists(job.small, worker, n_threads)
         self.close_search(job.small, 0, worker, n_threads)
         if job.subtract:
             self.close_search(job.large, 1, worker, n_threads)
@@ -173,7 +165,7 @@ cdef class BinSplitter(SortedSplitter):
                 n_used, bin = n_used + (weight_of(&self.t, tallies + bin * self.t.width) > noise), bin + 1
             if n_used == 2:
                 self.search_feature(desk, node, 0, feature, tallies, self.counting, self.n_bins[feature] + 1)
-            number, n_tried = number + 1, n_tried + (n_used == 2 or self.search_listed(node, feature, desk))
+            number, n_tried = number + 1, n_tried + (n_used == 2)
             feature = self.draw(desk, node, number, n_tried)
         self.close_search(node, 0, worker, 1)
 
@@ -189,9 +181,7 @@ cdef class BinSplitter(SortedSplitter):
                 feature, number = self.draw(desk, node, number, n_tried), number + 1
                 if feature < 0:
                     break
-                if node.n_segments and self.search_listed(node, feature, desk):
-                    n_tried, wanted = n_tried + 1, wanted - 1
-                elif not self.is_spent(node, feature):
+                if not self.is_spent(node, feature):
                     features[n], n, wanted = feature, n + 1, wanted - 1
             if n:
                 n_tried += self.search_features(node, features, n, worker)
@@ -404,9 +394,9 @@ cdef class BinSplitter(SortedSplitter):
                 choice.cut, choice.missing_left = occupied[first_to_reach(desk.gains, tie_floor(gain))], missing_left
 
     cdef Py_ssize_t partition(self, Node* node, int worker, int n_threads) noexcept nogil:
-        if segment_of(node, node.choice.feature):
+        if node.is_exact:
             return SortedSplitter.partition(self, node, worker, n_threads)
-        cdef Py_ssize_t i, feature = node.choice.feature
+        cdef Py_ssize_t feature = node.choice.feature
         cdef Test test = self.test_of(node)
         cdef Parting parting = self.move_rows(node, &test, n_threads)
         if self.categorical[feature]:
@@ -417,8 +407,6 @@ cdef class BinSplitter(SortedSplitter):
             return self.partition(node, worker, n_threads)
         elif 0 < parting.n_left < node.n:
             self.describe_threshold(node, parting)
-        for i in range(node.n if node.n_segments else 0):
-            self.sides[self.rows[node.start + i]] = i >= parting.n_left
         return parting.n_left
 
     cdef Test test_of(self, Node* node) noexcept nogil:

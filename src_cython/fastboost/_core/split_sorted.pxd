@@ -13,7 +13,6 @@ cdef class SortedSplitter(Splitter):
     cdef const double[::1] sample_weight
     cdef uint8_t[::1] sides
     cdef uint8_t[::1] is_allowed  # by feature; None unless the lists leave zeros out
-    cdef Py_ssize_t most_categories
     # The raw values: a dense matrix, or the columns of a sparse one
     cdef const int32_t[::1] matrix_rows
     cdef object dense
@@ -30,7 +29,6 @@ cdef class SortedSplitter(Splitter):
     cdef void hand_down(self, Node* parent, int worker, int n_threads) noexcept nogil
     cdef void search_sorted(self, Node* node, int worker, int n_threads) noexcept nogil
     cdef void draw_lists(self, Node* node, Desk* desk) noexcept nogil
-    cdef void search_lists(self, Node* node, int worker, int n_threads) noexcept nogil
     cdef bint search_listed(self, const Node* node, Py_ssize_t feature, Desk* desk) noexcept nogil
     cdef Py_ssize_t tally(self, const uint32_t* entries, Py_ssize_t start, Py_ssize_t end, Py_ssize_t size,
                           Py_ssize_t limit, double* tallies, Block* blocks) noexcept nogil

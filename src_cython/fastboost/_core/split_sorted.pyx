@@ -55,7 +55,7 @@ cdef class SortedSplitter(Splitter):
         """`table` is a `fastboost.data.tree_table.TreeTable`."""
         Splitter.__init__(self, len(table.rows), table.categorical)
         self.root_entries, self.root_segments, self.matrix_rows = table.entries, table.segments, table.rows
-        self.most_categories, self.sides = table.most_categories, np.zeros(self.n_rows, np.uint8)
+        self.sides = np.zeros(self.n_rows, np.uint8)
         if table.entries is not None:
             self.parted_entries = np.empty_like(table.entries)
         self.is_allowed = np.zeros(self.n_features, np.uint8) if table.omits_zeros else None
@@ -66,9 +66,6 @@ cdef class SortedSplitter(Splitter):
             dense = self.dense = table.values
             self.matrix = Matrix(<char*>cnp.PyArray_DATA(dense), len(dense), cnp.PyArray_STRIDE(dense, 0),
                                  cnp.PyArray_STRIDE(dense, 1), dense.dtype == np.float32)
-
-    cdef Py_ssize_t most_items(self) noexcept:
-        return max(1024, self.most_categories + 1)
 
     cdef void allow(self, const int32_t[::1] features, Py_ssize_t n_drawn) noexcept:
         cdef Py_ssize_t i
@@ -201,7 +198,7 @@ cdef class SortedSplitter(Splitter):
                 number, n_tried = number + 1, n_tried + self.search_listed(node, feature, desk)
                 feature = self.draw(desk, node, number, n_tried)
         else:
-            self.search_lists(node, worker, n_threads)
+            self.share_out(search_task, node, worker, n_threads)
         self.close_search(node, 0, worker, n_threads)
 
     cdef void draw_lists(self, Node* node, Desk* desk) noexcept nogil:
@@ -217,9 +214,6 @@ cdef class SortedSplitter(Splitter):
                 n_tried += 1
             number += 1
             i = self.draw(desk, node, number, n_tried)
-
-    cdef void search_lists(self, Node* node, int worker, int n_threads) noexcept nogil:
-        self.share_out(search_task, node, worker, n_threads)
 
     cdef bint search_listed(self, const Node* node, Py_ssize_t feature, Desk* desk) noexcept nogil:
         """Search a feature if it has a list and varies, and say whether it did."""
@@ -327,7 +321,7 @@ cdef class SortedSplitter(Splitter):
             start = runs[n - 1].end
 
     cdef int tally_categories(self, const Node* node, const Segment* segment, Desk* desk) noexcept nogil:
-        cdef Py_ssize_t i, n = self.tally(node.entries + segment.start, 0, segment.n, 1, self.most_categories + 1,
+        cdef Py_ssize_t i, n = self.tally(node.entries + segment.start, 0, segment.n, 1, 256,
                                           desk.items, <Block*>desk.ranked)  # of like size, and free until the ranking
         for i in range(n):
             desk.order[i] = <int>i

@@ -75,7 +75,6 @@ cdef class Splitter:
     cdef void* reserve(self, Py_ssize_t size) except NULL
     cdef void* allocate(self, Py_ssize_t size) noexcept nogil
     cdef prepare(self, Tallies t, int n_threads)
-    cdef Py_ssize_t most_items(self) noexcept
     cdef void allow(self, const int32_t[::1] features, Py_ssize_t n_drawn) noexcept
     cdef void plant(self, Node* root) noexcept nogil
     cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker, int n_threads) noexcept nogil

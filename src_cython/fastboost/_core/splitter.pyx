@@ -18,6 +18,7 @@ from fastboost._core.vector cimport larger
 
 
 cdef Py_ssize_t POLL_WORK = 20_000_000  # sums between looks for Ctrl-C
+cdef Py_ssize_t MOST_ITEMS = 1024  # the bins of the features that share a column
 cdef Py_ssize_t GATHERED_ROWS = 2048  # summed at a time, however many threads there are
 
 cdef struct Gathering:
@@ -66,11 +67,8 @@ cdef class Splitter:
             self.failed = True
         return block
 
-    cdef Py_ssize_t most_items(self) noexcept:
-        return 1024
-
     cdef prepare(self, Tallies t, int n_threads):
-        cdef Py_ssize_t n = self.most_items() + 8, size = (self.n_rows + 1) * t.row_width
+        cdef Py_ssize_t n = MOST_ITEMS + 8, size = (self.n_rows + 1) * t.row_width
         cdef Desk* desk
         cdef int worker
         self.t, self.n_threads = t, n_threads
@@ -237,20 +235,18 @@ cdef class Splitter:
         """Cut the categories in `desk.order`, ranked by each class in turn. For two classes that is exact."""
         cdef Choice* found = NULL
         cdef Choice* choice
-        cdef int ranking, first
+        cdef int ranking
         cdef double gain
         for ranking in range(self.t.n_outputs if self.t.layout >= CLASSES else 1):
             if self.t.layout == CLASSES and node.tally[ranking] == 0:
                 continue
             self.rank(desk, items, n, ranking)
             memset(desk.left, 0, max(self.t.width, 4) * sizeof(double))
-            for first in range(0, n - 1, 256):
-                gain = gains_along(&self.t, items, desk.order + first, min(256, n - 1 - first), node.tally, desk.left,
-                                   desk.right, desk.gains)
-                choice = self.offer(desk, sibling, feature, gain)
-                if choice:
-                    choice.cut, choice.ranking = first + 1 + first_to_reach(desk.gains, tie_floor(gain)), ranking
-                    found = choice
+            gain = gains_along(&self.t, items, desk.order, n - 1, node.tally, desk.left, desk.right, desk.gains)
+            choice = self.offer(desk, sibling, feature, gain)
+            if choice:
+                choice.cut, choice.ranking = 1 + first_to_reach(desk.gains, tie_floor(gain)), ranking
+                found = choice
         if found and self.t.layout >= CLASSES:
             self.rank(desk, items, n, found.ranking)
         return found

@@ -1,0 +1,32 @@
+"""What "auto" means for the settings that keep a booster from growing sure of noise."""
+
+from typing import Any, NamedTuple
+
+from fastboost import costs
+from fastboost.boosting.descent import Recipe
+from fastboost.data.dataset import Dataset
+from fastboost.trees.limits import TreeParameters
+
+
+class Restraint(NamedTuple):
+    """The defaults are the textbook's, which suit stumps."""
+
+    learning_rate: float = 1.0
+    smoothing: float = 1e-4
+    l2_regularization: float = 0.0
+
+
+def restraint_for(base: Any, recipe: Recipe, data: Dataset) -> Restraint:
+    """The more leaves a tree has, the more noise it fits, so the less of it is taken."""
+    n_leaves = base._most_leaves() if isinstance(base, TreeParameters) else 2
+    if n_leaves == 2:
+        return Restraint()
+    rate = max(1 / n_leaves, 0.1)
+    if base.min_samples_leaf != "auto":  # all that follows counts rows, so a weight of 2 would not equal a repeated row
+        return Restraint(rate)
+    n_rows = float(data.class_sizes().sum())
+    if n_rows < 1000 and isinstance(recipe.cost, costs.Exponential):  # its scores are half log-odds, so they go further
+        rate *= 0.6
+    # Each leaf is held back as if by a row or so of no clear class.
+    has_newton_leaves = recipe.optimizer.uses_curvature and not recipe.discrete
+    return Restraint(rate, max(2 / n_rows, 1e-4), 0.3 * data.typical_weight() * has_newton_leaves)

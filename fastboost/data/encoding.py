@@ -1,0 +1,253 @@
+"""Target encoding: a column of many categories becomes each category's mean target, which trees split as a number.
+
+The best subset of many categories fits noise so well that it beats every honest feature. So would a mean that a row's
+own label went into. Training rows therefore fall into folds, and each gets the mean of the other folds alone.
+"""
+
+import dataclasses
+import functools
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._support import cached
+from fastboost.data.dataset import Dataset
+from fastboost.data.schema import Encoding, Schema, places_among
+
+N_FOLDS = 5
+MOST_DIRECTIONS = 8  # features for one column, however many classes there are
+MOST_IN_SETS = 255  # a bin index is one byte
+WELL_FILLED = 30  # rows for each category
+
+
+class Pieces:
+    """The training rows, which may be spread over a cluster. Each method calls a function on every piece of them."""
+
+    def __init__(self, data: Dataset) -> None:
+        self._data = data
+
+    @cached
+    def typical_weight(self) -> float:
+        return self._data.typical_weight()
+
+    def sum(self, function: Callable[[Dataset], NDArray]) -> NDArray:
+        return self._data.shards.sum(function(self._data))
+
+    def gather(self, function: Callable[[Dataset], NDArray]) -> NDArray:
+        return self._data.shards.gather(function(self._data))
+
+
+class Folded(NamedTuple):
+    """An encoding, and its values again for each fold, made from the other folds. None if they need no label."""
+
+    encoding: Encoding
+    by_fold: NDArray | None = None
+
+
+class Encoder(NamedTuple):
+    schema: Schema
+    fitted: tuple[Folded, ...] = ()
+    #: Features that only earlier trees may use, since those were encoded from other labels, or not at all
+    retired: tuple[int, ...] = ()
+
+    def cross_fitted(self, data: Dataset) -> Dataset:
+        """The training rows, or a piece of them, as features."""
+        encoded = data.as_features(self.schema)._replace(retired=self.retired)
+        data = data.with_weight()
+        for (feature, column, keys, values), by_fold in self.fitted:
+            if by_fold is not None:
+                places = places_among(keys, len(values) - 2, data.matrix[data.rows, column])
+                encoded.matrix[data.rows, feature] = by_fold[_folds(data), places]
+        return encoded
+
+
+def encode_categories(data: Dataset, resumed: bool = False) -> Dataset:
+    """Training data as features."""
+    if not data.schema.kinds:
+        return data
+    return fit_encoder(data.schema, Pieces(data.with_weight()), resumed).cross_fitted(data)
+
+
+def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool) -> Encoder:
+    """In a warm start, the schema's encodings stay as they are for the fitted trees, and new ones are added."""
+    columns = [j for j, kind in sorted(schema.kinds.items()) if j in schema.categories or kind == "whole"]
+    encodings, fitted, retired, categories = list(schema.encodings), [], [], dict(schema.categories)
+    for j in columns:
+        earlier = [encoding for encoding in encodings if encoding.column == j]
+        has_order = schema.kinds[j] in ("whole", "ordered")
+        found = list(_with_order(schema, j, pieces) if has_order else _without_order(schema, j, pieces, bool(earlier)))
+        for number, (encoding, by_fold) in enumerate(found):
+            if same := next((old for old in earlier if _are_alike(old, encoding)), None):
+                earlier = [old for old in earlier if old is not same]
+                encoding = same
+            else:
+                if number or has_order or resumed:
+                    encoding = encoding._replace(
+                        feature=max(schema.n_columns - 1, *(e.feature for e in encodings), j) + 1
+                    )
+                encodings.append(encoding)
+            fitted.append(Folded(encoding, by_fold))
+        retired += [old.feature for old in earlier]
+        own = [encoding for encoding in encodings if encoding.column == j]
+        is_replaced = any(encoding.feature == j for encoding in own)
+        if own and not has_order and not is_replaced:
+            retired.append(j)
+        if is_replaced and all(len(encoding.values) == 2 for encoding in own):
+            categories[j] = ()  # nothing reads them, and a column of identifiers would make the model large
+    if fitted:
+        schema = dataclasses.replace(schema, encodings=tuple(encodings), categories=categories)
+    return Encoder(schema, tuple(fitted), tuple(retired))
+
+
+def _are_alike(first: Encoding, second: Encoding) -> bool:
+    same_keys = first.keys is None or np.array_equal(first.keys, second.keys)  # type: ignore[arg-type]
+    return same_keys and np.array_equal(first.values, second.values, equal_nan=True)
+
+
+def _without_order(schema: Schema, j: int, pieces: Pieces, was_encoded: bool) -> Iterator[Folded]:
+    """The features that replace a column of categories, or none if it is split by sets."""
+    n_keys = len(schema.categories[j])
+    if n_keys <= _few(0) and not was_encoded:
+        return
+    column = _Column(j, None, n_keys, pieces)
+    n_present, n_rows = np.count_nonzero(column.sizes), column.sizes.sum()
+    if n_present <= _few(n_rows) and not was_encoded:
+        return
+    means = list(column.means())
+    yield from means
+    if n_rows >= WELL_FILLED * n_present > 0:
+        # A category may matter only together with another column, which no mean shows. Its index tells it apart.
+        indices = np.where(column.sizes > 0, np.cumsum(column.sizes > 0), np.nan)
+        yield Folded(Encoding(j, j, None, np.append(indices, [np.nan, np.nan]).astype(np.float32)))
+    elif not means:
+        yield Folded(Encoding(j, j, None, np.array([0, column.missing], np.float32)))
+
+
+def _few(n_rows: float) -> float:
+    """The most categories whose subsets are safe to search."""
+    return min(max(12, math.sqrt(n_rows / 16)), MOST_IN_SETS)
+
+
+def _with_order(schema: Schema, j: int, pieces: Pieces) -> Iterator[Folded]:
+    """The features to add to a column that has an order, for what its values' identity says beyond that."""
+    if j in schema.categories:
+        return _Column(j, None, len(schema.categories[j]), pieces).means(has_order=True)
+    keys = np.unique(pieces.gather(functools.partial(_distinct, j)))
+    return _Column(j, keys, len(keys), pieces).means(has_order=True)
+
+
+def _distinct(j: int, data: Dataset) -> NDArray:
+    values = np.unique(data.matrix[data.rows, j]).astype(float)
+    return values[np.isfinite(values) & (values == np.floor(values))]
+
+
+def _folds(data: Dataset) -> NDArray:
+    """The same for the same rows, in whatever order a dataset lists them, and whatever other rows its matrix has."""
+    is_listed = np.zeros(len(data.matrix), bool)
+    is_listed[data.rows] = True
+    folds = np.random.default_rng(0).integers(N_FOLDS, size=len(data.rows), dtype=np.uint8)
+    return folds[np.cumsum(is_listed)[data.rows] - 1]
+
+
+@dataclasses.dataclass(frozen=True)
+class _Counter:
+    """The sums that a column needs from each piece of the rows."""
+
+    j: int
+    keys: NDArray | None
+    n_keys: int
+    typical_weight: float
+
+    def _read(self, data: Dataset) -> tuple[NDArray, NDArray]:
+        places = places_among(self.keys, self.n_keys, data.matrix[data.rows, self.j])
+        if data.weights is None:
+            return places, np.ones(len(places))
+        # Capped, or a few heavy rows would hide what all the others say. Rounded, so that their unit does not show.
+        return places, np.minimum(data.weights / self.typical_weight, 30).astype(np.float32).astype(float)
+
+    def sizes(self, data: Dataset) -> NDArray:
+        return np.bincount(self._read(data)[0], minlength=self.n_keys + 2)
+
+    def by_class(self, groups: NDArray, data: Dataset) -> NDArray:
+        """The weights, and their squares, by class and by the group that each key is in."""
+        (places, weights), shape = self._read(data), (groups.max() + 1, len(data.classes))
+        cells = groups[places] * shape[1] + data.labels
+        return np.array([np.bincount(cells, weights**power, math.prod(shape)).reshape(shape) for power in (1, 2)])
+
+    def by_fold(self, targets: NDArray, data: Dataset) -> NDArray:
+        """The weights, then the weighted sums of each row of `targets`, by fold and key."""
+        (places, weights), shape = self._read(data), (N_FOLDS, self.n_keys + 2)
+        cells = _folds(data) * np.intp(shape[1]) + places
+        parts = (weights, *(weights * target[data.labels] for target in targets))
+        return np.array([np.bincount(cells, part, math.prod(shape)).reshape(shape) for part in parts])
+
+
+class _Column:
+    """What one column's keys say of the target."""
+
+    def __init__(self, j: int, keys: NDArray | None, n_keys: int, pieces: Pieces) -> None:
+        self._pieces, self._counter = pieces, _Counter(j, keys, n_keys, pieces.typical_weight)
+        sizes = pieces.sum(self._counter.sizes)
+        self.sizes = sizes[:-2]
+        #: A feature's value for NaN. Trees learn where that goes if training had any, and else it is the overall mean.
+        self.missing = np.nan if sizes[-1] else 0.0
+
+    def means(self, has_order: bool = False) -> Iterator[Folded]:
+        """A feature for each direction among the classes in which the keys differ by more than chance."""
+        if not (telling := list(self._telling(has_order))):
+            return
+        counter, (targets, smoothings) = self._counter, zip(*telling)
+        weights, *sums = self._pieces.sum(functools.partial(counter.by_fold, np.array(targets)))
+        for totals, smoothing in zip(sums, smoothings):
+            values = totals.sum(axis=0) / (weights.sum(axis=0) + smoothing)
+            by_fold = (totals.sum(axis=0) - totals) / (weights.sum(axis=0) - weights + smoothing)
+            values[-2:] = by_fold[:, -2:] = 0, self.missing
+            yield Folded(
+                Encoding(counter.j, counter.j, counter.keys, values.astype(np.float32)), by_fold.astype(np.float32)
+            )
+
+    def _telling(self, has_order: bool) -> Iterator[tuple[NDArray, float]]:
+        """Each useful target, as a value for each class, and the weight of the overall mean in a key's mean.
+
+        Whether two rows of one key have like targets is judged by the sum of their products over all such pairs.
+        """
+        is_repeated = self.sizes >= 2
+        sizes = self.sizes[is_repeated]
+        if len(sizes) < 2 + has_order:
+            return
+        # Keys of one row have no pairs, so they share group 0. The last group is for NaN, which says nothing of keys.
+        groups = np.append(np.cumsum(is_repeated) * is_repeated, [len(sizes) + 1] * 2)
+        weights, squares = self._pieces.sum(functools.partial(self._counter.by_class, groups))[:, :-1]
+        totals, total_squares, n_rows = weights.sum(axis=0), squares.sum(axis=0), self.sizes.sum()
+        weights, squares = weights[1:], squares[1:]
+        targets, threshold = _candidates(totals / totals.sum(), weights, squares, sizes)
+        for target in targets:
+            sums, variance = weights @ target, total_squares @ target**2 / n_rows
+            likeness = np.sum((sums**2 - squares @ target**2) / sizes)
+            if not likeness > threshold * variance * math.sqrt(2 * np.sum(1 - 1 / sizes)):
+                continue
+            between, means = likeness / np.sum(sizes - 1), sums / sizes
+            if has_order and np.mean(means[1:] * means[:-1]) > between / 2:  # neighbours agree, so order tells as much
+                continue
+            # The empirical Bayes weight: the variance within keys over that between them
+            yield target, max(variance / between - 1, 0.25) * totals.sum() / n_rows
+
+
+def _candidates(shares: NDArray, weights: NDArray, squares: NDArray, sizes: NDArray) -> tuple[NDArray, float]:
+    """Targets with a mean of 0, and by how many standard deviations keys must differ in one for it to count."""
+    present = np.flatnonzero(shares)
+    indicators = np.eye(len(shares))[present] - shares[present, None]
+    if len(present) <= MOST_DIRECTIONS:
+        return indicators[len(present) <= 2 :], 2.0
+    # A few leading directions of the keys' class shares, then random blends of all, so that no two classes coincide.
+    # Having been picked to fit, they must pass a higher bar.
+    scaled = indicators / np.sqrt(shares[present, None])
+    pairs = (weights.T / sizes) @ weights - np.diag((1 / sizes) @ squares)
+    strengths, axes = np.linalg.eigh(scaled @ pairs @ scaled.T)
+    leading = axes[:, :-4:-1] * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])[:-4:-1]
+    lots = np.random.default_rng(0).standard_normal((len(present), MOST_DIRECTIONS - 3))
+    blends = (axes * strengths.clip(min=0) / (np.abs(strengths).max() or 1)) @ axes.T @ lots
+    return np.hstack([leading, blends]).T @ scaled, 2 + math.sqrt(2 * len(present))

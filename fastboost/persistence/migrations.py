@@ -1,0 +1,56 @@
+"""Each function turns a document of one format version into one of the next. Its model predicts as it did."""
+
+from typing import Any
+
+import numpy as np
+
+_STARTED_FROM_ZERO = {
+    f"{name}Classifier"
+    for name in (
+        "AnyBoost",
+        "AdaBoost",
+        "RealAdaBoost",
+        "GentleBoost",
+        "LogitBoost",
+        "CGBoost",
+        "MadaBoost",
+        "RUSBoost",
+    )
+}
+
+
+def from_version_1(node: Any) -> Any:
+    if isinstance(node, list):
+        return [*map(from_version_1, node)]
+    if not isinstance(node, dict):
+        return node
+    ((tag, content),) = node.items()
+    if tag == "pickled":  # the value itself, whose own parts pickle has brought up to date
+        return node
+    if not tag[0].isupper():
+        return {tag: from_version_1(content)}
+    return {tag: fields_from_version_1(tag, {name: from_version_1(field) for name, field in content.items()})}
+
+
+def fields_from_version_1(record: str, fields: dict[str, Any]) -> dict[str, Any]:
+    if record == "Schema":
+        categories, times = fields["categories"]["dict"], fields.pop("times")["tuple"]
+        kinds = [*([j, "verbatim"] for j, _ in categories), *([j, "time"] for j in times)]
+        fields |= {"n_columns": fields.pop("n_features"), "has_text_names": bool(fields["names"])}
+        fields["kinds"] = {"dict": kinds}
+    elif record == "Model":
+        fields["base_scores"] = np.zeros(min(fields["n_outputs"], 2**24))  # not so many that a wrong count fills memory
+    elif record == "Bags":
+        fields |= {"weights": None, "fingerprint": None}
+    elif record in _STARTED_FROM_ZERO:
+        fields["init"] = "zero"
+        if record == "RUSBoostClassifier" and fields["multi_class"] == "auto":
+            fields["multi_class"] = "samme"
+    return fields
+
+
+def schema_from_version_1(state: dict[str, Any]) -> dict[str, Any]:
+    """The same for the pickle of a user's subclass, which holds its parts as objects and not as a document."""
+    kinds = dict.fromkeys(state["categories"], "verbatim") | dict.fromkeys(state["times"], "time")
+    kept = {name: state[name] for name in ("names", "categories", "is_single")}
+    return kept | {"n_columns": state["n_features"], "has_text_names": bool(state["names"]), "kinds": kinds}

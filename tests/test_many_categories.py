@@ -1,0 +1,162 @@
+"""Columns with many categories neither overfit nor lose their signal."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from samples import CLASSIFIERS, brief, noisy, products, real_table
+from sklearn.metrics import roc_auc_score
+
+import fastboost as fb
+from fastboost.cascade import BoostedCascade
+from fastboost.data.dataset import Dataset
+from fastboost.data.encoding import _folds, encode_categories
+
+
+def with_noise(X, n_categories, seed=0):
+    codes = np.random.default_rng(seed).integers(n_categories, size=len(X))
+    return pd.DataFrame(X).add_prefix("x").assign(noise=[f"n{code}" for code in codes])
+
+
+@pytest.mark.parametrize("name", CLASSIFIERS)
+@pytest.mark.parametrize("n_categories", [60, 1000, 10**9])
+def test_a_column_with_no_signal_costs_nothing(name, n_categories):
+    X, y = noisy(14_000, 4)
+    scores = [
+        brief(name, n_estimators=30, calibrate=False, target_error=0.2, nu=0.6)
+        .fit(table[:4000], y[:4000])
+        .score(table[4000:], y[4000:])
+        for table in (X, with_noise(X, n_categories))
+    ]
+    assert scores[1] > scores[0] - 0.01
+
+
+def test_nor_in_a_cascade():
+    X, y = noisy(6000, 4)
+    plain, noised = (BoostedCascade(n_stages=2).fit(t[:2000], y[:2000]) for t in (X, with_noise(X, 10**9)))
+    np.testing.assert_array_equal(noised.predict(with_noise(X, 10**9, seed=1)), plain.predict(X))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        fb.AdaBoostClassifier(),
+        fb.LogitBoostClassifier(max_leaf_nodes=31),
+        fb.RandomForestClassifier(30, random_state=0),
+    ],
+    ids=repr,
+)
+def test_nor_do_the_flights_tail_numbers(model):
+    X, y, X_test, y_test = real_table("flights", 60_000)
+    without, whole = (
+        roc_auc_score(y_test, model.fit(X.drop(columns=drop), y).predict_proba(X_test.drop(columns=drop))[:, 1])
+        for drop in ("tailnum", [])
+    )
+    assert whole > without - 0.01
+
+
+@pytest.mark.parametrize("n_classes", [2, 3, 20])
+@pytest.mark.parametrize(
+    "model",
+    [fb.RandomForestClassifier(9, max_depth=30, random_state=0), fb.LogitBoostClassifier(max_depth=2)],
+    ids=repr,
+)
+def test_product_codes_keep_their_signal(model, n_classes):
+    X, y = products(20_000, 1000, n_classes)
+    assert model.fit(X[:15_000], y[:15_000]).score(X[15_000:], y[15_000:]) > 0.99
+    assert model.feature_importances_[0] > 0.95
+
+
+def test_so_do_categories_that_matter_only_with_another_column():
+    X, flipped = products(12_000, 60)
+    y = flipped ^ (X["x"] > 0)
+    assert fb.LogitBoostClassifier(max_depth=6).fit(X[:9000], y[:9000]).score(X[9000:], y[9000:]) > 0.95
+
+
+def test_a_few_vast_weights_do_not_hide_the_signal():
+    X, y = products(8000, 400)
+    model = fb.LogitBoostClassifier(max_depth=2).fit(X[:6000], y[:6000], np.where(np.arange(6000) < 5, 1e7, 1))
+    assert model.score(X[6000:], y[6000:]) > 0.99
+
+
+def test_each_row_gets_the_mean_of_the_other_folds():
+    X, y = products(900, 100)
+    y, weights = y ^ (np.arange(900) % 7 == 0), np.random.default_rng(0).uniform(1, 2, 900)
+    data = Dataset.check(X, y, weights)
+    encoded, codes, folds = encode_categories(data).matrix[:, 0], data.matrix[:, 0], _folds(data)
+    others = (codes[:, None] == codes) & (folds[:, None] != folds)
+    sums, totals = others @ (weights * (y - np.average(y, weights=weights))), others @ weights
+    smoothing = np.median((sums / np.where(encoded, encoded, np.nan) - totals)[encoded != 0])
+    assert 0.25 < smoothing < 5
+    np.testing.assert_allclose(encoded, sums / (totals + smoothing), atol=1e-5)
+
+
+def weak_products(n, seed=0):
+    X, y = products(n, n // 8, seed=seed)
+    return X, y ^ (np.random.default_rng(seed + 1).random(n) < 0.3)
+
+
+def test_out_of_bag_and_validation_scores_do_not_gain():
+    X, y = weak_products(24_000)
+    forest = fb.RandomForestClassifier(40, oob_score=True, random_state=0).fit(X[:12_000], y[:12_000])
+    assert 0.53 < forest.oob_score_ < forest.score(X[12_000:], y[12_000:]) + 0.01
+    assert fb.diagnostics.oob_curve(forest, X[:12_000], y[:12_000])[-1] == pytest.approx(1 - forest.oob_score_)
+    assert forest.oob_permutation_importance(X[:12_000], y[:12_000]).argmax() == 0
+    booster = fb.LogitBoostClassifier(early_stopping=True, validation_fraction=0.4).fit(X[:12_000], y[:12_000])
+    assert 1 - booster.validation_error_[-1] == pytest.approx(booster.score(X[12_000:], y[12_000:]), abs=0.03)
+
+
+def test_validation_rows_are_read_as_predict_reads_them():
+    X, y = weak_products(4000)
+    X.loc[y & (X["x"] > 1) > 0, "product"] = None
+    model = fb.LogitBoostClassifier(max_depth=2).fit(X[:1500], y[:1500], X_val=X[1500:], y_val=y[1500:])
+    assert 1 - model.validation_error_[-1] == pytest.approx(model.score(X[1500:], y[1500:]))
+
+
+def test_an_unseen_category_is_not_taken_for_a_missing_one():
+    X, y = products(4000, 300)
+    X.loc[:399, "product"], y[:400] = None, 1
+    X.loc[400:799, "product"], y[400:800] = [f"only {row}" for row in range(400)], np.arange(400) % 2
+    rows = pd.DataFrame({"product": [None, "new"], "x": 0.0})
+    missing, unseen = fb.LogitBoostClassifier(n_estimators=9).fit(X, y).predict_proba(rows)[:, 1]
+    assert (missing, unseen) == pytest.approx((1, 0.5), abs=0.1)
+
+
+def test_size_grows_as_the_rows_do():
+    small, large = (fb.RandomForestClassifier(2, random_state=0).fit(*weak_products(n)) for n in (8000, 80_000))
+    assert len(pickle.dumps(large)) < 12 * len(pickle.dumps(small))
+
+
+def test_identifiers_are_not_kept():
+    X, y = noisy(70_000, 3)
+    assert len(pickle.dumps(fb.AdaBoostClassifier().fit(with_noise(X, 10**12), y))) < 20_000
+
+
+@pytest.mark.parametrize("name", ["LogitBoostClassifier", "RandomForestClassifier"])
+def test_a_warm_start_on_the_same_rows_gives_the_cold_model(name):
+    X, y = weak_products(3000)
+    warm = brief(name, n_estimators=4, max_depth=3, warm_start=True).fit(X, y).set_params(n_estimators=12).fit(X, y)
+    cold = brief(name, max_depth=3).fit(X, y)
+    assert warm.schema_ == cold.schema_
+    np.testing.assert_allclose(warm.predict_proba(X), cold.predict_proba(X), atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["LogitBoostClassifier", "RandomForestClassifier"])
+@pytest.mark.parametrize(("n_first", "n_codes"), [(4, 8), (6, 300), (150, 300)])
+def test_a_warm_start_learns_new_categories_and_keeps_its_old_trees(name, n_first, n_codes, tmp_path):
+    X, y = products(9000, n_codes)
+    is_old = X["product"].str[1:].astype(int) < n_first
+    model = brief(name, n_estimators=3, warm_start=True, max_features=None).fit(X[is_old], y[is_old])
+    before = model.model_.scores(model._matrix(X[is_old]), 1)
+    model.set_params(n_estimators=20).fit(X[:6000], y[:6000]).save(tmp_path / "model")
+    assert fb.load(tmp_path / "model").score(X[6000:], y[6000:]) > 0.99
+    np.testing.assert_array_equal(model.model_.truncated(3).scores(model._matrix(X[is_old]), 1), before)
+
+
+def test_rules_name_the_categories():
+    X, y = products(900, 30)
+    rule = str(fb.DecisionTreeClassifier(max_depth=1, random_state=0).fit(X[:800], y[:800])).splitlines()
+    members = next(line for line in rule if "product in" in line)
+    assert "more}" in members
+    assert len(set(y[X["product"].isin(members.split("'")[1:20:2])])) == 1
