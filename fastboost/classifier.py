@@ -61,6 +61,7 @@ class Classifier(Estimator):
 
     def _derive(self) -> Self:
         schema = self.schema_
+        self._scored_classes = self.classes_ if self._scored is None else self.classes_[self._scored]
         self.n_classes_, self.n_features_in_ = len(self.classes_), schema.n_columns
         if schema.has_text_names:
             self.feature_names_in_ = np.array(schema.names, object)
@@ -149,10 +150,6 @@ class Classifier(Estimator):
     def _labels(self, scores: NDArray) -> NDArray:
         classes = self._scored_classes
         return classes.take(scores[:, 0] > 0 if scores.shape[1] < len(classes) else scores.argmax(axis=1))
-
-    @property
-    def _scored_classes(self) -> NDArray:
-        return self.classes_ if self._scored is None else self.classes_[self._scored]
 
     def _for_all_classes(self, values: NDArray, filler: float) -> NDArray:
         """Scores or probabilities, with a column of `filler` for each class that had no weight."""

@@ -43,7 +43,7 @@ class Estimator(Saveable):
     """Parameters, cloning, saving and metadata routing."""
 
     #: What can be worked out again from the rest, and so is not saved
-    _DERIVED = ("_takes_arrays", "n_classes_", "n_features_in_", "feature_names_in_")
+    _DERIVED = ("_takes_arrays", "_scored_classes", "n_classes_", "n_features_in_", "feature_names_in_")
 
     def _state(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in self._DERIVED}
