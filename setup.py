@@ -14,7 +14,7 @@ from setuptools import Extension, setup
 CORE = Path("src_cython/fastboost/_core")
 CHECKED = os.environ.get("FASTBOOST_CHECKED") == "1"
 BUILD = "build/checked" if CHECKED else "build/release"
-BUILT_ONCE = {"team", "shared"}
+BUILT_ONCE = {"common.thread_pool", "shared"}
 MSVC = sysconfig.get_platform().startswith("win")
 # Nothing here may change a result: no fused multiply-add, no reassociation.
 FLAGS = (
@@ -40,11 +40,11 @@ DIRECTIVES = {
 def kernels(variant: str, names: set[str], flags: list[str]) -> list[Extension]:
     options = {
         "include_dirs": [str(CORE), numpy.get_include()],
-        "depends": [str(header) for header in CORE.glob("*.h")],
+        "depends": [str(header) for header in CORE.rglob("*.h")],
         "define_macros": [("CYTHON_INLINE", "inline" if CHECKED else INLINE)],
         "extra_compile_args": FLAGS + flags,
     }
-    sources = {name: [] if name == "shared" else [str(CORE / f"{name}.pyx")] for name in sorted(names)}
+    sources = {name: [] if name == "shared" else [f"{CORE}/{name.replace('.', '/')}.pyx"] for name in sorted(names)}
     return cythonize(
         [Extension(f"fastboost._core.{name}", files, **options) for name, files in sources.items()],
         build_dir=f"{BUILD}/{variant}",
@@ -54,12 +54,13 @@ def kernels(variant: str, names: set[str], flags: list[str]) -> list[Extension]:
     )
 
 
-names = {source.stem for source in CORE.glob("*.pyx")}
+names = {f"{source.parent.name}.{source.stem}" for source in CORE.glob("*/*.pyx")}
 extensions = kernels("baseline", names | {"shared"}, [])
 if sysconfig.get_platform().endswith(("x86_64", "amd64")) and not CHECKED:
     for extension in kernels("avx2", names - BUILT_ONCE, AVX2_FLAGS):
         # The same module in another folder, which `fastboost._core` searches first where the processor allows.
         extension.name = extension.name.replace("_core.", "_core.avx2.")
         extensions.append(extension)
+        Path(*extension.name.split(".")).parent.mkdir(exist_ok=True)  # for a build in place
 
 setup(ext_modules=extensions, options={"build": {"build_base": BUILD}, "build_ext": {"parallel": os.cpu_count()}})

@@ -25,6 +25,7 @@ from fastboost.boosting.variants import (
     RUSBoostClassifier,
     TotalBoostClassifier,
 )
+from fastboost.persistence import old_pickles
 from fastboost.persistence.saving import load
 from fastboost.trees.classifier import DecisionTreeClassifier
 
@@ -54,6 +55,7 @@ __all__ = [
     "thread_count",
 ]
 join_threadpoolctl(__version__)
+old_pickles.install()
 
 if TYPE_CHECKING:
     from fastboost import cascade, diagnostics, export, plots  # noqa: F401

@@ -47,7 +47,7 @@ def join_threadpoolctl(version: str) -> None:
 
     class Controller(threadpoolctl.LibController):
         user_api, internal_api = "openmp", "fastboost"  # programs limit other boosters under that name
-        filename_prefixes, check_symbols = ("team.",), ("PyInit_team",)
+        filename_prefixes, check_symbols = ("thread_pool.",), ("PyInit_thread_pool",)
 
         def get_num_threads(self) -> int:
             return thread_count()

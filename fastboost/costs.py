@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core import costs as kernels
+from fastboost._core.costs import margin_costs as kernels
 from fastboost._support import Registry
-from fastboost.links import Link
+from fastboost.model.links import Link
 
 
 class MarginCost:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from fastboost import diagnostics
 from fastboost._support import require
-from fastboost.classifier import Classifier, check_classifier
-from fastboost.parameters import integer
+from fastboost.base.classifier import Classifier, check_classifier
+from fastboost.base.parameters import integer
 from fastboost.trees.rules import conditions
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.margins import Margins
+from fastboost._core.costs.margins import Margins
 from fastboost.costs import MarginCost
 from fastboost.data.shards import ALONE, Shards
 

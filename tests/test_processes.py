@@ -14,16 +14,16 @@ import pytest
 from samples import noisy
 
 import fastboost as fb
-from fastboost._core.team import parallel_map
+from fastboost._core.common.thread_pool import parallel_map
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 # From the bottom up. A module may import its own layer and those below it.
 LAYERS = [
     "_threads _support",
     "_core persistence",
-    "links parameters data",
-    "model model_checks predictors costs rows optimizers",
-    "estimator classifier foreign",
+    "data binning",
+    "model costs rows optimizers",
+    "base",
     "trees",
     "learners",
     "boosting bagging",

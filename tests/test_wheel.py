@@ -12,7 +12,9 @@ import fastboost as fb
 
 def test_the_package_holds_its_types_and_templates():
     package = resources.files("fastboost")
-    assert all((package / name).is_file() for name in ("py.typed", "_core/stumps.pyi", "export/templates/trees.c"))
+    assert all(
+        (package / name).is_file() for name in ("py.typed", "_core/stumps/search.pyi", "export/templates/trees.c")
+    )
 
 
 def test_every_family_of_kernels_runs():

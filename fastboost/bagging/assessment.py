@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fastboost.bagging.bags import Bags
 from fastboost.data.dataset import Dataset
 from fastboost.data.matrices import is_sparse
-from fastboost.model import Ensemble, Tree
+from fastboost.model.ensemble import Ensemble, Tree
 
 
 def _members(model: Ensemble, bags: Sequence[Bags | None], in_bag: bool) -> Iterator[tuple[Any, NDArray]]:

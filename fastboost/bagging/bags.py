@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.sampling import WeightedDraws, add_draws
+from fastboost._core.common.bootstrap import WeightedDraws, add_draws
 from fastboost._support import cached, insist
 from fastboost.data.matrices import is_sparse
 from fastboost.data.schema import MAX_ROWS, Schema

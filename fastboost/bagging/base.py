@@ -7,17 +7,12 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.team import parallel_map
+from fastboost._core.common.thread_pool import parallel_map
 from fastboost._support import insist, progress
 from fastboost._threads import thread_count
 from fastboost.bagging import assessment
 from fastboost.bagging.bags import Bag, Bags, Draw, fingerprint
-from fastboost.data.dataset import Dataset
-from fastboost.data.encoding import encode_categories
-from fastboost.foreign import ForeignModel, Member, fit_clone, takes_weights
-from fastboost.links import Link
-from fastboost.model import Model, Term
-from fastboost.parameters import (
+from fastboost.base.parameters import (
     BOOLEAN,
     JOBS,
     NONE,
@@ -30,6 +25,11 @@ from fastboost.parameters import (
     one_of,
     parameter,
 )
+from fastboost.data.dataset import Dataset
+from fastboost.data.encoding import encode_categories
+from fastboost.model.ensemble import Model, Term
+from fastboost.model.external import ForeignModel, Member, fit_clone, takes_weights
+from fastboost.model.links import Link
 from fastboost.trees.classifier import Members
 from fastboost.trees.growing import Nursery, Reusable, among_all_classes, scaled, with_frequencies
 from fastboost.trees.limits import TreeParameters

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from fastboost.bagging.bags import Draw
 from fastboost.bagging.base import BaggedClassifier
-from fastboost.foreign import check_base
-from fastboost.parameters import BOOLEAN, estimator, integer, is_integer, parameter
+from fastboost.base.parameters import BOOLEAN, estimator, integer, is_integer, parameter
+from fastboost.model.external import check_base
 from fastboost.persistence.values import stored
 from fastboost.trees.classifier import portable_tree
 from fastboost.trees.limits import MAX_BINS, MAX_FEATURES, SHARE, UNSUPPORTED, TreeParameters, native_parameters

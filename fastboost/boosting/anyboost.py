@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost import costs, optimizers
+from fastboost.base.parameters import AUTO, BOOLEAN, POSITIVE, estimator, number, one_of, parameter
 from fastboost.boosting.base import BoostedClassifier, Calibrated
 from fastboost.boosting.descent import Descent, Recipe
 from fastboost.boosting.loop import Booster, History
@@ -14,10 +15,9 @@ from fastboost.boosting.multiclass import Hamming, Multinomial, Samme, evened_we
 from fastboost.boosting.restraint import Restraint, restraint_for
 from fastboost.boosting.trials import Trials
 from fastboost.data.dataset import Dataset
-from fastboost.learners.supply import Supply
-from fastboost.links import Link
-from fastboost.model import Ensemble
-from fastboost.parameters import AUTO, BOOLEAN, POSITIVE, estimator, number, one_of, parameter
+from fastboost.learners.factory import Supply
+from fastboost.model.ensemble import Ensemble
+from fastboost.model.links import Link
 from fastboost.persistence.values import stored
 from fastboost.trees.classifier import Members
 from fastboost.trees.limits import MIN_SAMPLES_LEAF, TreeParameters

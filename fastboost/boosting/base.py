@@ -10,17 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._threads import thread_count
-from fastboost.boosting.loop import Booster, Evaluate, History, Validation
-from fastboost.boosting.trials import Outcome, Trials
-from fastboost.classifier import NO_CHANCE, Classifier, accuracy
-from fastboost.data.dataset import Dataset
-from fastboost.data.encoding import encode_categories
-from fastboost.foreign import ForeignModel, check_base
-from fastboost.learners.base import Sampler
-from fastboost.learners.supply import Supply
-from fastboost.links import Link
-from fastboost.model import Ensemble, Model
-from fastboost.parameters import (
+from fastboost.base.classifier import NO_CHANCE, Classifier, accuracy
+from fastboost.base.parameters import (
     AUTO,
     BOOLEAN,
     JOBS,
@@ -33,6 +24,15 @@ from fastboost.parameters import (
     one_of,
     parameter,
 )
+from fastboost.boosting.loop import Booster, Evaluate, History, Validation
+from fastboost.boosting.trials import Outcome, Trials
+from fastboost.data.dataset import Dataset
+from fastboost.data.encoding import encode_categories
+from fastboost.learners.base import Sampler
+from fastboost.learners.factory import Supply
+from fastboost.model.ensemble import Ensemble, Model
+from fastboost.model.external import ForeignModel, check_base
+from fastboost.model.links import Link
 from fastboost.trees.classifier import portable_tree
 from fastboost.trees.limits import MIN_SAMPLES_LEAF, SHARE, TREE_PARAMETERS, TreeParameters, native_parameters
 

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.projection import project
+from fastboost._core.costs.projection import project
 from fastboost.boosting.descent import MIN_EDGE, Recipe
 from fastboost.boosting.loop import Booster, Evaluate, smooth_error
 from fastboost.boosting.program import MarginProgram, Solution
 from fastboost.data.shards import Shards
 from fastboost.learners.base import Goal, Hypothesis, dense
-from fastboost.learners.supply import Supply
-from fastboost.model import Term
+from fastboost.learners.factory import Supply
+from fastboost.model.ensemble import Term
 from fastboost.rows import Statistics
 from fastboost.trees.growing import Criterion, LeafRule
 

@@ -10,8 +10,8 @@ from fastboost import costs
 from fastboost.boosting.loop import Booster, Evaluate
 from fastboost.data.shards import ALONE, Shards
 from fastboost.learners.base import Goal, Hypothesis
-from fastboost.learners.supply import Supply
-from fastboost.model import Constant, Term
+from fastboost.learners.factory import Supply
+from fastboost.model.ensemble import Constant, Term
 from fastboost.optimizers import MAX_MOVE, Optimizer
 from fastboost.rows import Rows
 from fastboost.trees.growing import Criterion, LeafRule

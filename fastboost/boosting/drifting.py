@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from typing import Any
 
 from fastboost import costs
-from fastboost._core.costs import CostKernel, StretchedKernel
+from fastboost._core.costs.margin_costs import CostKernel, StretchedKernel
 from fastboost.boosting.descent import Descent, Recipe
 from fastboost.boosting.loop import Evaluate, smooth_error
-from fastboost.model import Term
+from fastboost.model.ensemble import Term
 from fastboost.optimizers import first_zero
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._support import progress
-from fastboost.model import Term, Tree
+from fastboost.model.ensemble import Term, Tree
 
 #: A tree's values on a booster's rows
 Evaluate = Callable[[Tree], NDArray]

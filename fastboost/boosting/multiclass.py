@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.softmax import softmax_gradient
-from fastboost._core.team import parallel_map
+from fastboost._core.common.thread_pool import parallel_map
+from fastboost._core.costs.softmax import softmax_gradient
 from fastboost.boosting.descent import MIN_GRADIENT, Descent, Recipe, backtracked, rate_of_perfect
 from fastboost.boosting.loop import Booster, Evaluate
 from fastboost.costs import Exponential
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base import Goal, Hypothesis, dense
-from fastboost.learners.supply import Supply
-from fastboost.links import Link
-from fastboost.model import Term, constant_terms
+from fastboost.learners.factory import Supply
+from fastboost.model.ensemble import Term, constant_terms
+from fastboost.model.links import Link
 from fastboost.optimizers import MAX_MOVE
 from fastboost.rows import Statistics
 from fastboost.trees.growing import Criterion, LeafRule, Reusable

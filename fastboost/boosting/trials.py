@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastboost._support import cached
 from fastboost.data.dataset import Dataset
-from fastboost.links import Link
+from fastboost.model.links import Link
 from fastboost.optimizers import first_zero
 
 N_FOLDS = 3

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost.base.parameters import AUTO, POSITIVE, Rule, estimator, integer, number, parameter
 from fastboost.boosting import corrective, drifting
 from fastboost.boosting.anyboost import INIT, AdaBoostClassifier
 from fastboost.boosting.base import BoostedClassifier, Calibrated
@@ -17,10 +18,9 @@ from fastboost.boosting.trials import Outcome, Trials
 from fastboost.costs import Exponential
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base import Sampler
-from fastboost.learners.supply import Supply
-from fastboost.model import Ensemble
+from fastboost.learners.factory import Supply
+from fastboost.model.ensemble import Ensemble
 from fastboost.optimizers import SteepestDescent
-from fastboost.parameters import AUTO, POSITIVE, Rule, estimator, integer, number, parameter
 from fastboost.persistence.values import stored
 
 ONE = Rule("1, since this booster has no use for it", number(1, 1, "[]").accepts)

@@ -15,7 +15,7 @@ from fastboost.cascade.arrays import CascadeArrays
 from fastboost.cascade.detector import Cascade
 from fastboost.cascade.pools import Pool
 from fastboost.cascade.stage import Stage
-from fastboost.model import set_members
+from fastboost.model.ensemble import set_members
 
 _ARRAYS = [field.name for field in dataclasses.fields(CascadeArrays)[2:]]
 

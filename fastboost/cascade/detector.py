@@ -6,12 +6,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core import grouping, scan
-from fastboost._core.stages import Stages
+from fastboost._core.cascade import grouping, scan
+from fastboost._core.cascade.stages import Stages
 from fastboost._threads import thread_count
+from fastboost.base.parameters import JOBS, is_integer
 from fastboost.cascade import images, opencv_xml, pyramid
 from fastboost.cascade.arrays import CascadeArrays
-from fastboost.parameters import JOBS, is_integer
 from fastboost.persistence.saving import Saveable
 from fastboost.persistence.values import stored
 

@@ -5,7 +5,7 @@ from xml.parsers import expat
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.outline import outline, tag_number
+from fastboost._core.cascade.outline import outline, tag_number
 
 
 def _refuse_doctype(*_: object) -> None:

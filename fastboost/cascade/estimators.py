@@ -6,22 +6,32 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.patch_columns import PatchFeatures
-from fastboost._core.team import parallel_map
+from fastboost._core.cascade.patch_columns import PatchFeatures
+from fastboost._core.common.thread_pool import parallel_map
 from fastboost._threads import thread_count
+from fastboost.base.classifier import Classifier
+from fastboost.base.estimator import Estimator
+from fastboost.base.parameters import (
+    JOBS,
+    NONE,
+    SEED,
+    check_parameters,
+    estimator,
+    generator,
+    integer,
+    one_of,
+    parameter,
+)
 from fastboost.cascade import images, pyramid
 from fastboost.cascade.arrays import STAGE_SLACK, CascadeArrays, check_window
 from fastboost.cascade.pools import Catalogue, Pool
 from fastboost.cascade.stage import Stage, StageParameters
-from fastboost.classifier import Classifier
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
 from fastboost.data.matrices import is_sparse
-from fastboost.estimator import Estimator
 from fastboost.learners.base import Sampler
-from fastboost.learners.supply import Supply
-from fastboost.model import Ensemble
-from fastboost.parameters import JOBS, NONE, SEED, check_parameters, estimator, generator, integer, one_of, parameter
+from fastboost.learners.factory import Supply
+from fastboost.model.ensemble import Ensemble
 from fastboost.persistence.values import stored
 from fastboost.trees.limits import TreeParameters
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.pixels import to_grey
+from fastboost._core.cascade.pixels import to_grey
 from fastboost._support import require
 
 MAX_SIDE = 2**17

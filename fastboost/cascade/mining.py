@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.pixels import crop
+from fastboost._core.cascade.pixels import crop
 from fastboost.cascade import pyramid
 from fastboost.cascade.detector import Cascade
 from fastboost.cascade.samples import Backgrounds

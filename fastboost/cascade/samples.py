@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.team import parallel_map
+from fastboost._core.common.thread_pool import parallel_map
 from fastboost._support import require
 from fastboost.cascade import images
 

@@ -5,15 +5,26 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost.base.parameters import (
+    JOBS,
+    NONE,
+    SEED,
+    Rule,
+    check_parameters,
+    estimator,
+    integer,
+    number,
+    one_of,
+    parameter,
+)
 from fastboost.boosting import anyboost
 from fastboost.boosting.descent import Descent, Recipe
 from fastboost.boosting.loop import History
 from fastboost.boosting.multiclass import signs
 from fastboost.cascade.arrays import STAGE_SLACK
 from fastboost.learners.base import dense
-from fastboost.links import Link
-from fastboost.model import Model, Term
-from fastboost.parameters import JOBS, NONE, SEED, Rule, check_parameters, estimator, integer, number, one_of, parameter
+from fastboost.model.ensemble import Model, Term
+from fastboost.model.links import Link
 from fastboost.persistence.values import stored
 
 BOOSTERS = {

@@ -13,19 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.patch_columns import PatchColumns, PatchFeatures
+from fastboost._core.cascade.patch_columns import PatchColumns, PatchFeatures
 from fastboost._threads import thread_count
-from fastboost.cascade import pyramid, samples
-from fastboost.cascade.arrays import check_window
-from fastboost.cascade.checkpoint import Checkpoint, extended
-from fastboost.cascade.detector import Cascade
-from fastboost.cascade.mining import Haul, Miner
-from fastboost.cascade.pools import POOLS, Catalogue
-from fastboost.cascade.stage import StageParameters
-from fastboost.estimator import Estimator
-from fastboost.learners.base import Sampler
-from fastboost.learners.computed import ComputedSupply
-from fastboost.parameters import (
+from fastboost.base.estimator import Estimator
+from fastboost.base.parameters import (
     BOOLEAN,
     NONE,
     POSITIVE,
@@ -38,6 +29,15 @@ from fastboost.parameters import (
     one_of,
     parameter,
 )
+from fastboost.cascade import pyramid, samples
+from fastboost.cascade.arrays import check_window
+from fastboost.cascade.checkpoint import Checkpoint, extended
+from fastboost.cascade.detector import Cascade
+from fastboost.cascade.mining import Haul, Miner
+from fastboost.cascade.pools import POOLS, Catalogue
+from fastboost.cascade.stage import StageParameters
+from fastboost.learners.base import Sampler
+from fastboost.learners.computed import ComputedSupply
 
 STOPS = {
     "out_of_negatives": "the negatives ran out; add backgrounds to go further",

@@ -9,7 +9,7 @@ from distributed import Client
 
 from fastboost._support import progress
 from fastboost.bagging.base import BaggedClassifier
-from fastboost.classifier import Classifier
+from fastboost.base.classifier import Classifier
 from fastboost.dask.cluster import on_worker, result_of, workers_of
 from fastboost.dask.partitions import Partitions
 from fastboost.data.dataset import Dataset

@@ -10,13 +10,13 @@ import numpy as np
 from distributed import Client
 
 from fastboost._support import progress
+from fastboost.base.parameters import generator
+from fastboost.binning.agreed_bins import agree_bins
+from fastboost.binning.tree_bins import MAX_BINS
 from fastboost.boosting.base import BoostedClassifier
 from fastboost.dask.cluster import ShardLost, result_of, workers_of
 from fastboost.dask.partitions import Partitions
 from fastboost.dask.shard import Job, News, Shard
-from fastboost.data.agreed_bins import agree_bins
-from fastboost.data.tree_bins import MAX_BINS
-from fastboost.parameters import generator
 
 SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 2**25  # limits on the sample that the bins are cut from
 NEWS_SECONDS = 0.25

@@ -7,14 +7,14 @@ from typing import Any, TypeVar
 from distributed import Client, get_client
 
 from fastboost.bagging.base import BaggedClassifier
+from fastboost.base.classifier import Classifier
+from fastboost.base.parameters import check_parameters, integer
 from fastboost.boosting.base import BoostedClassifier
-from fastboost.classifier import Classifier
 from fastboost.dask.bagging import fit_on_copies, fit_on_samples
 from fastboost.dask.boosting import fit_booster
 from fastboost.dask.cluster import on_worker, result_of, workers_of
 from fastboost.dask.partitions import Partitions
 from fastboost.data.dataset import Dataset
-from fastboost.parameters import check_parameters, integer
 from fastboost.trees.classifier import DecisionTreeClassifier
 
 C = TypeVar("C", bound=Classifier)

@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.classifier import Classifier, check_classifier
+from fastboost.base.classifier import Classifier, check_classifier
 from fastboost.dask.partitions import by_rows
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._support import require
-from fastboost.classifier import Classifier
+from fastboost.base.classifier import Classifier
+from fastboost.base.parameters import generator, integer, is_integer
 from fastboost.data.targets import check_labels, encode_labels, indices_among
 from fastboost.diagnostics.rows import staged_errors
-from fastboost.parameters import generator, integer, is_integer
 
 
 class ErrorCurves(NamedTuple):

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from fastboost.bagging.assessment import aggregate
 from fastboost.bagging.base import BaggedClassifier
-from fastboost.classifier import Classifier, accuracy, check_classifier
+from fastboost.base.classifier import Classifier, accuracy, check_classifier
+from fastboost.base.parameters import integer
 from fastboost.data.dataset import Dataset
 from fastboost.data.targets import check_labels
-from fastboost.model import Ensemble, Tree
-from fastboost.parameters import integer
+from fastboost.model.ensemble import Ensemble, Tree
 
 
 def _data(model: Classifier, X: Any, y: Any) -> Dataset:

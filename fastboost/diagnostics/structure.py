@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.classifier import NO_CHANCE, Classifier, check_classifier
+from fastboost.base.classifier import NO_CHANCE, Classifier, check_classifier
 from fastboost.data.schema import Schema
 
 

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._support import starts_of
+from fastboost.base.classifier import Classifier, check_classifier
 from fastboost.cascade import BoostedCascade, Cascade
 from fastboost.cascade.arrays import STAGE_SLACK
-from fastboost.classifier import Classifier, check_classifier
 from fastboost.data.schema import Schema
 from fastboost.export.trees import Weighted, portable_link, scoring_trees, weighted_trees
 

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._support import require
-from fastboost.classifier import Classifier, check_classifier
+from fastboost.base.classifier import Classifier, check_classifier
 from fastboost.data.schema import Schema
 from fastboost.export.trees import Weighted, portable_link, scoring_trees
-from fastboost.links import Link
+from fastboost.model.links import Link
 
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6
 INT64, DOUBLE = 7, 11

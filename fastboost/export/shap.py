@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._support import require
-from fastboost.classifier import Classifier, check_classifier
+from fastboost.base.classifier import Classifier, check_classifier
 from fastboost.export.trees import Weighted, encode, scoring_trees
 
 

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.nodes import LEAF, SPLIT
-from fastboost.classifier import NO_CHANCE, Classifier, check_classifier
+from fastboost._core.common.nodes import LEAF, SPLIT
+from fastboost.base.classifier import NO_CHANCE, Classifier, check_classifier
 from fastboost.data.matrices import is_sparse
-from fastboost.links import Link
-from fastboost.model import Model, Tree, set_members
+from fastboost.model.ensemble import Model, Tree, set_members
+from fastboost.model.links import Link
 
 
 class Weighted(NamedTuple):

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.sides import spread
+from fastboost._core.stumps.sides import spread
 from fastboost.rows import Statistics, StumpOutput
 from fastboost.trees.growing import Criterion, LeafRule
 

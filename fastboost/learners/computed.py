@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.columns import ColumnSource
-from fastboost._core.nodes import LEAF, SPLIT
+from fastboost._core.common.nodes import LEAF, SPLIT
+from fastboost._core.stumps.columns import ColumnSource
 from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler
 from fastboost.learners.stumps import StumpLearner
-from fastboost.model import NO_SETS, Tree
+from fastboost.model.ensemble import NO_SETS, Tree
 from fastboost.rows import Statistics
 
 

@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.columns import ColumnSource
-from fastboost._core.stumps import StumpSearch
+from fastboost._core.stumps.columns import ColumnSource
+from fastboost._core.stumps.search import StumpSearch
+from fastboost.binning.sorted_columns import Ranks
 from fastboost.data.dataset import Dataset
-from fastboost.data.ranks import Ranks
 from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler, dense
-from fastboost.model import NO_SETS, Tree, category_set
+from fastboost.model.ensemble import NO_SETS, Tree, category_set
 from fastboost.rows import Statistics
 from fastboost.trees.growing import Criterion
 

@@ -3,14 +3,14 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.nodes import LEAF, SPLIT
-from fastboost._core.svm import SvmSearch, value_of_leaf
+from fastboost._core.common.nodes import LEAF, SPLIT
+from fastboost._core.stumps.svm import SvmSearch, value_of_leaf
+from fastboost.binning.sorted_columns import NEW_VALUE, Ranks, map_columns
 from fastboost.data.dataset import Dataset
 from fastboost.data.matrices import is_sparse
-from fastboost.data.ranks import NEW_VALUE, Ranks, map_columns
 from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler, dense
 from fastboost.learners.stumps import StumpLearner
-from fastboost.model import Tree
+from fastboost.model.ensemble import Tree
 from fastboost.rows import Statistics
 
 

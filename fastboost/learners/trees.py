@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.grower import Grower
+from fastboost._core.trees.grower import Grower
 from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler
-from fastboost.model import Tree
+from fastboost.model.ensemble import Tree
 from fastboost.rows import Statistics
 from fastboost.trees.growing import Criterion, LeafRule, Nursery
 

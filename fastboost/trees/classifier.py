@@ -6,12 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._threads import thread_count
-from fastboost.classifier import Classifier
+from fastboost.base.classifier import Classifier
+from fastboost.base.parameters import JOBS, NONE, SEED, estimator, generator, one_of, parameter
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
-from fastboost.links import Link
-from fastboost.model import Model, Term, Tree
-from fastboost.parameters import JOBS, NONE, SEED, estimator, generator, one_of, parameter
+from fastboost.model.ensemble import Model, Term, Tree
+from fastboost.model.links import Link
 from fastboost.persistence.values import stored
 from fastboost.trees.growing import Nursery, among_all_classes, scaled, with_frequencies
 from fastboost.trees.limits import CLASS_CRITERION, TREE_PARAMETERS, UNSUPPORTED, TreeParameters, native_parameters

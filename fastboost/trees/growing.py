@@ -7,12 +7,12 @@ from typing import Generic, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.grower import Grower
-from fastboost._core.nodes import to_frequencies
-from fastboost._core.team import Alarm
+from fastboost._core.common.nodes import to_frequencies
+from fastboost._core.common.thread_pool import Alarm
+from fastboost._core.trees.grower import Grower
+from fastboost.binning.tree_table import TreeTable
 from fastboost.data.dataset import Dataset
-from fastboost.data.tree_table import TreeTable
-from fastboost.model import Term, Tree
+from fastboost.model.ensemble import Term, Tree
 from fastboost.trees.limits import Limits
 
 T = TypeVar("T")

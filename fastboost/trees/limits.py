@@ -3,8 +3,7 @@
 import math
 from typing import Any, NamedTuple
 
-from fastboost.data.dataset import Dataset
-from fastboost.parameters import (
+from fastboost.base.parameters import (
     NONE,
     Rule,
     check_parameters,
@@ -16,6 +15,7 @@ from fastboost.parameters import (
     parameter,
     parameter_names,
 )
+from fastboost.data.dataset import Dataset
 
 SHARE = number(0, 1, "(]")
 CLASS_CRITERION = one_of("gini", "entropy", "log_loss")

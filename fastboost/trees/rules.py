@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastboost.data.schema import Schema
-from fastboost.model import Tree, set_members
+from fastboost.model.ensemble import Tree, set_members
 
 
 def _listed(members: list, most: int | None) -> str:

@@ -1,0 +1,11 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._core.cascade.stages import Stages
+
+HIT: np.dtype
+
+class Scan:
+    def run(self, stages: Stages, image: NDArray, bands: NDArray, skips: bool, n_threads: int) -> NDArray: ...
+
+def score_patches(stages: Stages, patches: NDArray, passed: NDArray, margins: NDArray) -> None: ...

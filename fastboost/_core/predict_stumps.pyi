@@ -1,9 +1,0 @@
-import numpy as np
-from numpy.typing import NDArray
-
-from fastboost._core.predictor import Predictor
-
-STUMP: np.dtype
-
-class StumpPredictor(Predictor):
-    def __init__(self, stumps: NDArray, features: NDArray, model: object) -> None: ...

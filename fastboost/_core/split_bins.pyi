@@ -1,3 +1,0 @@
-from fastboost._core.split_sorted import SortedSplitter
-
-class BinSplitter(SortedSplitter): ...

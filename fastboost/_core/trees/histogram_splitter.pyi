@@ -1,0 +1,3 @@
+from fastboost._core.trees.sorted_splitter import SortedSplitter
+
+class BinSplitter(SortedSplitter): ...

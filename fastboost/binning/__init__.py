@@ -1,0 +1,1 @@
+"""The training columns, sorted or cut into bins for the split searches."""

@@ -1,0 +1,282 @@
+"""The one fitted model: weighted trees in plain arrays. Prediction, saving and export read nothing else."""
+
+import collections
+import dataclasses
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from fastboost._core.common.nodes import LEAF, SPLIT
+from fastboost._core.predict.predictor import Predictor
+from fastboost._core.predict.walk import find_leaves
+from fastboost._support import cached, insist
+from fastboost._threads import thread_count
+from fastboost.data.matrices import as_floats, is_sparse, row_blocks
+from fastboost.model import checks
+from fastboost.model.links import Link
+from fastboost.model.predictors import predictor_for
+from fastboost.persistence.values import stored
+
+#: A tree's place in the ensemble. It multiplies the scores from column `output` on by `decay`, then moves them by
+#: `step` times the direction tree + momentum * previous direction. It also adds the first `n_recalled` trees of that
+#: output again, each times the next entry of the ensemble's `recalled`. Trees of round -1 are the start.
+TERM = np.dtype(
+    [("round", "i4"), ("output", "i4"), ("step", "f8"), ("momentum", "f8"), ("decay", "f8"), ("n_recalled", "i8")]
+)
+NO_WEIGHTS = np.empty(0)
+NO_SETS = np.empty(0, np.uint32)
+
+
+class Tree(NamedTuple):
+    """One tree. Its root is split 0, or leaf 0 if it has no splits.
+
+    A split sends a value `left` if it is at most the `threshold`. A child is a later split, or leaf number ~child.
+    Where `category_set` is not -1, it is an offset into `sets`, and that set's members go opposite to NaN.
+    A leaf has its share of the training `weight`, and a `value`: a row of `values`, or ~k for 1 in column k alone.
+    """
+
+    splits: NDArray
+    leaves: NDArray
+    values: NDArray
+    sets: NDArray = NO_SETS  # each set is its number of 32-bit words, then the words
+
+    def leaf_values(self) -> NDArray:
+        """A row of values for each leaf."""
+        rows = self.leaves["value"]
+        if len(self.values) >= len(rows) and rows[rows.argmin()] >= 0:
+            return self.values.take(rows, axis=0)
+        width = self.values.shape[1]
+        if width > len(rows):
+            dense = np.zeros((len(rows), width))
+            dense[rows >= 0], dense[rows < 0, ~rows[rows < 0]] = self.values[rows[rows >= 0]], 1
+            return dense
+        return np.concatenate([self.values, np.eye(width)[::-1]]).take(rows, axis=0)
+
+    def leaves_of(self, matrix: Any, n_jobs: int | None, rows: NDArray | None = None) -> NDArray:
+        """The leaf that each row of a checked matrix reaches, or each of `rows`."""
+        splits, n_threads = self.splits, thread_count(n_jobs) if matrix.shape[0] > 4096 else 1
+        if not is_sparse(matrix) and matrix.dtype in (np.float32, np.float64):
+            rows = None if rows is None else rows.astype(np.intp, copy=False)
+            return find_leaves(splits, self.sets, as_floats(matrix), rows, n_threads)
+        used, splits = np.union1d(splits["feature"], [0]), splits.copy()  # only these columns are converted
+        splits["feature"] = np.searchsorted(used, splits["feature"])
+        blocks = row_blocks(matrix[:, used] if rows is None else matrix[:, used][rows])
+        return np.concatenate([find_leaves(splits, self.sets, block, None, n_threads) for block in blocks])
+
+    def evaluate(self, matrix: Any, n_jobs: int | None, rows: NDArray | None = None) -> NDArray:
+        """Likewise, a row of values for each."""
+        return self.leaf_values().take(self.leaves_of(matrix, n_jobs, rows), axis=0)
+
+
+class Constant(NamedTuple):
+    """One output's base score, standing where a tree would while a booster is at work."""
+
+    value: float
+
+    def evaluate(self, matrix: Any, n_jobs: int | None, rows: NDArray | None = None) -> NDArray:
+        return np.full((matrix.shape[0] if rows is None else len(rows), 1), self.value)
+
+
+def constant_terms(values: ArrayLike) -> "list[Term]":
+    return [Term(Constant(value), output=k) for k, value in enumerate(np.ravel(values).tolist())]
+
+
+class Term(NamedTuple):
+    """A tree, or a foreign classifier, as it is added to an ensemble. See `TERM`."""
+
+    tree: Any
+    step: float = 1.0
+    momentum: float = 0.0
+    output: int = 0
+    gains: NDArray | tuple = ()  # of each split; for the importances, and not kept in the model
+    decay: float = 1.0
+    recalled: NDArray = NO_WEIGHTS
+
+    @property
+    def is_idle(self) -> bool:
+        return not self.step and self.decay == 1
+
+
+def category_set(members: Sequence[int]) -> NDArray:
+    flags = np.zeros((max(members, default=0) // 32 + 1) * 32, bool)
+    flags[members] = True
+    return np.insert(np.packbits(flags, bitorder="little").view("<u4"), 0, len(flags) // 32)
+
+
+def set_members(sets: NDArray, offset: int) -> NDArray:
+    return np.flatnonzero(np.unpackbits(sets[offset + 1 :][: sets[offset]].view(np.uint8), bitorder="little"))
+
+
+def _joined(arrays: Iterable[NDArray], dtype: Any) -> NDArray:
+    return np.frombuffer(b"".join(map(np.ndarray.tobytes, arrays)), dtype)  # far quicker than concatenate
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Ensemble:
+    """How members add up to scores, round by round."""
+
+    n_features: int
+    n_outputs: int
+    link: Link
+    base_scores: NDArray  # what each output starts from
+    terms: NDArray
+    recalled: NDArray
+
+    @classmethod
+    def from_rounds(
+        cls, rounds: Sequence[Sequence[Term]], n_features: int, n_outputs: int, link: Link, start: Sequence[Term] = ()
+    ) -> Self:
+        base_scores = np.zeros(n_outputs)
+        for term in start:
+            base_scores[term.output] += term.tree.value if isinstance(term.tree, Constant) else 0
+        start = [term for term in start if not isinstance(term.tree, Constant)]
+        numbered = [(number, term) for number, terms in enumerate([start, *rounds], -1) for term in terms]
+        terms = np.array([(n, t.output, t.step, t.momentum, t.decay, len(t.recalled)) for n, t in numbered], TERM)
+        recalled = _joined([term.recalled for _, term in numbered if len(term.recalled)], float)
+        return cls(
+            n_features, n_outputs, link, base_scores, terms, recalled, *cls._pack([term.tree for _, term in numbered])
+        )
+
+    @staticmethod
+    def _pack(trees: list) -> tuple:
+        return (tuple(trees),)
+
+    def tree(self, index: int) -> Any:
+        raise NotImplementedError
+
+    def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
+        """The scores of a checked matrix, a row for each of its rows."""
+        raise NotImplementedError
+
+    @property
+    def n_rounds(self) -> int:
+        return int(self.terms["round"][-1]) + 1 if len(self.terms) else 0
+
+    def rounds(self) -> Iterator[list[Term]]:
+        """The start's terms, then each round's."""
+        edges = np.searchsorted(self.terms["round"], np.arange(-1, self.n_rounds + 1))
+        terms = (
+            Term(self.tree(t), step, momentum, output, (), decay, self._recalled_by(t) if n_recalled else NO_WEIGHTS)
+            for t, (_, output, step, momentum, decay, n_recalled) in enumerate(self.terms.tolist())
+        )
+        rounds = (list(itertools.islice(terms, size)) for size in np.diff(edges).tolist())
+        yield [*(constant_terms(self.base_scores) if self.base_scores.any() else ()), *next(rounds)]
+        yield from rounds
+
+    def truncated(self, n_rounds: int) -> Self:
+        """The model as it stood after this many rounds."""
+        start, *rounds = itertools.islice(self.rounds(), n_rounds + 1)
+        return self.from_rounds(rounds, self.n_features, self.n_outputs, self.link, start)
+
+    @cached
+    def _recall_starts(self) -> NDArray:
+        return np.concatenate([[0], np.cumsum(self.terms["n_recalled"])])
+
+    def _recalled_by(self, index: int) -> NDArray:
+        return self.recalled[self._recall_starts[index] : self._recall_starts[index + 1]]
+
+    @cached
+    def tree_weights(self) -> NDArray:
+        """Each tree's coefficient in the whole model: its own step, and what later rounds carry of it."""
+        if not self.terms["momentum"].any() and (self.terms["decay"] == 1).all() and not len(self.recalled):
+            return self.terms["step"]
+        weights, carried, kept = np.zeros(len(self.terms)), [0.0] * self.n_outputs, [1.0] * self.n_outputs
+        for t, (_, output, step, momentum, decay, n_recalled) in reversed(list(enumerate(self.terms.tolist()))):
+            own = kept[output] * step + carried[output]
+            weights[t] += own
+            if n_recalled and kept[output]:
+                earlier = np.flatnonzero(self.terms["output"] == output)[:n_recalled]
+                weights[earlier] += kept[output] * self._recalled_by(t)
+            carried[output], kept[output] = momentum * own, kept[output] * decay
+        return weights
+
+    def staged_scores(self, matrix: Any, n_jobs: int | None) -> Iterator[NDArray]:
+        """The scores after each round."""
+        matrix = matrix.tocsc() if is_sparse(matrix) else matrix
+        scores, directions = np.zeros((2, matrix.shape[0], self.n_outputs))
+        has_momentum = self.terms["momentum"].any()
+        trees: dict[int, list] = collections.defaultdict(list)
+        for number, terms in enumerate(self.rounds(), -1):
+            for term in terms:
+                values = term.tree.evaluate(matrix, n_jobs)
+                columns = slice(term.output, term.output + values.shape[1])
+                if has_momentum and number >= 0:
+                    values = directions[:, columns] = values + term.momentum * directions[:, columns]
+                if term.decay != 1:
+                    scores[:, columns] *= term.decay
+                scores[:, columns] += term.step * values
+                if len(term.recalled) and term.recalled.any():
+                    again = [Term(tree, weight) for tree, weight in zip(trees[term.output], term.recalled) if weight]
+                    part = self.from_rounds([again], self.n_features, values.shape[1], self.link)
+                    scores[:, columns] += part.scores(matrix, n_jobs)
+                trees[term.output].append(term.tree)
+            if number >= 0:
+                yield scores.copy()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"base_scores": np.zeros(state["n_outputs"])}, **state)  # a pickle of version 1 has none
+
+
+@stored
+@dataclasses.dataclass(frozen=True, eq=False)
+class Model(Ensemble):
+    """Trees laid end to end. Tree t has rows `offsets[t]` to `offsets[t + 1]` of the four arrays of a `Tree`."""
+
+    offsets: NDArray
+    splits: NDArray
+    leaves: NDArray
+    values: NDArray
+    sets: NDArray
+
+    @staticmethod
+    def _pack(trees: list) -> tuple:
+        splits, leaves, values, sets = zip(*trees) if trees else ((), (), (), ())
+        sizes = np.fromiter(map(len, itertools.chain([()] * 4, *trees)), np.int64).reshape(-1, 4)
+        table = _joined(values, float).reshape(-1, values[0].shape[1] if trees else 1)
+        return sizes.cumsum(axis=0), _joined(splits, SPLIT), _joined(leaves, LEAF), table, _joined(sets, np.uint32)
+
+    def check(self) -> None:
+        insist(isinstance(self.link, Link), "it has no link")
+        checks.check_terms(self, TERM)
+        checks.check_trees(self)
+
+    def tree(self, index: int) -> Tree:
+        splits, leaves, values, sets = map(slice, *self.offsets[index : index + 2].tolist())
+        return Tree(self.splits[splits], self.leaves[leaves], self.values[values], self.sets[sets])
+
+    def leaf_values(self) -> NDArray:
+        """A row of values for each leaf of each tree."""
+        leaves, first_rows = self.leaves.copy(), self.offsets[:-1, 2].repeat(np.diff(self.offsets[:, 1]))
+        leaves["value"] += first_rows * (leaves["value"] >= 0)
+        return Tree(self.splits, leaves, self.values).leaf_values()
+
+    def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
+        if is_sparse(matrix):
+            return self._sparse_scores(matrix.tocsr(), n_jobs)
+        blocks = [self.predictor.scores(block, n_jobs) for block in row_blocks(matrix)]
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+
+    def _sparse_scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
+        scores = self.predictor.sparse_scores(matrix, np.ascontiguousarray(as_floats(matrix.data)), self._slots, n_jobs)
+        if scores is not None:
+            return scores
+        matrix = matrix.copy()
+        matrix.has_canonical_format = matrix.has_sorted_indices = False
+        matrix.sum_duplicates()
+        return self._sparse_scores(matrix, n_jobs)
+
+    @cached
+    def _slots(self) -> NDArray:
+        slots, used = np.full(self.n_features, -1, np.int32), np.asarray(self.predictor.features)
+        slots[used] = np.arange(len(used))
+        return slots
+
+    @cached
+    def predictor(self) -> Predictor:
+        return predictor_for(self)

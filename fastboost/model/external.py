@@ -1,0 +1,106 @@
+"""Ensembles of other libraries' classifiers."""
+
+import copy
+import dataclasses
+import inspect
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost.data.dataset import Dataset
+from fastboost.model.ensemble import Ensemble
+
+
+def check_base(base: Any) -> None:
+    if isinstance(base, type) or not (hasattr(base, "fit") and hasattr(base, "predict")):
+        raise ValueError(
+            f"The 'estimator' parameter must be a classifier instance with fit and predict, or None; got {base!r}"
+        )
+
+
+def takes_weights(base: Any) -> bool:
+    return "sample_weight" in inspect.signature(base.fit).parameters
+
+
+def clone(base: Any, generator: np.random.Generator) -> Any:
+    """An unfitted copy, with seeds of its own."""
+    if not hasattr(base, "get_params"):
+        return copy.deepcopy(base)
+    fresh = (
+        base.__sklearn_clone__()
+        if hasattr(base, "__sklearn_clone__")
+        else type(base)(**copy.deepcopy(base.get_params(deep=False)))
+    )
+    seeds = sorted(name for name in fresh.get_params() if name.rpartition("__")[2] == "random_state")
+    return fresh.set_params(**{name: int(generator.integers(2**31 - 1)) for name in seeds})
+
+
+@dataclasses.dataclass(frozen=True)
+class Member:
+    """A classifier fitted to class indices, standing where a tree would. A subclass maps its answer to scores."""
+
+    estimator: Any  # or, if its rows held one class alone, that class
+    n_classes: int
+    soft: bool  # whether to use its probabilities
+    features: NDArray | None = None
+
+    def columns(self, matrix: Any) -> Any:
+        return matrix if self.features is None else matrix[:, self.features]
+
+    def frequencies(self, matrix: Any) -> NDArray:
+        result = np.zeros((matrix.shape[0], self.n_classes))
+        matrix = self.columns(matrix)
+        if isinstance(self.estimator, int):
+            result[:, self.estimator] = 1
+        elif self.soft and hasattr(self.estimator, "predict_proba"):
+            result[:, getattr(self.estimator, "classes_", slice(None))] = self.estimator.predict_proba(matrix)
+        else:
+            result[np.arange(len(result)), np.ravel(self.estimator.predict(matrix)).astype(np.intp)] = 1
+        return result
+
+    def scores_of(self, frequencies: NDArray) -> NDArray:
+        return frequencies
+
+    def evaluate(self, matrix: Any, n_jobs: int | None = None, rows: NDArray | None = None) -> NDArray:
+        return self.scores_of(self.frequencies(matrix if rows is None else matrix[rows]))
+
+
+def fit_clone(
+    base: Any,
+    data: Dataset,
+    positions: NDArray,
+    labels: NDArray,
+    weights: NDArray | None,
+    generator: np.random.Generator,
+    features: NDArray | None = None,
+) -> Any:
+    """Fit a copy of `base` on some rows of `data`. One that takes no weights gets a sample drawn by them."""
+    fresh = clone(base, generator)
+    if weights is not None and not takes_weights(base):
+        drawn = generator.choice(len(positions), len(positions), p=weights / weights.sum())
+        positions, labels, weights = positions[drawn], labels[drawn], None
+    if labels.min() == labels.max():
+        return int(labels[0])
+    matrix = data.matrix[data.rows[positions]]
+    fresh.fit(
+        matrix if features is None else matrix[:, features],
+        labels,
+        **({} if weights is None else {"sample_weight": weights}),
+    )
+    return fresh
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class ForeignModel(Ensemble):
+    members: tuple[Member, ...]
+
+    def tree(self, index: int) -> Any:
+        return self.members[index]
+
+    def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
+        scores = np.tile(self.base_scores, (matrix.shape[0], 1))
+        for member, weight, output in zip(self.members, self.tree_weights, self.terms["output"]):
+            values = member.evaluate(matrix)
+            scores[:, output : output + values.shape[1]] += weight * values
+        return scores

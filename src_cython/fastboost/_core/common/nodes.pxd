@@ -1,0 +1,19 @@
+# The records of a fitted tree. `fastboost.model.ensemble` describes them.
+cimport numpy as cnp
+from libc.stdint cimport int32_t, uint8_t
+
+
+cdef packed struct SplitNode:
+    double threshold
+    int32_t feature, left, right, category_set
+    uint8_t missing_left
+
+cdef struct LeafNode:
+    int32_t value
+    float weight
+
+cdef enum Content:
+    SPLITS, LEAVES, DOUBLES, WORDS
+
+cdef cnp.ndarray new_array(Content content, Py_ssize_t n, Py_ssize_t width)
+cdef tuple tree_arrays(const SplitNode* splits, const LeafNode* leaves, const double* values, Py_ssize_t n_leaves)

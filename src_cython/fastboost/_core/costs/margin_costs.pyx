@@ -1,0 +1,239 @@
+"""Margin costs and their first two derivatives, a block of rows at a time."""
+import numpy as np
+
+from libc.math cimport fabs
+from libc.string cimport memcpy
+
+from fastboost._core.simd.vector cimport exp, larger, log1p_unit, smaller
+
+
+cdef enum:
+    BLOCK = 512
+
+cdef double KINK = 1e-12  # margins often land on a jump in C'', and rounding must not choose their side
+
+ctypedef void (*Formula)(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil
+
+
+cdef void logistic(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double share
+    for i in range(n):
+        bend[i] = exp(-fabs(m[i]))
+    if value:
+        for i in range(n):
+            value[i] = log1p_unit(bend[i]) + larger(-m[i], 0)
+    for i in range(n):
+        share = 1 / (1 + bend[i])
+        pull[i] = bend[i] * share if m[i] > 0 else share
+        bend[i] *= share * share
+
+
+cdef void madaboost(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        pull[i] = exp(-larger(m[i], 0))
+        bend[i] = 0 if m[i] < -KINK else pull[i]
+    if value:
+        for i in range(n):
+            value[i] = pull[i] + larger(-m[i], 0)
+
+
+cdef void squared(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        pull[i], bend[i] = 1 - m[i], 1
+    if value:
+        for i in range(n):
+            value[i] = pull[i] * pull[i] / 2
+
+
+cdef void squared_hinge(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        pull[i], bend[i] = larger(1 - m[i], 0), 1.0 if m[i] < 1 + KINK else 0.0
+    if value:
+        for i in range(n):
+            value[i] = pull[i] * pull[i] / 2
+
+
+cdef void smoothed_hinge(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(n):
+        pull[i], bend[i] = smaller(larger(1 - m[i], 0), 1), 1.0 if (m[i] >= -KINK) & (m[i] < 1 + KINK) else 0.0
+    if value:
+        for i in range(n):
+            value[i] = pull[i] * pull[i] / 2 + larger(-m[i], 0)
+
+
+cdef inline void shares(double m, double* wrong, double* right) noexcept nogil:
+    """sigma(-2m) and sigma(2m), each to full relative precision."""
+    cdef double e = exp(-2 * fabs(m)), large = 1 / (1 + e)
+    wrong[0], right[0] = e * large if m > 0 else large, large if m > 0 else e * large
+
+
+cdef void savage(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double a, b
+    for i in range(n):
+        shares(m[i], &a, &b)
+        pull[i], bend[i] = 4 * a * a * b, 8 * a * a * b * (2 - 3 * a)
+    if value:
+        for i in range(n):
+            shares(m[i], &a, &b)
+            value[i] = a * a
+
+
+cdef void sigmoid(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef double a, b
+    for i in range(n):
+        shares(m[i], &a, &b)
+        pull[i], bend[i] = 4 * a * b, 8 * a * b * (b - a)
+    if value:
+        for i in range(n):
+            shares(m[i], &a, &b)
+            value[i] = 2 * a
+
+
+cdef inline double scaled_erfc(double x) noexcept nogil:
+    """e^(x^2) erfc(x) for 0 <= x <= 27, to 5e-11 of itself: a least-squares fit in (x - 3) / (x + 3)."""
+    cdef double inverse = 1 / (x + 3), t = (x - 3) * inverse, t2 = t * t, t4 = t2 * t2
+    cdef double a = 1.0740069070979368 - t * 0.8833944535513953 + t2 * (0.5902283557238701 - t * 0.31046724636733114)
+    cdef double b = 0.119527795689168 - t * 0.0268274130298945 - t2 * (0.00121275024647406 - t * 0.00303492009224181)
+    cdef double c = -5.467340235517e-4 - t * 2.786720085065e-4 + t2 * (1.036683561379e-4 + t * 3.201873063862e-5)
+    return inverse * (a + t4 * (b + t4 * (c - t4 * (1.253962330604e-5 + t * 4.450878267604e-6))))
+
+
+cdef void potential(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    """erfc(m) / 2"""
+    cdef Py_ssize_t i
+    cdef double tail
+    for i in range(n):
+        pull[i] = exp(-m[i] * m[i]) * 0.5641895835477563
+        bend[i] = 2 * m[i] * pull[i]
+    if value:
+        for i in range(n):
+            tail = pull[i] * 0.886226925452758 * scaled_erfc(smaller(fabs(m[i]), 27))
+            value[i] = tail if m[i] > 0 else 1 - tail
+
+
+cdef void arcing(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    """Pulls by 1 + m^4, where -m counts a row's mistakes."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        pull[i], bend[i] = 1 + (m[i] * m[i]) * (m[i] * m[i]), -4 * m[i] * m[i] * m[i]
+    if value:
+        for i in range(n):
+            value[i] = -m[i] * (4 + pull[i]) / 5
+
+
+cdef class CostKernel:
+    """The exponential cost, and the base of the others."""
+
+    def __init__(self):
+        self.block, self.threaded, self.is_exponential = BLOCK, True, type(self) is CostKernel
+
+    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef double shift = self.shift
+        for i in range(n):
+            pull[i] = exp(shift - m[i])
+        memcpy(bend, pull, n * sizeof(double))
+        if value:
+            memcpy(value, pull, n * sizeof(double))
+
+    def check(self):
+        """Raise whatever went wrong in the last evaluations."""
+
+    def tabulate(self, margins):
+        """C, -C' and C'' at `margins`, stacked."""
+        cdef const double[::1] m = np.ascontiguousarray(margins, np.float64).ravel()
+        table = np.empty((3, m.shape[0]))
+        cdef double[:, ::1] out = table
+        if m.shape[0]:
+            self.evaluate(&m[0], m.shape[0], &out[0, 0], &out[1, 0], &out[2, 0])
+        return table.reshape((3, *np.shape(margins)))
+
+
+cdef class FormulaKernel(CostKernel):
+    cdef Formula formula
+
+    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+        self.formula(m, n, value, pull, bend)
+
+
+cdef FormulaKernel with_formula(Formula formula):
+    cdef FormulaKernel kernel = FormulaKernel()
+    kernel.formula = formula
+    return kernel
+
+
+def compiled(name):
+    """A fresh kernel for a built-in cost."""
+    return {
+        "exponential": CostKernel(),
+        "logistic": with_formula(logistic),
+        "madaboost": with_formula(madaboost),
+        "squared": with_formula(squared),
+        "squared_hinge": with_formula(squared_hinge),
+        "smoothed_hinge": with_formula(smoothed_hinge),
+        "savage": with_formula(savage),
+        "sigmoid": with_formula(sigmoid),
+        "potential": with_formula(potential),
+        "arcing": with_formula(arcing),
+    }[name]
+
+
+cdef class StretchedKernel(CostKernel):
+    """A built-in cost of gain * m - offset, for the boosters whose cost moves from round to round."""
+
+    cdef CostKernel inner
+    cdef public double gain, offset
+
+    def __init__(self, name):
+        super().__init__()
+        self.inner, self.gain = compiled(name), 1
+
+    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+        cdef double stretched[BLOCK]
+        cdef double gain = self.gain, offset = self.offset
+        cdef Py_ssize_t i, start, size
+        for start in range(0, n, 512):
+            size = min(<Py_ssize_t>BLOCK, n - start)
+            for i in range(size):
+                stretched[i] = gain * m[start + i] - offset
+            self.inner.evaluate(stretched, size, value + start if value else NULL, pull + start, bend + start)
+        for i in range(n):
+            pull[i] *= gain
+            bend[i] *= gain * gain
+
+
+cdef class PythonKernel(CostKernel):
+    """A cost written with NumPy. It is called on the fitting thread alone, with blocks that stay in cache."""
+
+    cdef object cost, error
+
+    def __init__(self, cost):
+        self.block, self.threaded, self.cost = 16384, False, cost
+
+    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+        with gil:
+            try:
+                self.store("derivative", m, n, -1, pull)
+                self.store("second_derivative", m, n, 1, bend)
+                if value:
+                    self.store("value", m, n, 1, value)
+            except BaseException as error:
+                self.error = self.error or error
+
+    cdef store(self, method, const double* m, Py_ssize_t n, sign, double* out):
+        if self.error is None:
+            result = getattr(self.cost, method)(np.array(<double[:n]><double*>m))
+            if not np.isfinite(np.multiply(result, sign, out=np.asarray(<double[:n]>out))).all():
+                raise ValueError(f"{type(self.cost).__name__}.{method} returned NaN or infinity for a finite margin")
+
+    def check(self):
+        error, self.error = self.error, None
+        if error is not None:
+            raise error

@@ -1,0 +1,92 @@
+# Branch-free arithmetic that compilers vectorise, with the same bits on every vector path.
+from libc.math cimport fabs
+from libc.stdint cimport int8_t, uint64_t
+
+from fastboost._core.simd cimport f64x4
+
+
+cdef extern from "simd/vector.h" nogil:
+    void add_pair "fb_add_pair"(double*, double, double)
+    void choose_bytes "fb_choose_bytes"(const int8_t* codes, int8_t shift, int8_t limit, const int8_t* left,
+                                        const int8_t* right, int8_t* out)
+    uint64_t sign_bits "fb_sign_bits"(const int8_t*)
+    uint64_t bits "fb_bits"(double)
+    double from_bits "fb_from_bits"(uint64_t)
+    int lowest_bit "fb_lowest_bit"(uint64_t)
+    int count_bits "fb_count_bits"(uint64_t)
+    int highest_bit "fb_highest_bit"(uint64_t)
+    Py_ssize_t opaque "fb_opaque"(Py_ssize_t)  # itself, but kept out of vector registers
+    void prefetch "fb_prefetch"(const void*)
+
+cdef inline double larger(double a, double b) noexcept nogil:
+    return a if a > b else b
+
+
+cdef inline double smaller(double a, double b) noexcept nogil:
+    return a if a < b else b
+
+
+cdef inline double exp(double x) noexcept nogil:
+    """e^x to two units in the last place. It is 0 below -600, so that products stay clear of slow subnormals."""
+    cdef double clipped = smaller(larger(x, -600.0), 600.0)
+    cdef double rounded = clipped * 1.4426950408889634 + 6755399441055744.0  # 1.5 * 2^52 leaves k in the low bits
+    cdef double k = rounded - 6755399441055744.0
+    cdef double r = (clipped - k * 0.6931471803691238) - k * 1.9082149292705877e-10
+    cdef double r2 = r * r, r4 = r2 * r2
+    cdef double low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120))
+    cdef double middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880))
+    cdef double high = (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600)
+    cdef double series = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))
+    return from_bits(bits(series) + (bits(rounded) << 52)) if x > -600.0 else 0.0
+
+
+cdef inline double log1p_unit(double x) noexcept nogil:
+    """ln(1 + x) for 0 <= x <= 1, by the series of artanh."""
+    cdef bint halved = x > 0.41421356
+    cdef double z = (x - 1.0 if halved else x) / (x + 3.0 if halved else x + 2.0)
+    cdef double s = larger(z * z, 1e-30), s2 = s * s, s4 = s2 * s2
+    cdef double low = (2.0 + s * (2.0 / 3)) + s2 * (2.0 / 5 + s * (2.0 / 7))
+    cdef double middle = (2.0 / 9 + s * (2.0 / 11)) + s2 * (2.0 / 13 + s * (2.0 / 15))
+    return z * (low + s4 * (middle + s4 * (2.0 / 17 + s * (2.0 / 19)))) + (0.6931471805599453 if halved else 0.0)
+
+
+cdef inline double log2(double x) noexcept nogil:
+    """For a normal, positive x."""
+    cdef double exponent = from_bits(bits(x) >> 52 | bits(4503599627370496.0)) - 4503599627371519.0  # 2^52 + 1023
+    return exponent + log1p_unit(from_bits(bits(x) << 12 >> 12 | bits(1.0)) - 1) * 1.4426950408889634
+
+
+cdef inline double dot(const double* a, const double* b, Py_ssize_t n) noexcept nogil:
+    """The sum of a * b, or of a if b is NULL."""
+    cdef f64x4.Vector lanes[4]  # independent sums, to hide the latency of an addition
+    cdef f64x4.Vector term
+    cdef double tail = 0
+    cdef Py_ssize_t i, j
+    for j in range(4):
+        lanes[j] = f64x4.fill(0)
+    for i in range(0, n - 15, 16):
+        for j in range(4):
+            term = f64x4.load(a + i + 4 * j)
+            lanes[j] = f64x4.add(lanes[j], f64x4.multiply(term, f64x4.load(b + i + 4 * j)) if b else term)
+    for i in range(n - n % 16, n):
+        tail += a[i] * b[i] if b else a[i]
+    return f64x4.total(f64x4.add(f64x4.add(lanes[0], lanes[1]), f64x4.add(lanes[2], lanes[3]))) + tail
+
+
+cdef inline double total(const double* a, Py_ssize_t n) noexcept nogil:
+    return dot(a, NULL, n)
+
+
+cdef inline double peak(const double* a, Py_ssize_t n) noexcept nogil:
+    """The largest magnitude. Compared as integers, which vectorises."""
+    cdef long long best = 0
+    cdef Py_ssize_t i
+    for i in range(n):
+        best = max(best, <long long>bits(fabs(a[i])))
+    return from_bits(best)
+
+
+cdef inline uint64_t key_of(double value) noexcept nogil:
+    """An integer that sorts as the value does, with NaN the highest of all. Both zeros get 2^63."""
+    cdef uint64_t key = bits(value)
+    return <uint64_t>-1 if value != value else (-key if <long long>key < 0 else key | <uint64_t>1 << 63)

@@ -1,0 +1,38 @@
+cimport cython
+from libc.stdint cimport int8_t
+
+from fastboost._core.stumps.histograms cimport BinSums
+from fastboost._core.stumps.columns cimport Column
+from fastboost._core.common.criteria cimport Ranked, Sums
+
+
+cdef struct Cut:
+    int position  # how many sorted rows, or ranked categories, go left
+    int bin  # the bin of the last of them
+    bint missing_left
+
+
+@cython.final
+cdef class Sides:
+    cdef readonly object of_rows  # 0 for left, -1 for right
+    cdef int8_t[::1] sides
+    cdef Sums sums[2]
+    cdef double weights[2]  # sample weight
+    cdef int smaller  # the side with fewer rows
+    cdef BinSums bins
+    cdef const double[::1] sample_weight
+    cdef double[:, ::1] partial
+    cdef int n_threads
+    # Arguments of the running pass
+    cdef Column column
+    cdef Cut cut
+    cdef const int8_t* side_of_bin
+    cdef bint collect
+
+    cdef Sums collect_all(self)
+    cdef keep_together(self)
+    cdef split(self, Py_ssize_t feature, Cut* cut, bint collect)
+    cdef split_categories(self, Py_ssize_t feature, const Ranked* ranking, Cut* cut, bint collect)
+    cdef sweep(self, Py_ssize_t n_left, bint collect)
+    cdef void assign(self, Py_ssize_t start, Py_ssize_t n) noexcept nogil
+    cdef void sum_block(self, Py_ssize_t block) noexcept nogil
