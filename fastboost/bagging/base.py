@@ -28,10 +28,10 @@ from fastboost.base.parameters import (
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
 from fastboost.model.ensemble import Model, Term
-from fastboost.model.external import ForeignModel, Member, fit_clone, takes_weights
+from fastboost.model.external import ExternalModel, Member, fit_clone, takes_weights
 from fastboost.model.links import Link
 from fastboost.trees.classifier import Members
-from fastboost.trees.growing import Nursery, Reusable, among_all_classes, scaled, with_frequencies
+from fastboost.trees.growing import BinnedData, Reusable, among_all_classes, scaled, with_frequencies
 from fastboost.trees.limits import TreeParameters
 
 
@@ -66,8 +66,8 @@ class BaggedClassifier(Members):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         whole, (seed, indices) = self._as_features(self._training_data(X, y, sample_weight)), self._plan()
         if not indices:
-            self._doubt("Warm-start fitting without increasing n_estimators does not fit new trees.")
-        return self._assemble(whole, seed, self._fit_members(whole, seed, indices), self._doubt)
+            self._warn("Warm-start fitting without increasing n_estimators does not fit new trees.")
+        return self._assemble(whole, seed, self._fit_members(whole, seed, indices), self._warn)
 
     @property
     def _encodes(self) -> bool:
@@ -84,10 +84,10 @@ class BaggedClassifier(Members):
             raise ValueError("a warm start cannot mix trees with other base estimators; set warm_start=False")
         return self._fit_seed(resumed), range(self.model_.n_rounds if resumed else 0, self.n_estimators)
 
-    def _assemble(self, whole: Dataset, seed: int, fitted: list[Term], doubt: Callable[[str], None]) -> Self:
+    def _assemble(self, whole: Dataset, seed: int, fitted: list[Term], warn: Callable[[str], None]) -> Self:
         """Store new members, after any from before. `whole` has no matrix if each drew its own rows on Dask."""
         resumed, n_features = self._resumes(self.n_estimators), whole.schema.n_features
-        kind = Model if isinstance(self._base(), TreeParameters) else ForeignModel
+        kind = Model if isinstance(self._base(), TreeParameters) else ExternalModel
         bags = (
             None
             if whole.matrix is None
@@ -96,7 +96,7 @@ class BaggedClassifier(Members):
         draws = [*(self._draws if resumed else []), (bags, len(fitted))]
         rounds = (list(self.model_.rounds())[1:] if resumed else []) + [[term] for term in fitted]
         model = kind.from_rounds(rounds, n_features, len(whole.classes), Link("mean", 1 / len(rounds)))
-        extras = self._out_of_bag(model, draws, whole, doubt) if self.oob_score else {}
+        extras = self._out_of_bag(model, draws, whole, warn) if self.oob_score else {}
         if isinstance(model, Model):
             extras |= self._importances(whole.schema, model, rounds, np.ones(len(rounds)), resumed)
         return self._store(whole, model_=model, _seed=seed, _draws=draws, **extras)
@@ -148,17 +148,20 @@ class BaggedClassifier(Members):
     def _fit_members(self, whole: Dataset, seed: int, indices: range) -> list[Term]:
         base, data = self._base(), self._pool(whole.without_retired())
         bags = self._bags_for(data, seed)
-        n_threads, alarm = thread_count(self.n_jobs), None
+        n_threads, cancellation = thread_count(self.n_jobs), None
         if isinstance(base, TreeParameters):
             present = np.flatnonzero(data.class_sizes())
             data = data.of_classes(present)._replace(weights=bags.weights)
             limits = base._limits_for(data, bags.features.size)
-            nursery = Nursery(data, limits, n_threads, features_vary=not bags.features.takes_all)
+            binned = BinnedData(data, limits, n_threads, features_vary=not bags.features.takes_all)
             n_threads = n_threads if limits.is_worth_a_thread(len(data.rows)) else 1
-            growers = Reusable(lambda: nursery.class_grower(n_threads if len(indices) == 1 else 1))
-            fit, alarm = functools.partial(self._grow, nursery, growers, present, len(whole.classes)), nursery.alarm
+            growers = Reusable(lambda: binned.class_grower(n_threads if len(indices) == 1 else 1))
+            fit, cancellation = (
+                functools.partial(self._grow, binned, growers, present, len(whole.classes)),
+                binned.cancellation,
+            )
         else:
-            fit = functools.partial(self._fit_foreign, base, data)
+            fit = functools.partial(self._fit_external, base, data)
         with progress(indices.start, indices.stop, bool(self.verbose), "member") as report:
 
             def fit_one(index: int) -> Term:
@@ -166,21 +169,21 @@ class BaggedClassifier(Members):
                 report()
                 return result
 
-            return parallel_map(fit_one, indices, n_threads, alarm)
+            return parallel_map(fit_one, indices, n_threads, cancellation)
 
-    def _grow(self, nursery: Nursery, growers: Reusable, present: NDArray, n_classes: int, bag: Bag) -> Term:
-        weights, schema, seed = bag.weights, nursery.data.schema, bag.generator.bit_generator.random_raw() | 1
+    def _grow(self, binned: BinnedData, growers: Reusable, present: NDArray, n_classes: int, bag: Bag) -> Term:
+        weights, schema, seed = bag.weights, binned.data.schema, bag.generator.bit_generator.random_raw() | 1
         features = np.unique(bag.features) if getattr(self, "bootstrap_features", False) else bag.features
         if schema.n_features > schema.n_columns:
             features = np.flatnonzero(np.isin(schema.sources, features)).astype(np.int32)
         grower = growers.take()
-        grower.take_classes(nursery.data.labels, weights)
-        grown = nursery.grow(grower, seed, None, weights, features)
+        grower.take_classes(binned.data.labels, weights)
+        grown = binned.grow(grower, seed, None, weights, features)
         growers.give_back(grower)
         tree = with_frequencies(grown.tree, vote=self.voting == "hard")
         return Term(among_all_classes(tree, present, n_classes), gains=grown.gains)
 
-    def _fit_foreign(self, base: Any, data: Dataset, bag: Bag) -> Term:
+    def _fit_external(self, base: Any, data: Dataset, bag: Bag) -> Term:
         if takes_weights(base) or (bag.weights != bag.counts).any():
             positions = np.flatnonzero(bag.counts)
             # Without a bootstrap, the member gets the weights in the user's own unit.
@@ -191,7 +194,7 @@ class BaggedClassifier(Members):
         fitted = fit_clone(base, data, positions, data.labels[positions], weights, bag.generator, features)
         return Term(Member(fitted, len(data.classes), self.voting == "soft", features))
 
-    def _out_of_bag(self, model: Any, draws: list, whole: Dataset, doubt: Callable[[str], None]) -> dict[str, Any]:
+    def _out_of_bag(self, model: Any, draws: list, whole: Dataset, warn: Callable[[str], None]) -> dict[str, Any]:
         latest = draws[-1][0]
         bags = [
             one if one and (one.n_rows, one.fingerprint) == (latest.n_rows, latest.fingerprint) else None
@@ -201,9 +204,9 @@ class BaggedClassifier(Members):
         probabilities, errors = assessment.aggregate(model, bags, whole, False, self.n_jobs)
         is_unknown, score = np.isnan(probabilities[:, 0]), 1 - errors[-1]
         if not all(bags):
-            doubt(f"{bags.count(None)} members were fitted on other rows, so the OOB scores leave them out")
+            warn(f"{bags.count(None)} members were fitted on other rows, so the OOB scores leave them out")
         if is_unknown.any() and any(bags):
-            doubt(
+            warn(
                 f"{is_unknown.sum()} rows of the classes {whole.classes[np.unique(whole.labels[is_unknown])].tolist()} "
                 "were in every bag, so they have no OOB scores; raise n_estimators, or lower max_samples"
             )

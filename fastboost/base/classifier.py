@@ -121,7 +121,7 @@ class Classifier(Estimator):
     def _fit_seed(self, resumed: bool) -> int:
         return self._seed if resumed else int(generator(self.random_state).integers(2**63))
 
-    def _doubt(self, message: str) -> None:
+    def _warn(self, message: str) -> None:
         """Warn that a fit is valid, but not what was hoped for."""
         warnings.warn(message, sklearn_type("ConvergenceWarning", UserWarning), stacklevel=4)
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastboost._core.binning.bin_columns import sort_columns
 from fastboost._core.common.thread_pool import parallel_map
-from fastboost._core.trees.histogram_splitter import BinSplitter
+from fastboost._core.trees.histogram_splitter import HistogramSplitter
 from fastboost._core.trees.sorted_splitter import SortedSplitter
 from fastboost.binning.agreed_bins import AgreedBins
 from fastboost.binning.sorted_columns import NEW_VALUE, ROW_MASK, map_columns
@@ -61,7 +61,7 @@ class TreeTable:
             self.values = as_floats(data.matrix)
 
     def splitter(self) -> SortedSplitter:
-        return SortedSplitter(self) if self.bins is None else BinSplitter(self)
+        return SortedSplitter(self) if self.bins is None else HistogramSplitter(self)
 
     def _sort_dense(self, data: Dataset, n_threads: int) -> None:
         features = np.arange(data.schema.n_features)

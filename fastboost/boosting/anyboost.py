@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from fastboost import costs, optimizers
 from fastboost.base.parameters import AUTO, BOOLEAN, POSITIVE, estimator, number, one_of, parameter
 from fastboost.boosting.base import BoostedClassifier, Calibrated
-from fastboost.boosting.descent import Descent, Recipe
-from fastboost.boosting.loop import Booster, History
+from fastboost.boosting.descent import Descent, DescentSettings
+from fastboost.boosting.loop import Booster, BoostingLoop
 from fastboost.boosting.multiclass import Hamming, Multinomial, Samme, evened_weights, for_each_class
 from fastboost.boosting.restraint import Restraint, restraint_for
 from fastboost.boosting.trials import Trials
 from fastboost.data.dataset import Dataset
-from fastboost.learners.factory import Supply
+from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Ensemble
 from fastboost.model.links import Link
 from fastboost.persistence.values import stored
@@ -50,16 +50,16 @@ class DescentClassifier(BoostedClassifier):
         """The cost, the optimizer and the output."""
         raise NotImplementedError
 
-    def _recipe(self, **tuned: float) -> Recipe:
-        (cost, optimizer, output), settings = self._cell(), tuned or self._or_else(Restraint())
-        return Recipe(
+    def _settings(self, **tuned: float) -> DescentSettings:
+        (cost, optimizer, output), chosen = self._cell(), tuned or self._or_else(Restraint())
+        return DescentSettings(
             costs.get(cost),
             optimizers.get(optimizer),
             output == "discrete",
-            settings["learning_rate"],
+            chosen["learning_rate"],
             self._criterion(),
-            settings["smoothing"],
-            settings["l2_regularization"],
+            chosen["smoothing"],
+            chosen["l2_regularization"],
             self.equal_weight_start,
             self.svm_c,
             self.init == "prior" and costs.get(cost).has_link,
@@ -73,7 +73,7 @@ class DescentClassifier(BoostedClassifier):
         }
 
     def _tune(self, trials: Trials, fitted: dict[str, Any]) -> tuple[dict[str, Any], None]:
-        automatic = restraint_for(self._base(), self._recipe(), trials.data)
+        automatic = restraint_for(self._base(), self._settings(), trials.data)
         if self.multi_class == "samme.r":  # which multiplies the smoothing by the classes already
             automatic = automatic._replace(smoothing=Restraint().smoothing)
         return self._or_else(automatic), None
@@ -81,56 +81,58 @@ class DescentClassifier(BoostedClassifier):
     def _sharding_obstacle(self) -> str | None:
         return "equal_weight_start" if self.equal_weight_start else super()._sharding_obstacle()
 
-    def _obstacle(self, scheme: str, recipe: Recipe) -> str | None:
+    def _obstacle(self, scheme: str, settings: DescentSettings) -> str | None:
         """The setting that rules a scheme out, if any."""
         obstacles = {
-            "equal_weight_start": recipe.equal_weight_start and scheme != "ovr",
+            "equal_weight_start": settings.equal_weight_start and scheme != "ovr",
             "a foreign estimator": scheme == "mh" and not isinstance(self._base(), TreeParameters),
-            f"criterion={recipe.criterion!r}": scheme in CRITERIA
-            and recipe.criterion not in ("auto", "gini", CRITERIA[scheme]),
-            "output='discrete'": scheme == "multinomial" and recipe.discrete,
+            f"criterion={settings.criterion!r}": scheme in CRITERIA
+            and settings.criterion not in ("auto", "gini", CRITERIA[scheme]),
+            "output='discrete'": scheme == "multinomial" and settings.discrete,
             "line_search": scheme == "samme.r" and getattr(self, "line_search", False),
         }
         return next((name for name, holds in obstacles.items() if holds), None)
 
-    def _scheme(self, recipe: Recipe) -> str:
+    def _scheme(self, settings: DescentSettings) -> str:
         if self.multi_class == "auto":
-            scheme = next((scheme for scheme in self._schemes if not self._obstacle(scheme, recipe)), self._schemes[0])
+            scheme = next(
+                (scheme for scheme in self._schemes if not self._obstacle(scheme, settings)), self._schemes[0]
+            )
         else:
             scheme = self.multi_class
-        if obstacle := self._obstacle(scheme, recipe):
+        if obstacle := self._obstacle(scheme, settings):
             advice = "; use multi_class='ovr'" * ("ovr" in self._schemes)
             raise ValueError(f"multi_class={scheme!r} does not work with {obstacle}{advice}")
         return scheme
 
     def _link(self, n_classes: int) -> Link | None:
-        recipe = self._recipe()
+        settings = self._settings()
         if self.multi_class not in ("auto", *self._schemes):
             raise ValueError(
                 f"{type(self).__name__} takes multi_class in {['auto', *self._schemes]}; got {self.multi_class!r}"
             )
-        if recipe.l2 and (recipe.discrete or not recipe.optimizer.uses_curvature):
+        if settings.l2 and (settings.discrete or not settings.optimizer.uses_curvature):
             raise ValueError(
                 "l2_regularization shrinks Newton leaves, so it needs the Newton optimizer and real output"
             )
-        if (recipe.l2 or recipe.equal_weight_start) and not isinstance(self._base(), TreeParameters):
+        if (settings.l2 or settings.equal_weight_start) and not isinstance(self._base(), TreeParameters):
             raise ValueError(
                 "l2_regularization and equal_weight_start need the built-in learner, not a foreign estimator"
             )
-        scheme = self._scheme(recipe) if n_classes > 2 else "ovr"
+        scheme = self._scheme(settings) if n_classes > 2 else "ovr"
         if scheme in ("ovr", "mh"):
-            return recipe.cost.link if recipe.cost.has_link else None
+            return settings.cost.link if settings.cost.has_link else None
         return Link("softmax", 1 / (n_classes - 1) if scheme == "samme.r" else 1.0)
 
-    def _booster(self, data: Dataset, supply: Supply | None, n_threads: int, **tuned: Any) -> Booster:
-        recipe = self._recipe(**tuned)
-        if len(data.classes) > 2 and (scheme := self._scheme(recipe)) != "ovr":
-            return SCHEMES[scheme](recipe, data, supply, n_threads)
-        recipe = recipe._replace(keeps_scale=not recipe.cost.has_link)
+    def _booster(self, data: Dataset, factory: LearnerFactory | None, n_threads: int, **tuned: Any) -> Booster:
+        settings = self._settings(**tuned)
+        if len(data.classes) > 2 and (scheme := self._scheme(settings)) != "ovr":
+            return SCHEMES[scheme](settings, data, factory, n_threads)
+        settings = settings._replace(keeps_scale=not settings.cost.has_link)
 
         def make(labels: NDArray, k: int) -> Descent:
-            weights = evened_weights(data, labels) if recipe.keeps_scale else data.weights
-            return Descent(recipe, labels, weights, supply, n_threads, k, data.shards)
+            weights = evened_weights(data, labels) if settings.keeps_scale else data.weights
+            return Descent(settings, labels, weights, factory, n_threads, k, data.shards)
 
         return for_each_class(make, data)
 
@@ -166,7 +168,7 @@ class AdaBoostClassifier(DescentClassifier, Members):
     def _cell(self) -> tuple[Any, Any, str]:
         return "exponential", "steepest_descent", "discrete"
 
-    def _describe(self, model: Ensemble, history: History, tuned: dict[str, Any]) -> dict[str, Any]:
+    def _describe(self, model: Ensemble, loop: BoostingLoop, tuned: dict[str, Any]) -> dict[str, Any]:
         is_samme, new = self._is_samme(model), model.terms["round"] >= 0
         weights = model.tree_weights[new] * (1 if is_samme else 2)
         log_odds = weights / tuned["learning_rate"] - (math.log(model.n_outputs - 1) if is_samme else 0)

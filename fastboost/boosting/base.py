@@ -24,19 +24,19 @@ from fastboost.base.parameters import (
     one_of,
     parameter,
 )
-from fastboost.boosting.loop import Booster, Evaluate, History, Validation
+from fastboost.boosting.loop import Booster, BoostingLoop, Evaluate, Validation
 from fastboost.boosting.trials import Outcome, Trials
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
 from fastboost.learners.base import Sampler
-from fastboost.learners.factory import Supply
+from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Ensemble, Model
-from fastboost.model.external import ForeignModel, check_base
+from fastboost.model.external import ExternalModel, check_base
 from fastboost.model.links import Link
 from fastboost.trees.classifier import portable_tree
 from fastboost.trees.limits import MIN_SAMPLES_LEAF, SHARE, TREE_PARAMETERS, TreeParameters, native_parameters
 
-Maker = Callable[[Dataset, Supply | None, int], Booster]
+Maker = Callable[[Dataset, LearnerFactory | None, int], Booster]
 
 
 @estimator
@@ -72,8 +72,8 @@ class BoostedClassifier(Classifier, TreeParameters):
     n_jobs: int | None = parameter(None, NONE, JOBS)
     verbose: int = parameter(0, BOOLEAN, integer(0))
 
-    def _booster(self, data: Dataset, supply: Supply | None, n_threads: int, **tuned: Any) -> Booster:
-        """The algorithm at work on `data`. Without a supply of learners, it will only follow another."""
+    def _booster(self, data: Dataset, factory: LearnerFactory | None, n_threads: int, **tuned: Any) -> Booster:
+        """The algorithm at work on `data`. Without a factory of learners, it will only replay another."""
         raise NotImplementedError
 
     def _link(self, n_classes: int) -> Link | None:
@@ -108,9 +108,9 @@ class BoostedClassifier(Classifier, TreeParameters):
     def _portable(self, value: Any) -> Any:
         return portable_tree(value, self.max_bins) or super()._portable(value)
 
-    def _describe(self, model: Ensemble, history: History, tuned: dict[str, Any]) -> dict[str, Any]:
+    def _describe(self, model: Ensemble, loop: BoostingLoop, tuned: dict[str, Any]) -> dict[str, Any]:
         """The fitted attributes that depend on the algorithm."""
-        costs = [history.first_cost, *(cost for cost, _ in history.training)]
+        costs = [loop.first_cost, *(cost for cost, _ in loop.training)]
         return {
             "estimator_weights_": model.tree_weights[model.terms["round"] >= 0],
             "_credits": np.maximum(-np.diff(costs), 0),  # what each round is worth, for the importances
@@ -132,9 +132,9 @@ class BoostedClassifier(Classifier, TreeParameters):
         """
         data = self._training_data(X, y, sample_weight)
         held = None if X_val is None and y_val is None else self._validation_data(data, X_val, y_val, sample_weight_val)
-        return self._fit(data, held, doubt=self._doubt)
+        return self._fit(data, held, warn=self._warn)
 
-    def _fit(self, data: Dataset, held: Dataset | None = None, *, doubt: Callable[[str], None]) -> Self:
+    def _fit(self, data: Dataset, held: Dataset | None = None, *, warn: Callable[[str], None]) -> Self:
         resumed, whole = self._resumes(self.n_estimators), data.by_class()
         scored = self._classes_to_score(whole, resumed)
         data, held = whole.of_classes(scored), held and held.of_classes(scored)
@@ -150,21 +150,19 @@ class BoostedClassifier(Classifier, TreeParameters):
         tuned, outcome = self._tune(trials, vars(self) if resumed else {})
         make = functools.partial(self._booster, **tuned)
         earlier = [*(self.model_.rounds() if resumed else ()), *data.shards.recovered]
-        history = self._begin(make, data, self._supply(base, seed, data), held, bool(stops_early), earlier)
-        history.n_kept = self.model_.n_rounds if resumed else 0
+        loop = self._begin(make, data, self._factory(base, seed, data), held, bool(stops_early), earlier)
+        loop.n_kept = self.model_.n_rounds if resumed else 0
         if not earlier:
-            data.shards.record(history.start)
-        if resumed and self._is_finished(history):
-            history.booster.stop_reason = self.stop_reason_
-        stop_reason = history.run(self.n_estimators, bool(self.verbose), report_to=data.shards.record)
-        if fault := self._fault(history):
-            doubt(fault)
-        model = self._model(history, data, link or Link("logistic"))
+            data.shards.record(loop.start)
+        if resumed and self._is_finished(loop):
+            loop.booster.stop_reason = self.stop_reason_
+        stop_reason = loop.run(self.n_estimators, bool(self.verbose), report_to=data.shards.record)
+        if fault := self._fault(loop):
+            warn(fault)
+        model = self._model(loop, data, link or Link("logistic"))
         if link is None:
             model = dataclasses.replace(model, link=self._fit_link(model, make, trials, outcome, data, held))
-        fitted = {f"{name}_": value for name, value in tuned.items()} | self._records(
-            data, model, history, tuned, resumed
-        )
+        fitted = {f"{name}_": value for name, value in tuned.items()} | self._records(data, model, loop, tuned, resumed)
         if len(scored) < len(whole.classes):
             fitted["_scored"] = scored
         data = data._replace(classes=whole.classes)
@@ -192,50 +190,52 @@ class BoostedClassifier(Classifier, TreeParameters):
             data = encode_categories(data, resumed)
         return data, held and held.as_features(data.schema)
 
-    def _prepare_trial(self, base: Any, seed: int, data: Dataset, held: Dataset) -> tuple[Dataset, Supply, Dataset]:
+    def _prepare_trial(
+        self, base: Any, seed: int, data: Dataset, held: Dataset
+    ) -> tuple[Dataset, LearnerFactory, Dataset]:
         data, held = self._as_features(data, held, resumed=bool(data.schema.encodings))
-        return data, self._supply(base, seed, data), held
+        return data, self._factory(base, seed, data), held
 
     def _records(
-        self, data: Dataset, model: Ensemble, history: History, tuned: dict[str, Any], resumed: bool
+        self, data: Dataset, model: Ensemble, loop: BoostingLoop, tuned: dict[str, Any], resumed: bool
     ) -> dict[str, Any]:
         """The fitted attributes that tell how the rounds went."""
-        fitted = history.booster.report(len(history.rounds)) | self._describe(model, history, tuned)
-        credits, fitted["n_estimators_"] = fitted.pop("_credits"), len(history.rounds)
+        fitted = loop.booster.report(len(loop.rounds)) | self._describe(model, loop, tuned)
+        credits, fitted["n_estimators_"] = fitted.pop("_credits"), len(loop.rounds)
         if isinstance(model, Model):
-            fitted |= self._importances(data.schema, model, history.rounds, credits, resumed)
-        fitted["train_cost_"], fitted["train_error_"] = np.reshape(history.training, (-1, 2)).T
-        if history.validation:
-            fitted["validation_cost_"], fitted["validation_error_"] = np.reshape(history.validated, (-1, 2)).T
+            fitted |= self._importances(data.schema, model, loop.rounds, credits, resumed)
+        fitted["train_cost_"], fitted["train_error_"] = np.reshape(loop.training, (-1, 2)).T
+        if loop.validation:
+            fitted["validation_cost_"], fitted["validation_error_"] = np.reshape(loop.validated, (-1, 2)).T
         return fitted
 
-    def _is_finished(self, history: History) -> bool:
+    def _is_finished(self, loop: BoostingLoop) -> bool:
         """Whether the last fit left nothing to learn, and a warm start finds its rows as that fit left them."""
-        if self.stop_reason_ != "perfect_fit" or not history.training:
+        if self.stop_reason_ != "perfect_fit" or not loop.training:
             return False
-        return np.allclose(history.training[-1], (self.train_cost_[-1], self.train_error_[-1]), rtol=1e-9, atol=0)
+        return np.allclose(loop.training[-1], (self.train_cost_[-1], self.train_error_[-1]), rtol=1e-9, atol=0)
 
     def _check_resumable(self, base: Any, link: Link | None) -> None:
         same_link = link is None or self.model_.link[:2] == link[:2]
         if not same_link or isinstance(self.model_, Model) != isinstance(base, TreeParameters):
             raise ValueError("a warm start cannot change the link or the kind of learner; set warm_start=False")
 
-    def _supply(self, base: Any, seed: int, data: Dataset) -> Supply:
+    def _factory(self, base: Any, seed: int, data: Dataset) -> LearnerFactory:
         learner = base._limits_for(data) if isinstance(base, TreeParameters) else base
-        return Supply(
+        return LearnerFactory(
             data.without_retired(), learner, self._sampler(seed), self.n_estimators, thread_count(self.n_jobs)
         )
 
-    def _model(self, history: History, data: Dataset, link: Link) -> Ensemble:
-        kind = Model if isinstance(self._base(), TreeParameters) else ForeignModel
+    def _model(self, loop: BoostingLoop, data: Dataset, link: Link) -> Ensemble:
+        kind = Model if isinstance(self._base(), TreeParameters) else ExternalModel
         n_outputs = 1 if len(data.classes) == 2 else len(data.classes)
-        return kind.from_rounds(history.rounds, data.schema.n_features, n_outputs, link, history.start)
+        return kind.from_rounds(loop.rounds, data.schema.n_features, n_outputs, link, loop.start)
 
-    def _try(self, make: Maker, data: Dataset, supply: Supply, held: Dataset) -> NDArray:
+    def _try(self, make: Maker, data: Dataset, factory: LearnerFactory, held: Dataset) -> NDArray:
         """The scores of `held` after a fit on `data`, in units that another fit shares."""
-        history = self._begin(make, data, supply, None, stops_early=False, earlier=())
-        history.run(self.n_estimators)
-        model = self._model(history, data, Link("logistic"))
+        loop = self._begin(make, data, factory, None, stops_early=False, earlier=())
+        loop.run(self.n_estimators)
+        model = self._model(loop, data, Link("logistic"))
         return model.scores(held.own_matrix(), self.n_jobs) / self._unit(model, data)
 
     def _unit(self, model: Ensemble, data: Dataset) -> float:
@@ -261,30 +261,36 @@ class BoostedClassifier(Classifier, TreeParameters):
         return held if self.class_weight is None else held.with_no_deciding_row()
 
     def _begin(
-        self, make: Maker, data: Dataset, supply: Supply, held: Dataset | None, stops_early: bool, earlier: Sequence
-    ) -> History:
-        n_threads, validation = supply.n_threads, None
+        self,
+        make: Maker,
+        data: Dataset,
+        factory: LearnerFactory,
+        held: Dataset | None,
+        stops_early: bool,
+        earlier: Sequence,
+    ) -> BoostingLoop:
+        n_threads, validation = factory.n_threads, None
         if held is not None:
             patience = (self.n_iter_no_change or (10 if self._has_cost else 30)) if stops_early else math.inf
             follower = make(held, None, n_threads)
             validation = Validation(follower, self._evaluator(held), patience, self.tol, self.scoring == "error")
-        booster = make(data, supply, n_threads)
-        history = History(booster, validation)
-        history.resume(earlier or [booster.begin()], self._evaluator(data))
-        return history
+        booster = make(data, factory, n_threads)
+        loop = BoostingLoop(booster, validation)
+        loop.resume(earlier or [booster.begin()], self._evaluator(data))
+        return loop
 
     def _evaluator(self, data: Dataset) -> Evaluate:
         return lambda tree: tree.evaluate(data.matrix, self.n_jobs, data.rows)
 
-    def _fault(self, history: History) -> str | None:
-        if not history.rounds:
+    def _fault(self, loop: BoostingLoop) -> str | None:
+        if not loop.rounds:
             return (
                 "No weak learner beats chance, so the model tells no rows apart. "
                 "Stumps cannot split data such as XOR, where no feature helps by itself; try max_depth=2"
             )
-        if history.training[-1][0] > history.first_cost * (1 - 1e-9) and self._has_cost:
+        if loop.training[-1][0] > loop.first_cost * (1 - 1e-9) and self._has_cost:
             return (
-                f"The cost went from {history.first_cost:.3g} to {history.training[-1][0]:.3g} and did not fall, so "
+                f"The cost went from {loop.first_cost:.3g} to {loop.training[-1][0]:.3g} and did not fall, so "
                 f"the model is poor; lower learning_rate from {self.learning_rate}"
             )
         return None

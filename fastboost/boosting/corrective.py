@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.costs.projection import project
-from fastboost.boosting.descent import MIN_EDGE, Recipe
+from fastboost.boosting.descent import MIN_EDGE, DescentSettings
 from fastboost.boosting.loop import Booster, Evaluate, smooth_error
 from fastboost.boosting.program import MarginProgram, Solution
 from fastboost.data.shards import Shards
-from fastboost.learners.base import Goal, Hypothesis, dense
-from fastboost.learners.factory import Supply
+from fastboost.learners.base import Hypothesis, LearnerSettings, dense
+from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Term
 from fastboost.rows import Statistics
 from fastboost.trees.growing import Criterion, LeafRule
@@ -45,16 +45,16 @@ class Corrective(Booster):
     def __init__(
         self,
         n_rounds: int,
-        recipe: Recipe,
+        settings: DescentSettings,
         labels: NDArray,
         weights: NDArray | None,
-        supply: Supply | None,
+        factory: LearnerFactory | None,
         n_threads: int,
         output: int,
         shards: Shards,
     ) -> None:
         assert shards.is_alone
-        self._n_rounds, self._labels, self._output, self._leads = n_rounds, labels, output, supply is not None
+        self._n_rounds, self._labels, self._output, self._leads = n_rounds, labels, output, factory is not None
         shares = np.ones(len(labels)) if weights is None else weights / weights.max()
         self._weights = self._shares = shares / shares.sum()
         self._table, self._seen = np.empty((16, len(labels)), np.int8), dict[bytes, int]()
@@ -64,10 +64,10 @@ class Corrective(Booster):
         self._ceiling, self._anchor = 1.0, self._shares
         self._reached: list[float] = []
         self._adopt(np.empty(0))
-        if supply:
-            default = "error" if supply.gives_plain_stumps else "gini"
-            criterion = Criterion[(default if recipe.criterion == "auto" else recipe.criterion).upper()]
-            self._learner = supply.for_gradient(Goal(criterion, LeafRule.SIGN, svm_c=recipe.svm_c))
+        if factory:
+            default = "error" if factory.gives_plain_stumps else "gini"
+            criterion = Criterion[(default if settings.criterion == "auto" else settings.criterion).upper()]
+            self._learner = factory.for_gradient(LearnerSettings(criterion, LeafRule.SIGN, svm_c=settings.svm_c))
             self._program = MarginProgram(labels)
 
     @property
@@ -138,7 +138,7 @@ class Corrective(Booster):
         self._cost = smooth_error(np.sum(self._shares * margins), np.sum(self._shares * margins**2))
         self._margin = soft_margin(margins, self._shares, self.nu) if self._leads else math.nan
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
+    def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         for term in terms:
             votes = np.where(evaluate(term.tree).ravel() > 0, self._labels, -self._labels)
             if self._leads:  # the rows may be new, so the ceiling must be found again

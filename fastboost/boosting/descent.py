@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from fastboost import costs
 from fastboost.boosting.loop import Booster, Evaluate
 from fastboost.data.shards import ALONE, Shards
-from fastboost.learners.base import Goal, Hypothesis
-from fastboost.learners.factory import Supply
+from fastboost.learners.base import Hypothesis, LearnerSettings
+from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Constant, Term
 from fastboost.optimizers import MAX_MOVE, Optimizer
 from fastboost.rows import Rows
@@ -21,7 +21,7 @@ SHORT_MOVE = 0.3
 MIN_GRADIENT = 1e-140  # squares of less would underflow
 
 
-class Recipe(NamedTuple):
+class DescentSettings(NamedTuple):
     cost: costs.MarginCost
     optimizer: Optimizer
     discrete: bool
@@ -55,22 +55,22 @@ def rate_of_perfect(rate: float, n_earlier: int) -> float:
 
 
 class Descent(Booster):
-    """Moves the scores from column `output` on. Without a `supply` of learners, it only follows another fit."""
+    """Moves the scores from column `output` on. Without a `factory` of learners, it only follows another fit."""
 
     def __init__(
         self,
-        recipe: Recipe,
+        settings: DescentSettings,
         labels: NDArray,
         weights: NDArray | None,
-        supply: Supply | None,
+        factory: LearnerFactory | None,
         n_threads: int,
         output: int = 0,
         shards: Shards = ALONE,
         n_outputs: int = 1,
     ) -> None:
-        self._recipe, self._supply, self._output, self._round = recipe, supply, output, 0
+        self._settings, self._factory, self._output, self._round = settings, factory, output, 0
         self._n_outputs = n_outputs
-        self._optimizer = optimizer = copy.deepcopy(recipe.optimizer)
+        self._optimizer = optimizer = copy.deepcopy(settings.optimizer)
         memory = type(optimizer).momentum is not Optimizer.momentum
         options: dict[str, Any] = {
             "curvature": optimizer.uses_curvature,
@@ -78,42 +78,44 @@ class Descent(Booster):
             "n_threads": n_threads,
             "shards": shards,
         }
-        self.rows = Rows(labels, weights, recipe.cost, **options)
+        self.rows = Rows(labels, weights, settings.cost, **options)
         self.is_exponential = self.rows.is_exponential
-        # During a warm-up, rows on the logistic cost lead and the true ones follow.
-        self._warm_up = recipe.cost.warm_up if recipe.discrete or recipe.keeps_scale else 0
+        # During a warm-up, rows on the logistic cost lead and the true ones replay.
+        self._warm_up = settings.cost.warm_up if settings.discrete or settings.keeps_scale else 0
         self._lead = Rows(labels, weights, costs.Logistic(), **options) if self._warm_up else self.rows
-        if supply:
-            self._learner = supply.for_gradient(self._goal(self.rows.is_exponential and not memory, n_outputs))
+        if factory:
+            self._learner = factory.for_gradient(self._goal(self.rows.is_exponential and not memory, n_outputs))
 
-    def _goal(self, incremental: bool, n_outputs: int) -> Goal:
-        recipe = self._recipe
-        if recipe.discrete:
+    def _goal(self, incremental: bool, n_outputs: int) -> LearnerSettings:
+        settings = self._settings
+        if settings.discrete:
             criterion, rule = Criterion.GINI, LeafRule.SIGN
         elif not self._optimizer.uses_curvature:
             criterion, rule = Criterion.REAL, LeafRule.LOG_RATIO
         else:  # where q = |r|, Newton's criterion is Gini's
             criterion, rule = (
-                Criterion.NEWTON if self.rows.has_curvature or recipe.l2 else Criterion.GINI,
+                Criterion.NEWTON if self.rows.has_curvature or settings.l2 else Criterion.GINI,
                 LeafRule.MEAN,
             )
-        if recipe.criterion != "auto":
-            criterion = Criterion[recipe.criterion.upper()]
+        if settings.criterion != "auto":
+            criterion = Criterion[settings.criterion.upper()]
         kappa = min(self.rows.kappa, self._lead.kappa) if self.rows.has_curvature else 1.0
-        return Goal(criterion, rule, kappa, recipe.smoothing, recipe.l2, incremental, n_outputs, recipe.svm_c)
+        return LearnerSettings(
+            criterion, rule, kappa, settings.smoothing, settings.l2, incremental, n_outputs, settings.svm_c
+        )
 
     def standing(self) -> tuple[float, float]:
         return self.rows.cost, self.rows.error
 
     def begin(self) -> list[Term]:
         """The mean of each feature's best ±1 stump, or else the constant of least cost, or else nothing."""
-        if self._recipe.equal_weight_start and self._supply:
-            learner = self._supply.plain_stumps(Goal(Criterion.GINI, LeafRule.SIGN))
+        if self._settings.equal_weight_start and self._factory:
+            learner = self._factory.plain_stumps(LearnerSettings(Criterion.GINI, LeafRule.SIGN))
             trees = [tree for tree, _, _ in learner.fit_each_feature(self.rows.statistics())]
             return [Term(tree, 1 / len(trees), output=self._output) for tree in trees]
-        if not self._recipe.from_prior:
+        if not self._settings.from_prior:
             return []
-        scores = self._recipe.cost.link.score_for(self.rows.positive_shares(self._n_outputs))
+        scores = self._settings.cost.link.score_for(self.rows.positive_shares(self._n_outputs))
         return [Term(Constant(score), output=k) for k, score in enumerate(scores.tolist(), self._output)]
 
     def start_from(self, scores: NDArray) -> None:
@@ -131,7 +133,7 @@ class Descent(Booster):
             return None
         for turn in self._learner.turns(self._round):
             hypothesis = self._learner.fit(rows.statistics(), (turn, self._output))
-            rows.propose(hypothesis[1], self._recipe.discrete)
+            rows.propose(hypothesis[1], self._settings.discrete)
             if rows.agreeing - rows.differing > MIN_EDGE * rows.peak * rows.total:
                 return hypothesis
         self.stop_reason = "no_edge"
@@ -146,13 +148,13 @@ class Descent(Booster):
         if not rows.descent > 0:
             momentum = 0.0
             rows.aim(momentum)
-        full_step, rate = float(optimizer.step_size(rows)), self._recipe.learning_rate
+        full_step, rate = float(optimizer.step_size(rows)), self._settings.learning_rate
         is_perfect = rows.is_discrete and rows.differing == 0 and full_step >= MAX_MOVE
-        if self._recipe.keeps_scale and rows is self.rows and not (is_perfect or optimizer.uses_curvature):
+        if self._settings.keeps_scale and rows is self.rows and not (is_perfect or optimizer.uses_curvature):
             full_step = min(full_step, SHORT_MOVE / rows.reach)
         step = full_step * (rate_of_perfect(rate, self._round) if is_perfect else rate)
         if not abs(step) * rows.reach < 1e100:
-            raise ValueError(f"{optimizer!r} at learning_rate={self._recipe.learning_rate} took a step of {step}")
+            raise ValueError(f"{optimizer!r} at learning_rate={self._settings.learning_rate} took a step of {step}")
         if optimizer.backtracks:
             step = backtracked(rows, rows.step, step)
         else:
@@ -165,10 +167,10 @@ class Descent(Booster):
         self._end_round()
         return [Term(tree, step, momentum, self._output, gains)]
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
+    def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         for term in terms:
             values = evaluate(term.tree).ravel()
-            if self._supply:  # the optimizer must come to the state that it had
+            if self._factory:  # the optimizer must come to the state that it had
                 self._lead.propose(values, False)
                 self._optimizer.momentum(self._lead)
             self._move_all(values, term.momentum, term.step)

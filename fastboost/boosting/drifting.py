@@ -6,7 +6,7 @@ from typing import Any
 
 from fastboost import costs
 from fastboost._core.costs.margin_costs import CostKernel, StretchedKernel
-from fastboost.boosting.descent import Descent, Recipe
+from fastboost.boosting.descent import Descent, DescentSettings
 from fastboost.boosting.loop import Evaluate, smooth_error
 from fastboost.model.ensemble import Term
 from fastboost.optimizers import first_zero
@@ -26,11 +26,11 @@ class Drifting(Descent):
     formula: str
     warm_up = 0  # rounds of plain descent on the logistic cost
 
-    def __init__(self, recipe: Recipe, *arguments: Any) -> None:
+    def __init__(self, settings: DescentSettings, *arguments: Any) -> None:
         self._kernel = StretchedKernel(self.formula)
         self._stretch(0)
-        recipe = recipe._replace(cost=_Stretched(self._kernel, self.warm_up))
-        super().__init__(recipe, *arguments)
+        settings = settings._replace(cost=_Stretched(self._kernel, self.warm_up))
+        super().__init__(settings, *arguments)
         self._votes = 0.0
 
     def _stretch(self, n_rounds: int) -> None:
@@ -60,15 +60,15 @@ class Drifting(Descent):
             self.stop_reason = self.stop_reason or "perfect_fit"
         return [Term(hypothesis[0], step, 0.0, self._output, hypothesis[2], decay)]
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
+    def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         for term in terms:
             if self._round < self.warm_up:
-                super().follow([term], evaluate)
+                super().replay([term], evaluate)
                 self._warmed([term])
                 continue
             self.rows.propose(evaluate(term.tree).ravel(), True)
             self.rows.aim(0.0)
-            if self._supply:
+            if self._factory:
                 self._recall(term)
             self._take(term.step, term.decay)
 
@@ -105,9 +105,9 @@ class DoomII(Drifting):
 
     formula, warm_up = "sigmoid", costs.Sigmoid.warm_up
 
-    def __init__(self, steepness: float, recipe: Recipe, *arguments: Any) -> None:
-        self._steepness, self._rate = steepness, recipe.learning_rate
-        super().__init__(recipe._replace(learning_rate=1.0), *arguments)
+    def __init__(self, steepness: float, settings: DescentSettings, *arguments: Any) -> None:
+        self._steepness, self._rate = steepness, settings.learning_rate
+        super().__init__(settings._replace(learning_rate=1.0), *arguments)
 
     def _stretch(self, n_rounds: int) -> None:
         # The warm-up's votes do not sum to 1, until the first decay after it makes them.
@@ -168,7 +168,7 @@ class Clocked(Drifting):
         return first_zero(with_slope, guess or 1e-6, 1 - self.time, stride=4) if last[1] < 0 else 0.0
 
     def _plan(self) -> tuple[float, float]:
-        width, rate = self._shape(self.time)[1], self._recipe.learning_rate
+        width, rate = self._shape(self.time)[1], self._settings.learning_rate
         step, lapse = 0.0, 0.0
         for _ in range(50):
             decay = self._look_ahead(lapse)

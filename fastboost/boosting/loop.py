@@ -38,7 +38,7 @@ class Booster:
         """Fit one round and add it. A round with no terms is void."""
         raise NotImplementedError
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
+    def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         """Add a round that was fitted before, or on other rows."""
         raise NotImplementedError
 
@@ -56,7 +56,7 @@ class Booster:
 
 
 class Validation(NamedTuple):
-    """Rows that follow the fit, and when they end it."""
+    """Rows that replay the fit, and when they end it."""
 
     booster: Booster
     evaluate: Evaluate
@@ -73,7 +73,7 @@ def _start(booster: Booster, terms: Sequence[Term], evaluate: Evaluate) -> None:
         booster.start_from(np.hstack([columns[output] for output in sorted(columns)]))
 
 
-class History:
+class BoostingLoop:
     """The rounds so far, with the cost and error after each."""
 
     def __init__(self, booster: Booster, validation: Validation | None = None) -> None:
@@ -94,14 +94,14 @@ class History:
         if self.validation:
             _start(self.validation.booster, self.start, self.validation.evaluate)
         for terms in earlier[1:]:
-            self.booster.follow(terms, evaluate)
+            self.booster.replay(terms, evaluate)
             self.record(terms)
 
     def record(self, terms: Sequence[Term]) -> None:
         self.rounds.append(terms)
         self.training.append(self.booster.standing())
         if self.validation:
-            self.validation.booster.follow(terms, self.validation.evaluate)
+            self.validation.booster.replay(terms, self.validation.evaluate)
             self.validated.append(self.validation.booster.standing())
             cost, error = self.validated[-1]
             watched = error if self.validation.by_error else self.validation.booster.loss() or cost

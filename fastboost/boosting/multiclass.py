@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 
 from fastboost._core.common.thread_pool import parallel_map
 from fastboost._core.costs.softmax import softmax_gradient
-from fastboost.boosting.descent import MIN_GRADIENT, Descent, Recipe, backtracked, rate_of_perfect
+from fastboost.boosting.descent import MIN_GRADIENT, Descent, DescentSettings, backtracked, rate_of_perfect
 from fastboost.boosting.loop import Booster, Evaluate
 from fastboost.costs import Exponential
 from fastboost.data.dataset import Dataset
-from fastboost.learners.base import Goal, Hypothesis, dense
-from fastboost.learners.factory import Supply
+from fastboost.learners.base import Hypothesis, LearnerSettings, dense
+from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Term, constant_terms
 from fastboost.model.links import Link
 from fastboost.optimizers import MAX_MOVE
@@ -54,18 +54,20 @@ def _log_priors(data: Dataset) -> NDArray:
 class Hamming(Descent):
     """AdaBoost.MH: the two-class engine on every pair of a row and a class, with splits shared by the classes."""
 
-    def __init__(self, recipe: Recipe, data: Dataset, supply: Supply | None, n_threads: int) -> None:
+    def __init__(
+        self, settings: DescentSettings, data: Dataset, factory: LearnerFactory | None, n_threads: int
+    ) -> None:
         self._data, n_classes = data, len(data.classes)
         weights = None if data.weights is None else data.weights.repeat(n_classes)
         labels = signs(data.labels[:, None] == np.arange(n_classes))
-        super().__init__(recipe, labels, weights, supply, n_threads, 0, data.shards, n_classes)
+        super().__init__(settings, labels, weights, factory, n_threads, 0, data.shards, n_classes)
 
     def standing(self) -> tuple[float, float]:
         scores = self.scores.reshape(len(self._data.rows), -1)
         return self.rows.cost, _error(scores.argmax(axis=1), self._data)
 
     def loss(self) -> float:
-        return _log_loss(self._recipe.cost.link, self.scores.reshape(len(self._data.rows), -1), self._data)
+        return _log_loss(self._settings.cost.link, self.scores.reshape(len(self._data.rows), -1), self._data)
 
 
 class OneVsRest(Booster):
@@ -91,9 +93,9 @@ class OneVsRest(Booster):
             self.stop_reason = self._parts[0].stop_reason
         return terms
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
+    def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         for k, part in enumerate(self._parts):
-            part.follow([term for term in terms if term.output == k], evaluate)
+            part.replay([term for term in terms if term.output == k], evaluate)
 
     def standing(self) -> tuple[float, float]:
         winners = np.argmax([part.scores for part in self._parts], axis=0)
@@ -139,31 +141,37 @@ def _centred_logs(smoothing: float, class_weights: NDArray) -> NDArray:
 class Samme(Booster):
     """SAMME and, with real output, SAMME.R (Zhu, Zou, Rosset and Hastie), on the multi-class exponential cost."""
 
-    def __init__(self, recipe: Recipe, data: Dataset, supply: Supply | None, n_threads: int) -> None:
-        self._recipe, self._data, self._round = recipe, data, 0
+    def __init__(
+        self, settings: DescentSettings, data: Dataset, factory: LearnerFactory | None, n_threads: int
+    ) -> None:
+        self._settings, self._data, self._round = settings, data, 0
         self._n_classes, self._shares = len(data.classes), _shares(data)[0]
         self._own = np.arange(len(data.rows)) * self._n_classes + data.labels
         self._scores, self._margins = np.zeros((len(data.rows), self._n_classes)), np.zeros(len(data.rows))
         self._weights, self._cost = self._shares, 1.0
-        if supply:
-            self._learner = supply.for_classes(recipe.discrete)
+        if factory:
+            self._learner = factory.for_classes(settings.discrete)
 
     def begin(self) -> list[Term]:
-        scale = 1 if self._recipe.discrete else self._n_classes - 1
-        return constant_terms(scale * _log_priors(self._data)) if self._recipe.from_prior else []
+        scale = 1 if self._settings.discrete else self._n_classes - 1
+        return constant_terms(scale * _log_priors(self._data)) if self._settings.from_prior else []
 
     def start_from(self, scores: NDArray) -> None:
         self._add(scores, 1.0, is_vote=False)
 
     def advance(self) -> list[Term]:
-        recipe = self._recipe
-        scores = _votes if recipe.discrete else functools.partial(_centred_logs, recipe.smoothing * 2 * self._n_classes)
+        settings = self._settings
+        scores = (
+            _votes if settings.discrete else functools.partial(_centred_logs, settings.smoothing * 2 * self._n_classes)
+        )
         for turn in self._learner.turns(self._round):
             tree, values, gains = self._learner.fit_classes(self._weights, (turn,), scores)
             assert isinstance(values, np.ndarray)
             if step := self._step(values.take(self._own)):
-                step *= rate_of_perfect(recipe.learning_rate, self._round) if self.stop_reason else recipe.learning_rate
-                self._add(values, step, recipe.discrete)
+                step *= (
+                    rate_of_perfect(settings.learning_rate, self._round) if self.stop_reason else settings.learning_rate
+                )
+                self._add(values, step, settings.discrete)
                 self._round += 1
                 return [Term(tree, step, gains=gains)]
         self.stop_reason = "no_edge"
@@ -171,7 +179,7 @@ class Samme(Booster):
 
     def _step(self, own: NDArray) -> float:
         """For a learner with these values for each row's own class. 0 if it is no better than chance."""
-        if not self._recipe.discrete:
+        if not self._settings.discrete:
             return float(self._data.shards.max(np.abs(own).max()) > 1e-10)
         wrong, right = self._data.shards.sum([np.sum(self._weights * (1 - own)), np.sum(self._weights * own)])
         if not wrong:
@@ -179,15 +187,15 @@ class Samme(Booster):
         odds = right * (self._n_classes - 1) / wrong if wrong else math.inf
         return min(math.log(odds), 2 * MAX_MOVE) if odds > 1 + 1e-10 else 0.0
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
+    def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         for term in terms:
-            self._add(evaluate(term.tree), term.step, self._recipe.discrete)
+            self._add(evaluate(term.tree), term.step, self._settings.discrete)
             self._round += 1
 
     def _add(self, values: NDArray, step: float, is_vote: bool) -> None:
         """A row of `values` sums to 1 if it is a vote, and else to 0."""
         own = values.take(self._own) - is_vote / self._n_classes
-        self._margins += step * (own if self._recipe.discrete else own / (self._n_classes - 1))
+        self._margins += step * (own if self._settings.discrete else own / (self._n_classes - 1))
         self._scores += np.multiply(values, step, out=values)
         lowest = -self._data.shards.max(-self._margins.min())
         weights = self._shares * np.exp(np.maximum(lowest - self._margins, -300))
@@ -201,22 +209,24 @@ class Samme(Booster):
 class Multinomial(Booster):
     """Multinomial LogitBoost: a Newton tree for each class in each round, under the softmax."""
 
-    def __init__(self, recipe: Recipe, data: Dataset, supply: Supply | None, n_threads: int) -> None:
-        self._recipe, self._labels, self._n_threads, self._round = recipe, data.labels, n_threads, 0
+    def __init__(
+        self, settings: DescentSettings, data: Dataset, factory: LearnerFactory | None, n_threads: int
+    ) -> None:
+        self._settings, self._labels, self._n_threads, self._round = settings, data.labels, n_threads, 0
         (self._shares, self._unit), self._shards, self._data = _shares(data), data.shards, data
         self._scores, self._gradient, self._curvature, self._moves = np.zeros((4, len(data.classes), len(data.rows)))
-        self._kappa = recipe.cost.curvature_floor
+        self._kappa = settings.cost.curvature_floor
         self._move(0.0)
-        if supply:
-            criterion = Criterion.NEWTON if recipe.criterion == "auto" else Criterion[recipe.criterion.upper()]
-            goal = Goal(criterion, LeafRule.MEAN, self._kappa, l2=recipe.l2)
-            self._side_by_side = n_threads if len(data.classes) > 2 * n_threads and supply.suits_threads else 1
-            self._learners = Reusable(lambda: supply.for_gradient(goal, 1 if self._side_by_side > 1 else n_threads))
+        if factory:
+            criterion = Criterion.NEWTON if settings.criterion == "auto" else Criterion[settings.criterion.upper()]
+            goal = LearnerSettings(criterion, LeafRule.MEAN, self._kappa, l2=settings.l2)
+            self._side_by_side = n_threads if len(data.classes) > 2 * n_threads and factory.suits_threads else 1
+            self._learners = Reusable(lambda: factory.for_gradient(goal, 1 if self._side_by_side > 1 else n_threads))
             self._learners.give_back(self._learners.take())  # prepares the data, on all threads
-            self._alarm = supply.alarm
+            self._cancellation = factory.cancellation
 
     def begin(self) -> list[Term]:
-        return constant_terms(_log_priors(self._data)) if self._recipe.from_prior else []
+        return constant_terms(_log_priors(self._data)) if self._settings.from_prior else []
 
     def start_from(self, scores: NDArray) -> None:
         self._moves[:] = scores.T
@@ -228,12 +238,12 @@ class Multinomial(Booster):
         if total < MIN_GRADIENT:
             self.stop_reason = "zero_gradient"
             return []
-        fitted = parallel_map(self._fit_class, range(len(self._scores)), self._side_by_side, self._alarm)
+        fitted = parallel_map(self._fit_class, range(len(self._scores)), self._side_by_side, self._cancellation)
         if self._shards.max(max(self._moves.max(), -self._moves.min())) < 1e-10:
             self.stop_reason = "no_edge"
             return []
         n_classes = len(fitted)
-        step = backtracked(self, self._move, self._recipe.learning_rate * (n_classes - 1) / n_classes)
+        step = backtracked(self, self._move, self._settings.learning_rate * (n_classes - 1) / n_classes)
         return [Term(tree, step, 0.0, k, gains) for k, (tree, _, gains) in enumerate(fitted)]
 
     def _fit_class(self, k: int) -> Hypothesis:
@@ -244,7 +254,7 @@ class Multinomial(Booster):
         self._learners.give_back(learner)
         return tree, self._moves[k], gains
 
-    def follow(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
+    def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         self._round += 1
         for term in terms:
             self._moves[term.output] = evaluate(term.tree).ravel()

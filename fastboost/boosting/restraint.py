@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from fastboost import costs
-from fastboost.boosting.descent import Recipe
+from fastboost.boosting.descent import DescentSettings
 from fastboost.data.dataset import Dataset
 from fastboost.trees.limits import TreeParameters
 
@@ -16,7 +16,7 @@ class Restraint(NamedTuple):
     l2_regularization: float = 0.0
 
 
-def restraint_for(base: Any, recipe: Recipe, data: Dataset) -> Restraint:
+def restraint_for(base: Any, settings: DescentSettings, data: Dataset) -> Restraint:
     """The more leaves a tree has, the more noise it fits, so the less of it is taken."""
     n_leaves = base._most_leaves() if isinstance(base, TreeParameters) else 2
     if n_leaves == 2:
@@ -25,8 +25,10 @@ def restraint_for(base: Any, recipe: Recipe, data: Dataset) -> Restraint:
     if base.min_samples_leaf != "auto":  # all that follows counts rows, so a weight of 2 would not equal a repeated row
         return Restraint(rate)
     n_rows = float(data.class_sizes().sum())
-    if n_rows < 1000 and isinstance(recipe.cost, costs.Exponential):  # its scores are half log-odds, so they go further
+    if n_rows < 1000 and isinstance(
+        settings.cost, costs.Exponential
+    ):  # its scores are half log-odds, so they go further
         rate *= 0.6
     # Each leaf is held back as if by a row or so of no clear class.
-    has_newton_leaves = recipe.optimizer.uses_curvature and not recipe.discrete
+    has_newton_leaves = settings.optimizer.uses_curvature and not settings.discrete
     return Restraint(rate, max(2 / n_rows, 1e-4), 0.3 * data.typical_weight() * has_newton_leaves)

@@ -52,7 +52,7 @@ class Outcome(NamedTuple):
 class Trials:
     """Three stratified folds, always the same ones.
 
-    `prepare(training, held)` gives the last three arguments of `fit_and_score(make, training, supply, held)`.
+    `prepare(training, held)` gives the last three arguments of `fit_and_score(make, training, factory, held)`.
     """
 
     def __init__(self, data: Dataset, prepare: Callable, fit_and_score: Callable, enough_rows: int) -> None:

@@ -11,14 +11,14 @@ from fastboost.base.parameters import AUTO, POSITIVE, Rule, estimator, integer, 
 from fastboost.boosting import corrective, drifting
 from fastboost.boosting.anyboost import INIT, AdaBoostClassifier
 from fastboost.boosting.base import BoostedClassifier, Calibrated
-from fastboost.boosting.descent import Descent, Recipe
-from fastboost.boosting.loop import Booster, History
+from fastboost.boosting.descent import Descent, DescentSettings
+from fastboost.boosting.loop import Booster, BoostingLoop
 from fastboost.boosting.multiclass import evened_weights, for_each_class
 from fastboost.boosting.trials import Outcome, Trials
 from fastboost.costs import Exponential
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base import Sampler
-from fastboost.learners.factory import Supply
+from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Ensemble
 from fastboost.optimizers import SteepestDescent
 from fastboost.persistence.values import stored
@@ -41,18 +41,20 @@ class VotingBooster(BoostedClassifier, Calibrated):
     def _link(self, n_classes: int) -> None:
         return None
 
-    def _recipe(self) -> Recipe:
-        return Recipe(Exponential(), SteepestDescent(), True, self.learning_rate, self._criterion(), svm_c=self.svm_c)
+    def _settings(self) -> DescentSettings:
+        return DescentSettings(
+            Exponential(), SteepestDescent(), True, self.learning_rate, self._criterion(), svm_c=self.svm_c
+        )
 
-    def _booster(self, data: Dataset, supply: Supply | None, n_threads: int, **tuned: Any) -> Booster:
+    def _booster(self, data: Dataset, factory: LearnerFactory | None, n_threads: int, **tuned: Any) -> Booster:
         def make(labels: NDArray, k: int) -> Booster:
             own = {name: float(value[k] if np.ndim(value) else value) for name, value in tuned.items()}
             weights = evened_weights(data, labels) if self._evens_classes else data.weights
-            return self._algorithm(**own)(self._recipe(), labels, weights, supply, n_threads, k, data.shards)
+            return self._algorithm(**own)(self._settings(), labels, weights, factory, n_threads, k, data.shards)
 
         return for_each_class(make, data)
 
-    def _describe(self, model: Ensemble, history: History, tuned: dict[str, Any]) -> dict[str, Any]:
+    def _describe(self, model: Ensemble, loop: BoostingLoop, tuned: dict[str, Any]) -> dict[str, Any]:
         credits = np.bincount(model.terms["round"], model.tree_weights)
         return {"estimator_weights_": model.tree_weights, "_credits": credits}
 
@@ -159,18 +161,18 @@ class LPBoostClassifier(CorrectiveClassifier):
         # About twice as many rows fall inside the best soft margin as on its wrong side.
         return {"nu": _plain(np.maximum(2 * trials.run([self._pilot])[0].errors(), 1e-3))}, None
 
-    def _pilot(self, data: Dataset, supply: Supply, n_threads: int) -> Booster:
-        recipe = self._recipe()
-        return for_each_class(lambda labels, k: Descent(recipe, labels, data.weights, supply, n_threads, k), data)
+    def _pilot(self, data: Dataset, factory: LearnerFactory, n_threads: int) -> Booster:
+        settings = self._settings()
+        return for_each_class(lambda labels, k: Descent(settings, labels, data.weights, factory, n_threads, k), data)
 
     def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
         return functools.partial(corrective.LP, tuned["nu"], self.nu == "auto", self.n_estimators)
 
-    def _fault(self, history: History) -> str | None:
-        margin = np.min(history.booster.report(len(history.rounds))["margin_"])
-        if self.nu != "auto" and history.rounds and margin < corrective.MIN_MARGIN:
+    def _fault(self, loop: BoostingLoop) -> str | None:
+        margin = np.min(loop.booster.report(len(loop.rounds))["margin_"])
+        if self.nu != "auto" and loop.rounds and margin < corrective.MIN_MARGIN:
             return f"At nu={self.nu} no positive margin was found; raise nu or n_estimators, or use nu='auto'"
-        return super()._fault(history)
+        return super()._fault(loop)
 
 
 @stored

@@ -30,7 +30,7 @@ from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
 from fastboost.data.matrices import is_sparse
 from fastboost.learners.base import Sampler
-from fastboost.learners.factory import Supply
+from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Ensemble
 from fastboost.persistence.values import stored
 from fastboost.trees.limits import TreeParameters
@@ -59,14 +59,16 @@ class BoostedCascade(_Fitted, StageParameters):
         stages: list[Stage] = []
         while len(stages) < self.n_stages and not data.labels.all():
             limits = TreeParameters(max_depth=self.max_depth)._limits_for(data)
-            supply = Supply(data, limits, Sampler(trim_rate=self.weight_trim_rate), self.max_weak_count, n_threads)
-            stage = self._fit_stage(data.labels == 1, supply, data.schema.n_features, n_threads)
+            factory = LearnerFactory(
+                data, limits, Sampler(trim_rate=self.weight_trim_rate), self.max_weak_count, n_threads
+            )
+            stage = self._fit_stage(data.labels == 1, factory, data.schema.n_features, n_threads)
             if stage is None:
                 break
             stages.append(stage)
             data = data.take(np.flatnonzero(_margins(stage, data.matrix, data.rows, self.n_jobs) >= 0))
         if not stages:
-            self._doubt(
+            self._warn(
                 "No weak learner beats chance, so the cascade has no stage and accepts every row. "
                 "Stumps cannot split data such as XOR, where no feature helps by itself; try max_depth=2"
             )

@@ -18,8 +18,8 @@ from fastboost.base.parameters import (
     parameter,
 )
 from fastboost.boosting import anyboost
-from fastboost.boosting.descent import Descent, Recipe
-from fastboost.boosting.loop import History
+from fastboost.boosting.descent import Descent, DescentSettings
+from fastboost.boosting.loop import BoostingLoop
 from fastboost.boosting.multiclass import signs
 from fastboost.cascade.arrays import STAGE_SLACK
 from fastboost.learners.base import dense
@@ -74,7 +74,7 @@ class StageParameters:
     random_state: Any = parameter(0, NONE, SEED)
     n_jobs: int | None = parameter(None, NONE, JOBS)
 
-    def _recipe(self) -> Recipe:
+    def _settings(self) -> DescentSettings:
         booster = BOOSTERS[self.booster]() if isinstance(self.booster, str) else self.booster
         check_parameters(booster)
         defaults = type(booster)().get_params(deep=False)
@@ -87,29 +87,29 @@ class StageParameters:
         if booster.criterion in ("entropy", "log_loss"):
             raise ValueError("a cascade's booster cannot use the entropy criterion")
         booster._link(2)  # checks that its settings go together
-        return booster._recipe()
+        return booster._settings()
 
-    def _fit_stage(self, is_positive: NDArray, supply: Any, n_features: int, n_threads: int) -> Stage | None:
+    def _fit_stage(self, is_positive: NDArray, factory: Any, n_features: int, n_threads: int) -> Stage | None:
         """None if no weak learner can tell the rows apart."""
-        booster = Descent(self._recipe(), signs(is_positive), None, supply, n_threads)
+        booster = Descent(self._settings(), signs(is_positive), None, factory, n_threads)
         outputs: list[NDArray] = []
-        history, stages = History(booster), []
+        loop, stages = BoostingLoop(booster), []
 
         def is_good_enough() -> bool:
-            if len(outputs) < len(history.rounds):
+            if len(outputs) < len(loop.rounds):
                 outputs.append(dense(booster.output))
-                stages.append(self._judge(history, outputs, is_positive, n_features))
+                stages.append(self._judge(loop, outputs, is_positive, n_features))
             return bool(stages) and stages[-1].false_alarm_rate <= self.max_false_alarm_rate
 
-        history.run(self.max_weak_count, enough=is_good_enough)
+        loop.run(self.max_weak_count, enough=is_good_enough)
         is_good_enough()  # a booster that stops by itself is not asked
         return stages[-1] if stages and stages[-1].false_alarm_rate < 1 else None
 
-    def _judge(self, history: History, outputs: list[NDArray], is_positive: NDArray, n_features: int) -> Stage:
+    def _judge(self, loop: BoostingLoop, outputs: list[NDArray], is_positive: NDArray, n_features: int) -> Stage:
         """Round the leaves and sum them as detection will, so that the rates are the true ones."""
-        model = Model.from_rounds(history.rounds, n_features, 1, Link("linear"))
+        model = Model.from_rounds(loop.rounds, n_features, 1, Link("linear"))
         sums, rounds = np.zeros(len(is_positive)), []
-        for (term,), output, weight in zip(history.rounds, outputs, model.tree_weights):
+        for (term,), output, weight in zip(loop.rounds, outputs, model.tree_weights):
             sums += (weight * output).astype(np.float32)
             rounds.append(
                 [Term(term.tree._replace(values=(weight * term.tree.values).astype(np.float32).astype(float)))]

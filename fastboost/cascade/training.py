@@ -37,7 +37,7 @@ from fastboost.cascade.mining import Haul, Miner
 from fastboost.cascade.pools import POOLS, Catalogue
 from fastboost.cascade.stage import StageParameters
 from fastboost.learners.base import Sampler
-from fastboost.learners.computed import ComputedSupply
+from fastboost.learners.computed import ComputedFactory
 
 STOPS = {
     "out_of_negatives": "the negatives ran out; add backgrounds to go further",
@@ -132,7 +132,7 @@ class Trainer(Estimator, StageParameters):
     def _prepare(self, positives: Any, backgrounds: Any) -> Checkpoint:
         """Check every input, and find where to start."""
         check_parameters(self)
-        self._recipe()
+        self._settings()
         self._n_threads = thread_count(self.n_jobs)
         window = None if self.window is None else pyramid.check_size(self.window, "window")
         if window:
@@ -175,11 +175,11 @@ class Trainer(Estimator, StageParameters):
         area = (window[0] + 1) * (window[1] + 1)
         room = self.memory_mb * 1e6 * (1 - BACKGROUND_SHARE - SPARE_SHARE) - area * (3 * n_patches + 16 * n_rows)
         room -= 250 * n_features + (8 * self.max_weak_count + 150 * self._n_threads) * n_rows
-        recipe = self._recipe()
+        settings = self._settings()
         sums_curvature = (
-            recipe.criterion == "newton"
-            or recipe.l2
-            or (recipe.optimizer.uses_curvature and not recipe.cost.kernel().is_exponential)
+            settings.criterion == "newton"
+            or settings.l2
+            or (settings.optimizer.uses_curvature and not settings.cost.kernel().is_exponential)
         )
         bin_bytes = n_features * (37 if sums_curvature else 21)
         self._n_bins = (
@@ -209,8 +209,8 @@ class Trainer(Estimator, StageParameters):
     def _fit_patches(self, positives: NDArray, negatives: NDArray, pool: Any) -> Any:
         patches = np.concatenate([positives, negatives])
         columns = PatchColumns(PatchFeatures(patches, pool), self._n_bins, self._n_kept, self._n_threads)
-        supply = ComputedSupply(columns, Sampler(trim_rate=self.weight_trim_rate), self.max_depth, self._n_threads)
-        return self._fit_stage(np.arange(len(patches)) < len(positives), supply, columns.n_features, self._n_threads)
+        factory = ComputedFactory(columns, Sampler(trim_rate=self.weight_trim_rate), self.max_depth, self._n_threads)
+        return self._fit_stage(np.arange(len(patches)) < len(positives), factory, columns.n_features, self._n_threads)
 
     def _announce(self, state: Checkpoint, report: StageReport) -> None:
         if self.directory is not None:

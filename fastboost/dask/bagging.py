@@ -25,10 +25,10 @@ def _fit_sample(model: BaggedClassifier, sample: Dataset, seed: int, index: int)
 
 
 def _assemble(model: BaggedClassifier, whole: Dataset, seed: int, shares: list[list]) -> tuple[Classifier, list[str]]:
-    doubts: list[str] = []
+    warnings_given: list[str] = []
     return on_worker(model)._assemble(
-        whole, seed, [fitted for share in shares for fitted in share], doubts.append
-    ), doubts
+        whole, seed, [fitted for share in shares for fitted in share], warnings_given.append
+    ), warnings_given
 
 
 def fit_on_copies(model: BaggedClassifier, client: Client, whole: Any) -> tuple[Any, list[str]]:
@@ -67,4 +67,4 @@ def fit_on_samples(model: BaggedClassifier, partitions: Partitions, most_rows: i
                 report()
     reader = partitions.reader
     columns = Dataset.without_rows((reader.encoder or reader).schema, reader.classes)
-    return copy.copy(model)._assemble(columns, seed, fitted, model._doubt)
+    return copy.copy(model)._assemble(columns, seed, fitted, model._warn)

@@ -89,4 +89,4 @@ def fit_booster(model: BoostedClassifier, partitions: Partitions) -> tuple[Any, 
                 losses.append(len(rounds))
                 if len(losses) >= MAX_LOSSES and losses[-1] <= losses[-MAX_LOSSES]:
                     raise RuntimeError(f"shards were lost {MAX_LOSSES} times in a row; the last: {error}") from error
-    return last.model, last.doubts
+    return last.model, last.warnings_given

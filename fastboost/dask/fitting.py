@@ -27,8 +27,8 @@ def _rows_that_fit(client: Client, n_features: int) -> float:
 
 
 def _fit_whole(model: Any, whole: Dataset) -> tuple[Classifier, list[str]]:
-    doubts: list[str] = []
-    return on_worker(model)._fit(whole, doubt=doubts.append), doubts
+    warnings_given: list[str] = []
+    return on_worker(model)._fit(whole, warn=warnings_given.append), warnings_given
 
 
 def fit(
@@ -52,22 +52,22 @@ def fit(
     n_rows = int(partitions.counts.sum())
     most_rows = max_rows or _rows_that_fit(client, partitions.reader.schema.n_features)
     obstacle = model._sharding_obstacle() if isinstance(model, BoostedClassifier) else "a single tree"
-    doubts: Sequence[str] = ()
+    warnings_given: Sequence[str] = ()
     if isinstance(model, BoostedClassifier) and not obstacle:
-        fitted, doubts = fit_booster(model, partitions)
+        fitted, warnings_given = fit_booster(model, partitions)
     elif n_rows <= most_rows:
         whole = client.submit(partitions.reader.read, partitions.parts, pure=False)
         if isinstance(model, BaggedClassifier):
-            fitted, doubts = fit_on_copies(model, client, whole)
+            fitted, warnings_given = fit_on_copies(model, client, whole)
         else:
-            fitted, doubts = result_of(client, client.submit(_fit_whole, model, whole, pure=False))
+            fitted, warnings_given = result_of(client, client.submit(_fit_whole, model, whole, pure=False))
     elif isinstance(model, BaggedClassifier):
         fitted = fit_on_samples(model, partitions, int(most_rows))
     else:
         raise ValueError(
             f"{obstacle} needs all {n_rows:,} rows on one worker, which can hold {int(most_rows):,} (max_rows)"
         )
-    for doubt in doubts:
-        model._doubt(doubt)
+    for warn in warnings_given:
+        model._warn(warn)
     model.__dict__ = vars(fitted) | model.get_params(deep=False)
     return model

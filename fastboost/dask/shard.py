@@ -36,7 +36,7 @@ class News:
     rounds: Sequence = ()  # fitted since the last; from the first shard alone
     error: Exception | None = None  # that ended the fit
     model: BoostedClassifier | None = None  # once it is fitted; from the first shard alone
-    doubts: Sequence[str] = ()  # to warn of
+    warnings_given: Sequence[str] = ()  # to warn of
 
 
 class _Sums(Shards):
@@ -51,7 +51,7 @@ class _Sums(Shards):
         self.exchange.combine(numbers := np.append(sums, peaks), sums.size)
         return numbers[: sums.size].reshape(sums.shape)[()], numbers[sums.size :].reshape(peaks.shape)[()]
 
-    def add_up(self, numbers: NDArray) -> None:
+    def all_reduce(self, numbers: NDArray) -> None:
         self.exchange.combine(numbers, len(numbers))
 
     def gather(self, values: NDArray) -> NDArray:
@@ -65,10 +65,10 @@ class _Sums(Shards):
 def _fit(
     model: BoostedClassifier, reader: Reader, parts: Sequence, sums: _Sums, end: concurrent.futures.Future
 ) -> None:
-    doubts: list[str] = []
+    warnings_given: list[str] = []
     try:
-        model._fit(reader.read(parts)._replace(shards=sums), doubt=doubts.append)
-        end.set_result(News(model=model if sums.is_first else None, doubts=doubts))
+        model._fit(reader.read(parts)._replace(shards=sums), warn=warnings_given.append)
+        end.set_result(News(model=model if sums.is_first else None, warnings_given=warnings_given))
     except Exception as error:
         end.set_result(News(error=error.with_traceback(None)))  # or its frames would hold the rows
     finally:

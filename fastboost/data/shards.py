@@ -23,7 +23,7 @@ class Shards:
         """The sum of the first, and the maximum of the second, over the shards."""
         return sums, peaks
 
-    def add_up(self, numbers: NDArray) -> None:
+    def all_reduce(self, numbers: NDArray) -> None:
         """`sum`, in place, for a long row of floats."""
 
     def gather(self, values: NDArray) -> NDArray:

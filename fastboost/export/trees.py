@@ -25,7 +25,7 @@ class Weighted(NamedTuple):
 
 
 def _constant(scores: NDArray, output: int = 0) -> Weighted:
-    return Weighted(Tree(np.empty(0, SPLIT), np.array([(0, 1)], LEAF), scores[None]), scores[None], output)
+    return Weighted(Tree(np.empty(0, SPLIT), np.array([(0, 1, 0)], LEAF), scores[None]), scores[None], output)
 
 
 def weighted_trees(model: Model) -> Iterator[Weighted]:

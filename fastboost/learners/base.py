@@ -14,7 +14,7 @@ Hypothesis = tuple[Any, NDArray | StumpOutput, NDArray | tuple]
 TRIES = 20
 
 
-class Goal(NamedTuple):
+class LearnerSettings(NamedTuple):
     """What a learner is to make of the statistics."""
 
     criterion: Criterion

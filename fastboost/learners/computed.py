@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from fastboost._core.common.nodes import LEAF, SPLIT
 from fastboost._core.stumps.columns import ColumnSource
-from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler
+from fastboost.learners.base import Hypothesis, Learner, LearnerSettings, Sampler
 from fastboost.learners.stumps import StumpLearner
 from fastboost.model.ensemble import NO_SETS, Tree
 from fastboost.rows import Statistics
@@ -14,7 +14,9 @@ from fastboost.rows import Statistics
 class StumpTreeLearner(Learner):
     """A tree whose every split is the stump search, run on the statistics of that node's rows alone."""
 
-    def __init__(self, columns: ColumnSource, goal: Goal, sampler: Sampler, max_depth: int, n_threads: int) -> None:
+    def __init__(
+        self, columns: ColumnSource, goal: LearnerSettings, sampler: Sampler, max_depth: int, n_threads: int
+    ) -> None:
         self._stumps = StumpLearner(columns, None, goal._replace(incremental=False), Sampler(), n_threads)
         self._sampler, self._max_depth = sampler, max_depth
 
@@ -36,7 +38,7 @@ class StumpTreeLearner(Learner):
                 value = fitted[1] if value is None else value
             if stump is None or not len(stump.splits):
                 child, output[inside] = ~len(leaves), value
-                leaves.append((len(leaves), inside.mean()))
+                leaves.append((len(leaves), inside.mean(), inside.sum()))
                 values.append([value])
             else:
                 child, split = len(splits), stump.splits.copy()
@@ -56,11 +58,11 @@ class StumpTreeLearner(Learner):
         return tree, output, ()
 
 
-class ComputedSupply:
+class ComputedFactory:
     def __init__(self, columns: ColumnSource, sampler: Sampler, max_depth: int, n_threads: int) -> None:
         self._columns, self._sampler, self._max_depth, self._n_threads = columns, sampler, max_depth, n_threads
 
-    def for_gradient(self, goal: Goal) -> Learner:
+    def for_gradient(self, goal: LearnerSettings) -> Learner:
         if self._max_depth == 1:
             return StumpLearner(self._columns, None, goal, self._sampler, self._n_threads)
         return StumpTreeLearner(self._columns, goal, self._sampler, self._max_depth, self._n_threads)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost.data.dataset import Dataset
-from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler
+from fastboost.learners.base import Hypothesis, Learner, LearnerSettings, Sampler
 from fastboost.model.external import Member, fit_clone, takes_weights
 from fastboost.rows import Statistics
 from fastboost.trees.growing import LeafRule
@@ -31,10 +31,10 @@ def _signed(rule: LeafRule, smoothing: float, frequencies: NDArray) -> NDArray:
     return positive - negative
 
 
-class ForeignLearner(Learner):
+class ExternalLearner(Learner):
     """A classifier fitted to the gradient's sign, with its size as the weight."""
 
-    def __init__(self, base: Any, data: Dataset, goal: Goal, sampler: Sampler) -> None:
+    def __init__(self, base: Any, data: Dataset, goal: LearnerSettings, sampler: Sampler) -> None:
         self._base, self._data, self._goal, self._sampler = base, data, goal, sampler
         self.is_random = sampler.is_random or not takes_weights(base)
 

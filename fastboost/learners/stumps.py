@@ -10,7 +10,7 @@ from fastboost._core.stumps.columns import ColumnSource
 from fastboost._core.stumps.search import StumpSearch
 from fastboost.binning.sorted_columns import Ranks
 from fastboost.data.dataset import Dataset
-from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler, dense
+from fastboost.learners.base import Hypothesis, Learner, LearnerSettings, Sampler, dense
 from fastboost.model.ensemble import NO_SETS, Tree, category_set
 from fastboost.rows import Statistics
 from fastboost.trees.growing import Criterion
@@ -27,7 +27,7 @@ class StumpLearner(Learner):
     """The best stump over all features and thresholds."""
 
     def __init__(
-        self, columns: ColumnSource, weights: NDArray | None, goal: Goal, sampler: Sampler, n_threads: int
+        self, columns: ColumnSource, weights: NDArray | None, goal: LearnerSettings, sampler: Sampler, n_threads: int
     ) -> None:
         self._goal, self._sampler, self._n_features = goal, sampler, columns.n_features
         self._is_newton, self.is_random = goal.criterion == Criterion.NEWTON, sampler.is_random

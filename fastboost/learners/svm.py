@@ -8,7 +8,7 @@ from fastboost._core.stumps.svm import SvmSearch, value_of_leaf
 from fastboost.binning.sorted_columns import NEW_VALUE, Ranks, map_columns
 from fastboost.data.dataset import Dataset
 from fastboost.data.matrices import is_sparse
-from fastboost.learners.base import Goal, Hypothesis, Learner, Sampler, dense
+from fastboost.learners.base import Hypothesis, Learner, LearnerSettings, Sampler, dense
 from fastboost.learners.stumps import StumpLearner
 from fastboost.model.ensemble import Tree
 from fastboost.rows import Statistics
@@ -18,7 +18,13 @@ class SvmStumpLearner(Learner):
     """Keeps the feature with the least weighted error. Categories have no distances, so `by_error` splits those."""
 
     def __init__(
-        self, data: Dataset, ranks: Ranks, by_error: StumpLearner, goal: Goal, sampler: Sampler, n_threads: int
+        self,
+        data: Dataset,
+        ranks: Ranks,
+        by_error: StumpLearner,
+        goal: LearnerSettings,
+        sampler: Sampler,
+        n_threads: int,
     ) -> None:
         self._goal, self._sampler, self._by_error, self.is_random = goal, sampler, by_error, sampler.is_random
         self._data, self._order, self._categorical = data, ranks.order, np.flatnonzero(ranks.categorical).tolist()
@@ -85,5 +91,5 @@ class SvmStumpLearner(Learner):
         *sums, weights = (np.bincount(sides, part, n_leaves) for part in parts)
         l2, smoothing = goal.l2 * seen.unit, goal.smoothing * seen.total
         values = np.array([value_of_leaf(goal.rule, up, down, bend, l2, smoothing) for up, down, bend in zip(*sums)])
-        leaves = np.array(list(enumerate(weights / weights.sum())), LEAF)
+        leaves = np.array(list(zip(range(n_leaves), weights / weights.sum(), np.bincount(sides, None, n_leaves))), LEAF)
         return Tree(np.array(splits, SPLIT), leaves, values[:, None]), values[sides], gains

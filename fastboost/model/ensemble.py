@@ -18,6 +18,7 @@ from fastboost.data.matrices import as_floats, is_sparse, row_blocks
 from fastboost.model import checks
 from fastboost.model.links import Link
 from fastboost.model.predictors import predictor_for
+from fastboost.persistence.migrations import model_from_version_1
 from fastboost.persistence.values import stored
 
 #: A tree's place in the ensemble. It multiplies the scores from column `output` on by `decay`, then moves them by
@@ -35,7 +36,8 @@ class Tree(NamedTuple):
 
     A split sends a value `left` if it is at most the `threshold`. A child is a later split, or leaf number ~child.
     Where `category_set` is not -1, it is an offset into `sets`, and that set's members go opposite to NaN.
-    A leaf has its share of the training `weight`, and a `value`: a row of `values`, or ~k for 1 in column k alone.
+    A leaf has a `value`: a row of `values`, or ~k for 1 in column k alone. It also has its share of the training
+    `weight`, and its `n_rows` of the training rows, which is 0 if that is not known.
     """
 
     splits: NDArray
@@ -220,7 +222,7 @@ class Ensemble:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update({"base_scores": np.zeros(state["n_outputs"])}, **state)  # a pickle of version 1 has none
+        vars(self).update(state if "base_scores" in state else model_from_version_1(state))
 
 
 @stored

@@ -92,7 +92,7 @@ def fit_clone(
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
-class ForeignModel(Ensemble):
+class ExternalModel(Ensemble):
     members: tuple[Member, ...]
 
     def tree(self, index: int) -> Any:

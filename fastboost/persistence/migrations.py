@@ -39,13 +39,23 @@ def fields_from_version_1(record: str, fields: dict[str, Any]) -> dict[str, Any]
         fields |= {"n_columns": fields.pop("n_features"), "has_text_names": bool(fields["names"])}
         fields["kinds"] = {"dict": kinds}
     elif record == "Model":
-        fields["base_scores"] = np.zeros(min(fields["n_outputs"], 2**24))  # not so many that a wrong count fills memory
+        fields = model_from_version_1(fields)
     elif record == "Bags":
         fields |= {"weights": None, "fingerprint": None}
     elif record in _STARTED_FROM_ZERO:
         fields["init"] = "zero"
         if record == "RUSBoostClassifier" and fields["multi_class"] == "auto":
             fields["multi_class"] = "samme"
+    return fields
+
+
+def model_from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
+    """Its scores started from 0, and its leaves did not count their rows."""
+    fields = fields | {"base_scores": np.zeros(min(fields["n_outputs"], 2**24))}  # a wrong count must not fill memory
+    if "leaves" in fields:
+        leaves = np.zeros(len(fields["leaves"]), [("value", "i4"), ("weight", "f4"), ("n_rows", "i4")])
+        leaves[["value", "weight"]] = fields["leaves"]
+        fields["leaves"] = leaves
     return fields
 
 

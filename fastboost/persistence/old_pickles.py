@@ -11,7 +11,7 @@ from typing import Any
 #: By old module and name: the module and the name today
 MOVED = {
     "fastboost.links": {"Link": "model.links.Link"},
-    "fastboost.foreign": {"ForeignModel": "model.external.ForeignModel", "Member": "model.external.Member"},
+    "fastboost.foreign": {"ForeignModel": "model.external.ExternalModel", "Member": "model.external.Member"},
     "fastboost.learners.foreign": {
         "ScoringMember": "learners.external.ScoringMember",
         "_signed": "learners.external._signed",

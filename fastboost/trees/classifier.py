@@ -13,7 +13,7 @@ from fastboost.data.encoding import encode_categories
 from fastboost.model.ensemble import Model, Term, Tree
 from fastboost.model.links import Link
 from fastboost.persistence.values import stored
-from fastboost.trees.growing import Nursery, among_all_classes, scaled, with_frequencies
+from fastboost.trees.growing import BinnedData, among_all_classes, scaled, with_frequencies
 from fastboost.trees.limits import CLASS_CRITERION, TREE_PARAMETERS, UNSUPPORTED, TreeParameters, native_parameters
 from fastboost.trees.rules import rules
 
@@ -32,13 +32,13 @@ class DecisionTreeClassifier(Classifier, TreeParameters):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(self._training_data(X, y, sample_weight))
 
-    def _fit(self, data: Dataset, doubt: Any = None) -> Self:
+    def _fit(self, data: Dataset, warn: Any = None) -> Self:
         data, n_threads = encode_categories(data.with_weight()), thread_count(self.n_jobs)
         weights, present = scaled(data.weights), np.flatnonzero(data.class_sizes())
-        nursery = Nursery(data.of_classes(present)._replace(weights=weights), self._limits_for(data), n_threads)
-        grower = nursery.class_grower(n_threads)
-        grower.take_classes(nursery.data.labels, np.ones(len(data.rows)) if weights is None else weights)
-        grown = nursery.grow(grower, int(generator(self.random_state).integers(1, 2**63)), weights=weights)
+        binned = BinnedData(data.of_classes(present)._replace(weights=weights), self._limits_for(data), n_threads)
+        grower = binned.class_grower(n_threads)
+        grower.take_classes(binned.data.labels, np.ones(len(data.rows)) if weights is None else weights)
+        grown = binned.grow(grower, int(generator(self.random_state).integers(1, 2**63)), weights=weights)
         model = self._model(data, among_all_classes(with_frequencies(grown.tree), present, len(data.classes)))
         importances = self._importances(data.schema, model, [[grown]], np.ones(1), resumed=False)
         return self._store(data, model_=model, **importances)

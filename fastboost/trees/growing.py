@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.common.nodes import to_frequencies
-from fastboost._core.common.thread_pool import Alarm
+from fastboost._core.common.thread_pool import Cancellation
 from fastboost._core.trees.grower import Grower
 from fastboost.binning.tree_table import TreeTable
 from fastboost.data.dataset import Dataset
@@ -53,19 +53,24 @@ class Reusable(Generic[T]):
         self._idle.append(item)
 
 
-class Nursery:
+class BinnedData:
     """The data, prepared once for all the trees of a fit."""
 
     def __init__(self, data: Dataset, limits: Limits, n_threads: int, features_vary: bool = False) -> None:
-        self.data, self.limits, self.alarm = data, limits, Alarm()
+        self.data, self.limits, self.cancellation = data, limits, Cancellation()
         self.all_features = np.arange(data.schema.n_features, dtype=np.int32)
         share = 0 if features_vary else limits.n_drawn / len(self.all_features)
         self._table = TreeTable(data, limits.max_bins, share_tried=share, n_threads=n_threads)
 
     def grower(self, criterion: Criterion, rule: LeafRule, kappa: float, n_outputs: int, n_threads: int) -> Grower:
         by_class = rule == LeafRule.CLASS_WEIGHTS
-        splitter, add_up = self._table.splitter(), None if self.data.shards.is_alone else self.data.shards.add_up
-        return Grower(splitter, self.limits, criterion, rule, kappa, n_outputs, by_class, self.alarm, n_threads, add_up)
+        splitter, all_reduce = (
+            self._table.splitter(),
+            None if self.data.shards.is_alone else self.data.shards.all_reduce,
+        )
+        return Grower(
+            splitter, self.limits, criterion, rule, kappa, n_outputs, by_class, self.cancellation, n_threads, all_reduce
+        )
 
     def class_grower(self, n_threads: int) -> Grower:
         criterion = Criterion.ENTROPY if self.limits.criterion == "entropy" else Criterion.GINI

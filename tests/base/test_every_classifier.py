@@ -155,3 +155,11 @@ def test_an_unknown_parameter_is_named_with_the_valid_ones(make):
         make(rounds=3)
     with pytest.raises(ValueError, match="'rounds'.*random_state"):
         make().set_params(rounds=3)
+
+
+def test_leaves_count_their_rows(make):
+    X, y = noisy(300, 4)
+    model = make().fit(X, y)
+    rows = np.unique(model.estimators_samples_[0]) if hasattr(model, "bootstrap") else np.arange(300)
+    tree = model.model_.tree(0)
+    np.testing.assert_array_equal(tree.leaves["n_rows"], np.bincount(tree.leaves_of(X[rows], 1)))

@@ -29,7 +29,7 @@ from fastboost.cascade.checkpoint import Checkpoint
 from fastboost.cascade.mining import Miner
 from fastboost.cascade.pools import Catalogue
 from fastboost.cli import main
-from fastboost.learners.base import Goal, Sampler
+from fastboost.learners.base import LearnerSettings, Sampler
 from fastboost.learners.stumps import StumpLearner
 from fastboost.rows import Statistics
 from fastboost.trees.growing import Criterion, LeafRule
@@ -87,7 +87,7 @@ def test_the_search_on_computed_columns_equals_brute_force(criterion, n_kept):
     values, features = np.empty((70, len(pool.tilted)), np.float32), PatchFeatures(patches, pool)
     features.fill(values)
     learner = StumpLearner(
-        PatchColumns(features, 16, n_kept, 2), None, Goal(criterion, LeafRule.MEAN, 0.25), Sampler(), 2
+        PatchColumns(features, 16, n_kept, 2), None, LearnerSettings(criterion, LeafRule.MEAN, 0.25), Sampler(), 2
     )
     for _ in range(5):
         r = rng.standard_normal(70)

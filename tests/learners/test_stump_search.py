@@ -12,7 +12,7 @@ import fastboost as fb
 from fastboost._core.stumps.columns import StoredColumns
 from fastboost.binning.sorted_columns import Ranks
 from fastboost.data.dataset import Dataset
-from fastboost.learners.base import Goal, Sampler
+from fastboost.learners.base import LearnerSettings, Sampler
 from fastboost.learners.stumps import StumpLearner, stump_ranks
 from fastboost.rows import Rows, Statistics
 from fastboost.trees.growing import Criterion, LeafRule
@@ -22,7 +22,7 @@ seeds = st.integers(0, 2**32)
 
 def learner(X, criterion, n_threads=1, **goal):
     data = Dataset.check(X, np.zeros(len(X)), None)
-    goal = Goal(criterion, LeafRule.MEAN, **goal)
+    goal = LearnerSettings(criterion, LeafRule.MEAN, **goal)
     return StumpLearner(StoredColumns(stump_ranks(data, 50, n_threads)), None, goal, Sampler(), n_threads)
 
 

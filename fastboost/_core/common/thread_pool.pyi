@@ -4,11 +4,14 @@ from typing import TypeVar
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
-class Alarm:
-    def ring(self, error: BaseException) -> None: ...
+class Cancellation:
+    def set(self, error: BaseException) -> None: ...
     def check(self) -> None: ...
 
 def parallel_map(
-    function: Callable[[_Item], _Result], items: Iterable[_Item], n_threads: int, alarm: Alarm | None = None
+    function: Callable[[_Item], _Result],
+    items: Iterable[_Item],
+    n_threads: int,
+    cancellation: Cancellation | None = None,
 ) -> list[_Result]: ...
 def has_avx2() -> bool: ...

@@ -2,7 +2,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from fastboost._core.common.thread_pool import Alarm
+from fastboost._core.common.thread_pool import Cancellation
 from fastboost._core.trees.sorted_splitter import SortedSplitter
 
 class Grower:
@@ -16,9 +16,9 @@ class Grower:
         kappa: float,
         n_outputs: int,
         by_class: bool,
-        alarm: Alarm,
+        cancellation: Cancellation,
         n_threads: int,
-        add_up: Any = None,
+        all_reduce: Any = None,
     ) -> None: ...
     def take_classes(self, labels: NDArray, weights: NDArray) -> None: ...
     def take_gradient(self, r: NDArray, q: NDArray | None, sample_weight: NDArray | None, l2: float) -> None: ...

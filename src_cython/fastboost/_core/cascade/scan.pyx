@@ -14,7 +14,7 @@ from fastboost._core.simd cimport i32x8
 from fastboost._core.cascade.haar_lbp cimport Layout, normalise
 from fastboost._core.cascade.pixels cimport Image, Integrator, begin, extend, integrator_words
 from fastboost._core.cascade.stages cimport MAX_GROUPS, NORM_STRIDE, TILE_HEIGHT, TILE_WIDTH, Stages, Test, Tile
-from fastboost._core.common.thread_pool cimport Alarm, run_watched
+from fastboost._core.common.thread_pool cimport Cancellation, run_watched
 from fastboost._core.simd.vector cimport lowest_bit
 
 
@@ -61,13 +61,13 @@ cdef class Scan:
     cdef Py_ssize_t plane_words, n_rows
     cdef uint8_t[::1] hit_memory
     cdef Hits* found
-    cdef Alarm alarm
+    cdef Cancellation alarm
     cdef bint skips, failed
 
     def run(self, Stages stages, const uint8_t[:, :] image, const int32_t[:, ::1] bands, bint skips, int n_threads):
         """The windows that pass every stage, in no fixed order. `image` must have contiguous rows."""
         cdef Py_ssize_t worker, step, stride, widest = np.max(bands[:, 0])
-        self.stages, self.bands, self.skips, self.alarm = stages, bands, skips, Alarm()
+        self.stages, self.bands, self.skips, self.alarm = stages, bands, skips, Cancellation()
         self.image = Image(&image[0, 0], image.shape[1], image.shape[0], image.strides[0])
         self.n_rows = np.max(np.multiply(bands[:, 2], bands[:, 4])) + stages.height + 1
         stride = ((widest + 34) // 16 | 1) * 16  # an odd number of cache lines, so that rows do not collide
@@ -115,7 +115,7 @@ cdef class Scan:
             if self.found[worker].work > POLL_WINDOWS:
                 self.found[worker].work = 0
                 self.alarm.poll()
-            if self.alarm.rung or self.failed:
+            if self.alarm.is_set or self.failed:
                 return
             height = min(<Py_ssize_t>TILE_HEIGHT, n_rows - y)
             extend(&integrator, (y + height - 1) * step + self.stages.height + 1)

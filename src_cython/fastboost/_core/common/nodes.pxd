@@ -11,6 +11,7 @@ cdef packed struct SplitNode:
 cdef struct LeafNode:
     int32_t value
     float weight
+    int32_t n_rows
 
 cdef enum Content:
     SPLITS, LEAVES, DOUBLES, WORDS

@@ -12,7 +12,7 @@ cdef extern from *:
 
 SPLIT = np.dtype([("threshold", "f8"), ("feature", "i4"), ("left", "i4"), ("right", "i4"), ("category_set", "i4"),
                   ("missing_left", "u1")])
-LEAF = np.dtype([("value", "i4"), ("weight", "f4")])
+LEAF = np.dtype([("value", "i4"), ("weight", "f4"), ("n_rows", "i4")])
 cdef tuple TYPES = (SPLIT, LEAF, np.dtype(float), np.dtype(np.uint32))
 
 

@@ -5,11 +5,11 @@ cdef enum:
 ctypedef void (*Task)(void* context, Py_ssize_t index, int worker) noexcept nogil
 
 
-cdef class Alarm:
-    cdef bint rung
+cdef class Cancellation:
+    cdef bint is_set
     cdef object error
     cdef void poll(self) noexcept nogil
 
 
 cdef void run(Task task, void* context, Py_ssize_t n_tasks, int n_threads) noexcept nogil
-cdef void run_watched(Task task, void* context, Py_ssize_t n_tasks, int n_threads, void* alarm) noexcept nogil
+cdef void run_watched(Task task, void* context, Py_ssize_t n_tasks, int n_threads, void* cancellation) noexcept nogil

@@ -40,7 +40,7 @@ cdef enum:
 cdef struct Seat:
     int state
     int cursor, end  # this worker's share of the tasks; keeping to it keeps its data in its own cache
-    PyThread_type_lock alarm
+    PyThread_type_lock wake_up
     char padding[128]
 
 cdef Seat seats[MAX_THREADS]
@@ -70,7 +70,7 @@ cdef inline void spin(int count) noexcept nogil:
 cdef void serve(void* argument) noexcept nogil:
     cdef Seat* seat = <Seat*>argument
     cdef int spins = 0
-    PyThread_acquire_lock(seat.alarm, WAIT_LOCK)
+    PyThread_acquire_lock(seat.wake_up, WAIT_LOCK)
     # CPython crashes if it cannot allocate a thread's state, so that is done now, and the state is kept for good.
     attach_to_python()
     PyEval_SaveThread()
@@ -84,7 +84,7 @@ cdef void serve(void* argument) noexcept nogil:
             spin(spins)
             spins += 1
         elif replace(&seat.state, IDLE, ASLEEP):
-            PyThread_acquire_lock(seat.alarm, WAIT_LOCK)
+            PyThread_acquire_lock(seat.wake_up, WAIT_LOCK)
             spins = 0
 
 
@@ -96,24 +96,24 @@ cdef void hire(int n_threads) noexcept with gil:
     cdef bint started
     while n_seats < n_threads and not sys.is_finalizing():
         seat = &seats[n_seats]
-        seat.state, seat.alarm = STARTING, PyThread_allocate_lock()
-        if seat.alarm == NULL:
+        seat.state, seat.wake_up = STARTING, PyThread_allocate_lock()
+        if seat.wake_up == NULL:
             return
-        PyThread_acquire_lock(seat.alarm, WAIT_LOCK)
+        PyThread_acquire_lock(seat.wake_up, WAIT_LOCK)
         headroom = PyMem_RawMalloc(HEADROOM)
         started = headroom != NULL and <long>PyThread_start_new_thread(serve, seat) != -1
         PyMem_RawFree(headroom)
         if not started:
-            PyThread_free_lock(seat.alarm)
+            PyThread_free_lock(seat.wake_up)
             return
         with nogil:
-            PyThread_release_lock(seat.alarm)
+            PyThread_release_lock(seat.wake_up)
             while load(&seat.state) == STARTING:
                 give_way()
         n_seats += 1
 
 
-cdef class Alarm:
+cdef class Cancellation:
     """Carries Ctrl-C, or an error in one task, to all the threads of a long job."""
 
     cdef void poll(self) noexcept nogil:
@@ -121,15 +121,15 @@ cdef class Alarm:
             try:
                 PyErr_CheckSignals()
             except BaseException as error:
-                self.ring(error)
+                self.set(error)
 
-    def ring(self, error):
+    def set(self, error):
         with cython.critical_section(self):
-            if not self.rung:
-                self.error, self.rung = error, True
+            if not self.is_set:
+                self.error, self.is_set = error, True
 
     def check(self):
-        if self.rung:
+        if self.is_set:
             raise self.error
 
 
@@ -137,8 +137,8 @@ cdef void run(Task task, void* context, Py_ssize_t n_tasks, int n_threads) noexc
     run_watched(task, context, n_tasks, n_threads, NULL)
 
 
-cdef void run_watched(Task task, void* context, Py_ssize_t n_tasks, int n_threads, void* alarm) noexcept nogil:
-    """Only the calling thread can notice a signal, so it polls the `Alarm` while it waits for the others."""
+cdef void run_watched(Task task, void* context, Py_ssize_t n_tasks, int n_threads, void* cancellation) noexcept nogil:
+    """Only the calling thread can notice a signal, so it polls the `Cancellation` while it waits for the others."""
     global job_task, job_context, job_threads
     cdef Py_ssize_t index
     cdef int worker, spins
@@ -155,7 +155,7 @@ cdef void run_watched(Task task, void* context, Py_ssize_t n_tasks, int n_thread
         seats[worker].end = <int>(n_tasks * (worker + 1) // job_threads)
     for worker in range(1, job_threads):
         if exchange(&seats[worker].state, INVITED) == ASLEEP:
-            PyThread_release_lock(seats[worker].alarm)
+            PyThread_release_lock(seats[worker].wake_up)
     work(0)
     for worker in range(1, job_threads):
         replace(&seats[worker].state, INVITED, IDLE)
@@ -167,29 +167,29 @@ cdef void run_watched(Task task, void* context, Py_ssize_t n_tasks, int n_thread
             else:
                 nap()
                 spins += 1
-                if alarm and spins % 64 == 0:
-                    (<Alarm>alarm).poll()
+                if cancellation and spins % 64 == 0:
+                    (<Cancellation>cancellation).poll()
     exchange(&busy, 0)
 
 
 cdef void call(void* context, Py_ssize_t index, int worker) noexcept with gil:
-    function, items, results, alarm = <tuple>context
-    if not (<Alarm>alarm).rung:
+    function, items, results, cancellation = <tuple>context
+    if not (<Cancellation>cancellation).is_set:
         try:
             results[index] = function(items[index])
         except BaseException as error:
-            alarm.ring(error)
+            cancellation.set(error)
 
 
-def parallel_map(function, items, int n_threads, Alarm alarm=None):
+def parallel_map(function, items, int n_threads, Cancellation cancellation=None):
     """`[function(item) for item in items]` on several threads. The first error stops the rest and is raised."""
-    items, alarm = list(items), alarm or Alarm()
+    items, cancellation = list(items), cancellation or Cancellation()
     cdef Py_ssize_t n = len(items)
     results = [None] * n
-    context = (function, items, results, alarm)
+    context = (function, items, results, cancellation)
     with nogil:
-        run_watched(call, <void*>context, n, n_threads, <void*>alarm)
-    alarm.check()
+        run_watched(call, <void*>context, n, n_threads, <void*>cancellation)
+    cancellation.check()
     return results
 
 

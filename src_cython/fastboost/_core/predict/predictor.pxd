@@ -1,10 +1,7 @@
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
+from fastboost._core.common.matrix cimport Matrix
 
-cdef struct Matrix:
-    const char* data
-    Py_ssize_t n_rows, row_stride, column_stride
-    bint single  # float32, else float64
 
 cdef struct Table:  # a matrix, or with `starts`, sparse rows whose entries lie side by side in `cells`
     Matrix cells
@@ -29,18 +26,6 @@ cdef class Predictor:
                           double* scores) noexcept nogil
     cdef evaluate(self, X, n_jobs, bint winners)
     cdef score_all(self, Table X, n_jobs, bint winners)
-
-
-cdef inline void read_column(const Matrix* X, Py_ssize_t feature, Py_ssize_t start, Py_ssize_t n,
-                             double* out) noexcept nogil:
-    cdef const char* cell = X.data + start * X.row_stride + feature * X.column_stride
-    cdef Py_ssize_t i, stride = X.row_stride
-    if X.single:
-        for i in range(n):
-            out[i] = (<const float*>(cell + i * stride))[0]
-    else:
-        for i in range(n):
-            out[i] = (<const double*>(cell + i * stride))[0]
 
 
 cdef inline bint in_set(const uint32_t* category_set, double value) noexcept nogil:

@@ -5,7 +5,7 @@ cimport numpy as cnp
 from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy
 
-from fastboost._core.common.thread_pool cimport Alarm, run, run_watched
+from fastboost._core.common.thread_pool cimport Cancellation, run, run_watched
 
 from fastboost._threads import thread_count
 
@@ -22,7 +22,7 @@ cdef struct Job:
     Py_ssize_t block_rows, scratch_stride, score_offset
     double* scores
     Py_ssize_t* winners
-    void* alarm  # NULL if the job is short
+    void* cancellation  # NULL if the job is short
     Py_ssize_t poll_blocks
 
 
@@ -33,10 +33,10 @@ cdef void score_block(void* context, Py_ssize_t block, int worker) noexcept nogi
     cdef Py_ssize_t n = min(job.block_rows, job.X.cells.n_rows - start)
     cdef char* scratch = job.scratch + worker * job.scratch_stride
     cdef double* scores = job.scores + start * width if job.scores else <double*>(scratch + job.score_offset)
-    if job.alarm:
+    if job.cancellation:
         if worker == 0 and block % job.poll_blocks == 0:
-            (<Alarm>job.alarm).poll()
-        if (<Alarm>job.alarm).rung:
+            (<Cancellation>job.cancellation).poll()
+        if (<Cancellation>job.cancellation).is_set:
             return
     (<Predictor>job.predictor).score_block(&job.X, start, n, scratch, scores)
     if job.winners:
@@ -135,8 +135,8 @@ cdef class Predictor:
         n_threads = min(n_threads, n_blocks)
         job.score_offset = padded * self.scratch_bytes + self.fixed_bytes
         job.scratch_stride = (job.score_offset + padded * self.n_outputs * sizeof(double) + 127) // 64 * 64
-        cdef Alarm alarm = Alarm() if shape[0] * self.row_cost > POLL_COST else None
-        job.alarm = NULL if alarm is None else <void*>alarm
+        cdef Cancellation cancellation = Cancellation() if shape[0] * self.row_cost > POLL_COST else None
+        job.cancellation = NULL if cancellation is None else <void*>cancellation
         job.poll_blocks = POLL_COST // (job.block_rows * self.row_cost) + 1
         cdef char* memory = <char*>malloc(n_threads * job.scratch_stride + 64)
         if memory == NULL:
@@ -148,8 +148,8 @@ cdef class Predictor:
             run(score_block, &job, n_blocks, 1)
         else:
             with nogil:
-                run_watched(score_block, &job, n_blocks, n_threads, job.alarm)
+                run_watched(score_block, &job, n_blocks, n_threads, job.cancellation)
         free(memory)
-        if alarm is not None:
-            alarm.check()
+        if cancellation is not None:
+            cancellation.check()
         return result

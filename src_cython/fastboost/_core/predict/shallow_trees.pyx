@@ -9,7 +9,8 @@ from libc.stdint cimport int8_t, int16_t, int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memset
 
 from fastboost._core.binning.edges cimport RUN, find_bins, plant_edges
-from fastboost._core.predict.predictor cimport Predictor, Table, read_column
+from fastboost._core.common.matrix cimport read_column
+from fastboost._core.predict.predictor cimport Predictor, Table
 from fastboost._core.simd.vector cimport choose_bytes
 
 

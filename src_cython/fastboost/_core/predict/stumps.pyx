@@ -5,7 +5,8 @@ cimport cython
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
-from fastboost._core.predict.predictor cimport Predictor, Table, entry, in_set, read_column
+from fastboost._core.common.matrix cimport read_column
+from fastboost._core.predict.predictor cimport Predictor, Table, entry, in_set
 
 
 cdef enum:

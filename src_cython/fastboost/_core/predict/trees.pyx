@@ -10,7 +10,8 @@ from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from fastboost._core.common.nodes cimport LeafNode, SplitNode
-from fastboost._core.predict.predictor cimport Matrix, Predictor, Table, entry, read_column
+from fastboost._core.common.matrix cimport Matrix, read_column
+from fastboost._core.predict.predictor cimport Predictor, Table, entry
 from fastboost._core.simd.vector cimport bits, from_bits, key_of, prefetch
 
 

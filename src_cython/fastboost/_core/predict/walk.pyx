@@ -5,7 +5,8 @@ cimport cython
 from libc.stdint cimport int32_t, uint8_t, uint32_t
 
 from fastboost._core.common.nodes cimport SplitNode
-from fastboost._core.predict.predictor cimport Matrix, in_set, read_column
+from fastboost._core.common.matrix cimport Matrix, read_column
+from fastboost._core.predict.predictor cimport in_set
 from fastboost._core.common.thread_pool cimport run
 
 

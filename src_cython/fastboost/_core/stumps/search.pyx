@@ -136,7 +136,8 @@ cdef class StumpSearch:
         cdef int n_leaves = 1 + (feature >= 0)
         for side in range(2):
             values[side] = leaf_value(self.rule, sides.sums[side % n_leaves], self.penalty.l2, smoothing)
-            leaves[side] = LeafNode(side, sides.weights[side] / (sides.weights[0] + sides.weights[1]))
+            leaves[side] = LeafNode(side, sides.weights[side] / (sides.weights[0] + sides.weights[1]),
+                                    sides.n_rows[side])
         gain = split_gain(self.kind, sides.sums[0], sides.sums[1], self.penalty, Slack(0, 0))
         gain = max(gain - self.unsplit(Slack(0, 0)), 0)
         return tree_arrays(&split, leaves, values, n_leaves), categories, values[0], values[1], gain

@@ -18,6 +18,7 @@ cdef class Sides:
     cdef int8_t[::1] sides
     cdef Sums sums[2]
     cdef double weights[2]  # sample weight
+    cdef int n_rows[2]
     cdef int smaller  # the side with fewer rows
     cdef BinSums bins
     cdef const double[::1] sample_weight

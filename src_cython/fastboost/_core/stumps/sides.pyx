@@ -110,7 +110,8 @@ cdef class Sides:
         for side in range(2):
             self.sums[side] = Sums(sums[2 * side], sums[2 * side + 1],
                                    sums[2 * side] + sums[2 * side + 1] if self.bins.q is None else sums[4 + 2 * side])
-            self.weights[side] = (n - n_left if side else n_left) if self.sample_weight is None else sums[8 + 2 * side]
+            self.n_rows[side] = <int>(n - n_left if side else n_left)
+            self.weights[side] = self.n_rows[side] if self.sample_weight is None else sums[8 + 2 * side]
 
     cdef void assign(self, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
         cdef int8_t* sides = &self.sides[start]

@@ -1,6 +1,6 @@
 cimport cython
 
-from fastboost._core.trees.histogram_splitter cimport BinSplitter
+from fastboost._core.trees.histogram_splitter cimport HistogramSplitter
 from fastboost._core.trees.splitter cimport Node
 
 
@@ -9,9 +9,9 @@ cdef enum:
 
 
 @cython.final
-cdef class Pooling:
-    cdef BinSplitter splitter
-    cdef object add_up, alarm
+cdef class AllReduce:
+    cdef HistogramSplitter splitter
+    cdef object all_reduce, cancellation
     cdef double[::1] message
     # What the running pass tallies, and where to
     cdef Node* tallied[MAX_POOLED]

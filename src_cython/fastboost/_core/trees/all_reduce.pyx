@@ -14,7 +14,7 @@ from fastboost._core.common.thread_pool cimport run
 
 
 cdef void tally_task(void* context, Py_ssize_t index, int worker) noexcept nogil:
-    (<Pooling>context).tally(index, worker)
+    (<AllReduce>context).tally(index, worker)
 
 
 cdef inline double rest(double whole, double part) noexcept nogil:
@@ -22,12 +22,12 @@ cdef inline double rest(double whole, double part) noexcept nogil:
 
 
 @cython.final
-cdef class Pooling:
-    def __init__(self, BinSplitter splitter, add_up, alarm):
-        """`add_up` sums an array over the shards, in place. No two features of the splitter may share a column."""
+cdef class AllReduce:
+    def __init__(self, HistogramSplitter splitter, all_reduce, cancellation):
+        """`all_reduce` sums an array over the shards, in place. No two features of the splitter may share a column."""
         if splitter.panels is None or splitter.n_columns != splitter.n_features:
             raise ValueError("pooling needs bins that the shards have agreed")
-        self.splitter, self.add_up, self.alarm = splitter, add_up, alarm
+        self.splitter, self.all_reduce, self.cancellation = splitter, all_reduce, cancellation
         self.message = np.empty(MAX_POOLED * (splitter.bins_size + splitter.t.width + 8))
 
     cdef void pool_root(self, Node* root) noexcept nogil:
@@ -114,6 +114,6 @@ cdef class Pooling:
         run(tally_task, <void*>self, n_tallied * self.splitter.panels.shape[0], self.splitter.n_threads)
         with gil:
             try:
-                self.add_up(self.message.base[:end - &self.message[0]])
+                self.all_reduce(self.message.base[:end - &self.message[0]])
             except BaseException as error:
-                self.alarm.ring(error)
+                self.cancellation.set(error)

@@ -5,7 +5,7 @@ from libc.string cimport memcpy
 from fastboost._core.common.criteria cimport CLASS_WEIGHTS, Leaf, Sums, leaf_value
 from fastboost._core.common.nodes cimport SplitNode
 from fastboost._core.trees.splitter cimport Node
-from fastboost._core.trees.sums cimport CLASSES, OUTPUTS, Tallies, copy, sums_of
+from fastboost._core.trees.sums cimport CLASSES, OUTPUTS, SumsLayout, copy, sums_of
 from fastboost._core.simd.vector cimport larger
 
 
@@ -45,7 +45,7 @@ cdef inline Node* next_leaf(Node** splits, Py_ssize_t n_splits, Py_ssize_t* curs
     return node
 
 
-cdef inline void write_values(const Tallies* t, Leaf rule, const double* tally, double smoothing,
+cdef inline void write_values(const SumsLayout* t, Leaf rule, const double* tally, double smoothing,
                               double* out) noexcept nogil:
     cdef Py_ssize_t k
     cdef double edge, mass

@@ -8,7 +8,7 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
 from libc.stdlib cimport free
 from libc.string cimport memset
 
@@ -16,13 +16,13 @@ from fastboost._core.common.criteria cimport ERROR, GINI, NEWTON, Kind, Leaf, Pe
 from fastboost._core.trees.frontier cimport Frontier, pop_best, push
 from fastboost._core.trees.export cimport list_splits, next_leaf, prune, set_size, write_splits, write_values
 from fastboost._core.common.nodes cimport DOUBLES, LEAVES, SPLITS, WORDS, LeafNode, SplitNode, new_array
-from fastboost._core.trees.all_reduce cimport MAX_POOLED, Pooling
+from fastboost._core.trees.all_reduce cimport MAX_POOLED, AllReduce
 from fastboost._core.trees.sorted_splitter cimport SortedSplitter
 from fastboost._core.trees.splitter cimport Node, mixed
 from fastboost._core.trees.sums cimport (
-    CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, Tallies, add, copy, unsplit_gain, weight_of,
+    CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, SumsLayout, add, copy, unsplit_gain, weight_of,
 )
-from fastboost._core.common.thread_pool cimport Alarm, run_watched
+from fastboost._core.common.thread_pool cimport Cancellation, run_watched
 from fastboost._core.simd.vector cimport from_bits, larger
 
 cnp.import_array()
@@ -38,21 +38,21 @@ cdef void grow_task(void* grower, Py_ssize_t index, int worker) noexcept nogil:
 @cython.final
 cdef class Grower:
     cdef SortedSplitter splitter
-    cdef Pooling pooling  # None unless the rows are one shard of many
-    cdef Tallies* t
+    cdef AllReduce pooling  # None unless the rows are one shard of many
+    cdef SumsLayout* t
     cdef Leaf rule
-    cdef Alarm alarm
+    cdef Cancellation cancellation
     cdef Py_ssize_t max_depth, max_leaves, min_split, most_leaves
     cdef double min_weight_fraction, min_decrease, ccp_alpha
     cdef Frontier open  # or, in no order, the subtrees left for later
 
     def __init__(self, SortedSplitter splitter, limits, Kind kind, Leaf rule, double kappa, int n_outputs,
-                 bint by_class, Alarm alarm, int n_threads, add_up=None):
+                 bint by_class, Cancellation cancellation, int n_threads, all_reduce=None):
         """`limits` is a `fastboost.trees.limits.Limits`. With `by_class`, rows come as classes and weights.
 
-        If the rows are one shard of many, `add_up` sums an array over all of them, in place.
+        If the rows are one shard of many, `all_reduce` sums an array over all of them, in place.
         """
-        cdef Tallies t = Tallies(PAIR, kind, Penalty(0, kappa), n_outputs, (n_outputs + 3) // 4 * 4, 2, 2,
+        cdef SumsLayout t = SumsLayout(PAIR, kind, Penalty(0, kappa), n_outputs, (n_outputs + 3) // 4 * 4, 2, 2,
                                  limits.min_samples_leaf, 0)
         if n_outputs > 1 + by_class:
             t.layout, t.width = (CLASSES, t.padded + 4) if by_class else (OUTPUTS, 2 * t.padded + 4)
@@ -60,20 +60,20 @@ cdef class Grower:
         elif t.min_rows > 1 or limits.min_weight_fraction_leaf:
             t.layout, t.width, t.row_width = COUNTED_PAIR, 4, 4
         splitter.prepare(t, n_threads)
-        splitter.alarm = alarm
-        self.splitter, self.t, self.rule, self.alarm = splitter, &splitter.t, rule, alarm
+        splitter.cancellation = cancellation
+        self.splitter, self.t, self.rule, self.cancellation = splitter, &splitter.t, rule, cancellation
         self.max_depth, self.max_leaves = limits.max_depth, limits.max_leaf_nodes
         self.min_split = max(limits.min_samples_split, 2 * limits.min_samples_leaf)
         self.min_weight_fraction, self.min_decrease = limits.min_weight_fraction_leaf, limits.min_impurity_decrease
         self.ccp_alpha = limits.ccp_alpha
         self.most_leaves = splitter.n_rows
-        if add_up:  # a node may have no row here
-            self.pooling = Pooling(splitter, add_up, alarm)
+        if all_reduce:  # a node may have no row here
+            self.pooling = AllReduce(splitter, all_reduce, cancellation)
             n_rows = np.array([splitter.n_rows], float)
-            add_up(n_rows)
+            all_reduce(n_rows)
             self.most_leaves = min(int(n_rows[0]), MAX_POOLED_LEAVES)
         self.open.nodes = <Node**>splitter.reserve((self.most_leaves + 1) * sizeof(Node*))
-        self.open.ties_by_place = not add_up
+        self.open.ties_by_place = not all_reduce
 
     def take_classes(self, const int32_t[::1] labels, const double[::1] weights):
         """Take each row's class and weight for the next tree."""
@@ -166,7 +166,7 @@ cdef class Grower:
                     self.grow_from(root)
                 else:
                     self.grow_pooled(root)
-            self.alarm.check()
+            self.cancellation.check()
             if splitter.failed:
                 raise MemoryError("no memory to grow a tree")
             return self.export(root, smoothing, leaf_of_row)
@@ -252,7 +252,7 @@ cdef class Grower:
                     self.make_leaf(batch[i])
 
     cdef void offer_pooled(self, Node* node) noexcept nogil:
-        if self.alarm.rung or self.splitter.failed:
+        if self.cancellation.is_set or self.splitter.failed:
             self.open.n = 0
         elif self.can_split(node):
             self.pooling.splitter.search_stored(node, 0)
@@ -290,7 +290,7 @@ cdef class Grower:
             for side in range(2):
                 if opened >> side & 1:
                     self.open.nodes[self.open.n], self.open.n = node.children[side], self.open.n + 1
-        run_watched(grow_task, <void*>self, self.open.n, n_threads, <void*>self.alarm)
+        run_watched(grow_task, <void*>self, self.open.n, n_threads, <void*>self.cancellation)
 
     cdef inline int threads_for(self, const Node* node) noexcept nogil:
         return self.splitter.n_threads if node.n * self.splitter.n_features >= SHARED_CELLS else 1
@@ -315,7 +315,7 @@ cdef class Grower:
         cdef Node* small
         cdef Node* large
         cdef int wanted, side
-        if self.splitter.is_cancelled(&self.splitter.desks[worker], node.n * self.splitter.n_drawn):
+        if self.splitter.is_cancelled(&self.splitter.workspaces[worker], node.n * self.splitter.n_drawn):
             return 0
         if self.splitter.failed:
             return 0
@@ -377,7 +377,8 @@ cdef class Grower:
             for i in range(n + 1):
                 leaf = next_leaf(nodes, n, &cursor)
                 leaf.index = ~<int>i
-                (<LeafNode*>leaves.data)[i] = LeafNode(<int32_t>i, leaf.sample_weight / root.sample_weight)
+                (<LeafNode*>leaves.data)[i] = LeafNode(<int32_t>i, leaf.sample_weight / root.sample_weight,
+                                                       <int32_t>min(leaf.size, INT32_MAX))
                 write_values(self.t, self.rule, leaf.tally, smoothing, <double*>values.data + i * width)
                 for j in range(leaf.start, leaf.start + (0 if leaf_of_row is None else leaf.n)):
                     leaf_of_row[rows[j]] = <int32_t>i

@@ -4,10 +4,10 @@ from libc.math cimport INFINITY
 from fastboost._core.simd cimport f64x4
 from fastboost._core.stumps.columns cimport GROUP
 from fastboost._core.common.criteria cimport GINI, NEWTON
-from fastboost._core.trees.sums cimport CLASSES, Tallies, weight_of
+from fastboost._core.trees.sums cimport CLASSES, SumsLayout, weight_of
 
 
-cdef inline bint can_screen(const Tallies* t) noexcept nogil:
+cdef inline bint can_screen(const SumsLayout* t) noexcept nogil:
     return t.layout < CLASSES and t.kind in (GINI, NEWTON)
 
 
@@ -25,7 +25,7 @@ cdef inline f64x4.Vector _sweep(bint is_gini, double** tallies, Py_ssize_t size,
     return best
 
 
-cdef inline void screen(const Tallies* t, double** tallies, Py_ssize_t n_bins, const double* whole,
+cdef inline void screen(const SumsLayout* t, double** tallies, Py_ssize_t n_bins, const double* whole,
                         double* limits) noexcept nogil:
     """Each feature has `n_bins` bins, then one for NaN.
 

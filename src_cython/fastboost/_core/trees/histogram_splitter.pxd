@@ -3,7 +3,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t
 
 from fastboost._core.trees.partition cimport Parting, Test
 from fastboost._core.trees.sorted_splitter cimport SortedSplitter
-from fastboost._core.trees.splitter cimport Desk, Node
+from fastboost._core.trees.splitter cimport Workspace, Node
 
 
 cdef enum:
@@ -25,7 +25,7 @@ cdef struct Scratch:
 
 
 @cython.final
-cdef class BinSplitter(SortedSplitter):
+cdef class HistogramSplitter(SortedSplitter):
     cdef const uint8_t[:, ::1] codes  # by column
     cdef const uint8_t[:, :, ::1] panels  # [panel, row, column in it]; None where few features are drawn
     cdef const int32_t[::1] code_starts, n_bins, bin_starts, column_of, member_starts, slots, usual_bins
@@ -49,11 +49,11 @@ cdef class BinSplitter(SortedSplitter):
     cdef void tally_panel(self, const Node* node, Py_ssize_t panel, double* bins, int worker) noexcept nogil
     cdef void search_panel(self, const Job* job, Py_ssize_t panel, int worker) noexcept nogil
     cdef void search_group(self, const Job* job, Py_ssize_t first, const uint8_t* codes, int worker) noexcept nogil
-    cdef void search_dense(self, Desk* desk, const Node* node, int sibling, Py_ssize_t first,
+    cdef void search_dense(self, Workspace* workspace, const Node* node, int sibling, Py_ssize_t first,
                            double** tallies) noexcept nogil
-    cdef void search_column(self, Desk* desk, const Node* node, int sibling, Py_ssize_t column, const double* tallies,
+    cdef void search_column(self, Workspace* workspace, const Node* node, int sibling, Py_ssize_t column, const double* tallies,
                             const int* occupied, int n) noexcept nogil
-    cdef void search_feature(self, Desk* desk, const Node* node, int sibling, Py_ssize_t feature, const double* tallies,
+    cdef void search_feature(self, Workspace* workspace, const Node* node, int sibling, Py_ssize_t feature, const double* tallies,
                              const int* occupied, int n) noexcept nogil
     cdef Test test_of(self, Node* node) noexcept nogil
     cdef Parting move_rows(self, const Node* node, const Test* test, int n_threads) noexcept nogil

@@ -16,8 +16,8 @@ from fastboost._core.common.criteria cimport NEWTON, tie_floor
 from fastboost._core.trees.partition cimport part_rows
 from fastboost._core.trees.histogram_bounds cimport can_screen, screen
 from fastboost._core.trees.sorted_splitter cimport SortedSplitter
-from fastboost._core.trees.splitter cimport Choice, Desk, Node, first_to_reach, start_left
-from fastboost._core.trees.sums cimport CLASSES, Layout, Tallies, add, clear, gains_along, weight_of
+from fastboost._core.trees.splitter cimport Choice, Workspace, Node, first_to_reach, start_left
+from fastboost._core.trees.sums cimport CLASSES, Layout, SumsLayout, add, clear, gains_along, weight_of
 from fastboost._core.common.thread_pool cimport run
 
 
@@ -35,12 +35,12 @@ cdef inline void note_constant(Node* node, Py_ssize_t feature) noexcept nogil:
 
 
 cdef void search_task(void* job, Py_ssize_t index, int worker) noexcept nogil:
-    (<BinSplitter>(<Job*>job).splitter).search_panel(<Job*>job, index, worker)
+    (<HistogramSplitter>(<Job*>job).splitter).search_panel(<Job*>job, index, worker)
 
 
 @cython.final
 @cython.no_gc_clear
-cdef class BinSplitter(SortedSplitter):
+cdef class HistogramSplitter(SortedSplitter):
     def __init__(self, table):
         SortedSplitter.__init__(self, table)
         bins = table.bins
@@ -57,12 +57,12 @@ cdef class BinSplitter(SortedSplitter):
         cdef int worker
         cdef double* bins
         for worker in range(self.n_threads if self.scratch else 0):
-            while self.desks[worker].spare_bins:
-                bins = self.desks[worker].spare_bins
-                self.desks[worker].spare_bins = (<double**>bins)[0]
+            while self.workspaces[worker].spare_bins:
+                bins = self.workspaces[worker].spare_bins
+                self.workspaces[worker].spare_bins = (<double**>bins)[0]
                 free((<void**>bins - 1)[0])
 
-    cdef prepare(self, Tallies t, int n_threads):
+    cdef prepare(self, SumsLayout t, int n_threads):
         SortedSplitter.prepare(self, t, n_threads)
         cdef Scratch* scratch = <Scratch*>self.reserve(n_threads * sizeof(Scratch))
         cdef int worker
@@ -78,18 +78,18 @@ cdef class BinSplitter(SortedSplitter):
         cdef double* spare = NULL
         cdef int worker
         for worker in range(self.n_threads):
-            while self.desks[worker].spare_bins:
-                move_first(&self.desks[worker].spare_bins, &spare)
+            while self.workspaces[worker].spare_bins:
+                move_first(&self.workspaces[worker].spare_bins, &spare)
         worker = 0
         while spare:
-            move_first(&spare, &self.desks[worker].spare_bins)
+            move_first(&spare, &self.workspaces[worker].spare_bins)
             worker = (worker + 1) % self.n_threads
 
     cdef void take_bins(self, Node* node, int worker) noexcept nogil:
         cdef char* block
-        node.bins, node.bins_scale = self.desks[worker].spare_bins, weight_of(&self.t, node.tally)
+        node.bins, node.bins_scale = self.workspaces[worker].spare_bins, weight_of(&self.t, node.tally)
         if node.bins:
-            self.desks[worker].spare_bins = (<double**>node.bins)[0]
+            self.workspaces[worker].spare_bins = (<double**>node.bins)[0]
             return
         block = <char*>self.allocate(self.bins_size * sizeof(double) + 128)
         if block:
@@ -99,8 +99,8 @@ cdef class BinSplitter(SortedSplitter):
     cdef void release(self, Node* node, int worker) noexcept nogil:
         SortedSplitter.release(self, node, worker)
         if node.bins:
-            (<double**>node.bins)[0] = self.desks[worker].spare_bins
-            self.desks[worker].spare_bins, node.bins = node.bins, NULL
+            (<double**>node.bins)[0] = self.workspaces[worker].spare_bins
+            self.workspaces[worker].spare_bins, node.bins = node.bins, NULL
 
     cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker,
                      int n_threads) noexcept nogil:
@@ -154,8 +154,8 @@ cdef class BinSplitter(SortedSplitter):
 
     cdef void search_stored(self, Node* node, int worker) noexcept nogil:
         """Draw features, and search them in the node's `bins`. No two may share a column."""
-        cdef Desk* desk = &self.desks[worker]
-        cdef Py_ssize_t bin, n_used, number = 0, n_tried = 0, feature = self.draw(desk, node, 0, 0)
+        cdef Workspace* workspace = &self.workspaces[worker]
+        cdef Py_ssize_t bin, n_used, number = 0, n_tried = 0, feature = self.draw(workspace, node, 0, 0)
         cdef double noise = 1e-13 * weight_of(&self.t, node.tally)
         cdef const double* tallies
         self.open_search(worker, 1)
@@ -164,21 +164,21 @@ cdef class BinSplitter(SortedSplitter):
             while n_used < 2 and bin <= self.n_bins[feature]:
                 n_used, bin = n_used + (weight_of(&self.t, tallies + bin * self.t.width) > noise), bin + 1
             if n_used == 2:
-                self.search_feature(desk, node, 0, feature, tallies, self.counting, self.n_bins[feature] + 1)
+                self.search_feature(workspace, node, 0, feature, tallies, self.counting, self.n_bins[feature] + 1)
             number, n_tried = number + 1, n_tried + (n_used == 2)
-            feature = self.draw(desk, node, number, n_tried)
+            feature = self.draw(workspace, node, number, n_tried)
         self.close_search(node, 0, worker, 1)
 
     cdef void search_drawn(self, Node* node, int worker) noexcept nogil:
         """Features are tallied a few at a time, but never more than are still wanted."""
-        cdef Desk* desk = &self.desks[worker]
+        cdef Workspace* workspace = &self.workspaces[worker]
         cdef Py_ssize_t features[GROUP]
         cdef Py_ssize_t n, wanted, number = 0, n_tried = 0, feature = 0
         while feature >= 0:
             n, wanted = 0, max(1, self.n_drawn - n_tried)
             wanted = 3 if wanted == 5 else min(wanted, <Py_ssize_t>GROUP)
             while wanted:
-                feature, number = self.draw(desk, node, number, n_tried), number + 1
+                feature, number = self.draw(workspace, node, number, n_tried), number + 1
                 if feature < 0:
                     break
                 if not self.is_spent(node, feature):
@@ -218,7 +218,7 @@ cdef class BinSplitter(SortedSplitter):
         for j in range(n):
             n_seen = list_seen(scratch.seen[j], self.n_bins[features[j]] + 1, scratch.occupied)
             if n_seen > 1:
-                self.search_feature(&self.desks[worker], node, 0, features[j], tallies[j], scratch.occupied,
+                self.search_feature(&self.workspaces[worker], node, 0, features[j], tallies[j], scratch.occupied,
                                     <int>n_seen)
                 n_varying += 1
             else:
@@ -276,7 +276,7 @@ cdef class BinSplitter(SortedSplitter):
     cdef void search_group(self, const Job* job, Py_ssize_t first, const uint8_t* codes, int worker) noexcept nogil:
         """Search the columns from `first` on. A node with no `bins` is tallied here, into the scratch space."""
         cdef Scratch* scratch = &self.scratch[worker]
-        cdef Desk* desk = &self.desks[worker]
+        cdef Workspace* workspace = &self.workspaces[worker]
         cdef const Node* small = job.small
         cdef double* tallies[GROUP]
         cdef double* rests[GROUP]
@@ -289,7 +289,7 @@ cdef class BinSplitter(SortedSplitter):
             rests[j] = job.large.bins + i if job.subtract else NULL
         if small.bins:
             if job.wanted & 1:
-                self.search_dense(desk, small, 0, first, tallies)
+                self.search_dense(workspace, small, 0, first, tallies)
             for i in range((starts[n_columns] - starts[0]) * <Py_ssize_t>width if job.subtract else 0):
                 rests[0][i] -= tallies[0][i]
         else:
@@ -298,15 +298,15 @@ cdef class BinSplitter(SortedSplitter):
             for j in range(GROUP):
                 n = list_seen(scratch.seen[j], starts[j + 1] - starts[j] if j < n_columns else 1, scratch.occupied)
                 if job.wanted & 1 and j < n_columns:
-                    self.search_column(desk, small, 0, first + j, tallies[j], scratch.occupied, <int>n)
+                    self.search_column(workspace, small, 0, first + j, tallies[j], scratch.occupied, <int>n)
                 for i in range(n if job.subtract and j < n_columns else 0):
                     add(self.t.layout, width, rests[j] + scratch.occupied[i] * width,
                         tallies[j] + scratch.occupied[i] * width, -1)
                 self.wipe(tallies[j], scratch.occupied, n)
         if job.subtract:
-            self.search_dense(desk, job.large, 1, first, rests)
+            self.search_dense(workspace, job.large, 1, first, rests)
 
-    cdef void search_dense(self, Desk* desk, const Node* node, int sibling, Py_ssize_t first,
+    cdef void search_dense(self, Workspace* workspace, const Node* node, int sibling, Py_ssize_t first,
                            double** tallies) noexcept nogil:
         """Search all the bins of a group's columns, the most promising first, unless screening rules them out."""
         cdef Py_ssize_t j, best, n_columns = min(<Py_ssize_t>GROUP, self.n_columns - first)
@@ -322,13 +322,13 @@ cdef class BinSplitter(SortedSplitter):
             best = 0
             for j in range(1, n_columns):
                 best = j if limits[j] > limits[best] else best
-            if limits[best] < desk.floor[sibling]:
+            if limits[best] < workspace.floor[sibling]:
                 return
-            self.search_column(desk, node, sibling, first + best, tallies[best], self.counting,
+            self.search_column(workspace, node, sibling, first + best, tallies[best], self.counting,
                                starts[best + 1] - starts[best])
             limits[best] = -INFINITY
 
-    cdef void search_column(self, Desk* desk, const Node* node, int sibling, Py_ssize_t column, const double* tallies,
+    cdef void search_column(self, Workspace* workspace, const Node* node, int sibling, Py_ssize_t column, const double* tallies,
                             const int* occupied, int n) noexcept nogil:
         cdef Py_ssize_t first = self.member_starts[column], n_members = self.member_starts[column + 1] - first
         cdef Py_ssize_t i, k, member, feature, code, bin
@@ -338,7 +338,7 @@ cdef class BinSplitter(SortedSplitter):
         cdef double* own
         cdef double* usual
         if n_members == 1:
-            self.search_feature(desk, node, sibling, first, tallies, occupied, n)
+            self.search_feature(workspace, node, sibling, first, tallies, occupied, n)
             return
         if n < 2:
             return
@@ -351,7 +351,7 @@ cdef class BinSplitter(SortedSplitter):
             for k in range(self.spread_starts[code], self.spread_starts[code + 1]):
                 member = self.spread_members[k]
                 feature = first + member
-                own = desk.items + self.slots[feature] * width
+                own = workspace.items + self.slots[feature] * width
                 if not touched[member]:
                     touched[member] = True
                     memset(own, 0, (self.n_bins[feature] + 1) * width * sizeof(double))
@@ -359,17 +359,17 @@ cdef class BinSplitter(SortedSplitter):
         for member in range(n_members):
             if touched[member]:
                 feature = first + member
-                own = desk.items + self.slots[feature] * width
+                own = workspace.items + self.slots[feature] * width
                 usual = own + self.usual_bins[feature] * width
                 add(layout, width, usual, node.tally, 1)
                 for bin in range(self.n_bins[feature] + 1):
                     if bin != self.usual_bins[feature]:
                         add(layout, width, usual, own + bin * width, -1)
-                self.search_feature(desk, node, sibling, feature, own, self.counting, self.n_bins[feature] + 1)
+                self.search_feature(workspace, node, sibling, feature, own, self.counting, self.n_bins[feature] + 1)
 
-    cdef void search_feature(self, Desk* desk, const Node* node, int sibling, Py_ssize_t feature, const double* tallies,
+    cdef void search_feature(self, Workspace* workspace, const Node* node, int sibling, Py_ssize_t feature, const double* tallies,
                              const int* occupied, int n) noexcept nogil:
-        cdef const Tallies* t = &self.t
+        cdef const SumsLayout* t = &self.t
         cdef const double* missing = tallies + self.n_bins[feature] * t.width
         cdef double gain, noise = 1e-13 * weight_of(t, node.tally)
         cdef int i, missing_left, n_kept = 0
@@ -378,20 +378,20 @@ cdef class BinSplitter(SortedSplitter):
             return
         if self.categorical[feature]:
             for i in range(n):
-                desk.order[n_kept] = occupied[i]
+                workspace.order[n_kept] = occupied[i]
                 n_kept += weight_of(t, tallies + occupied[i] * t.width) > noise
-            choice = self.search_categories(desk, node, sibling, feature, tallies, n_kept) if n_kept > 1 else NULL
+            choice = self.search_categories(workspace, node, sibling, feature, tallies, n_kept) if n_kept > 1 else NULL
             if choice:
                 memset(choice.left_bins, 0, sizeof(choice.left_bins))
                 for i in range(choice.cut):
-                    choice.left_bins[desk.order[i] // 64] |= <uint64_t>1 << desk.order[i] % 64
+                    choice.left_bins[workspace.order[i] // 64] |= <uint64_t>1 << workspace.order[i] % 64
             return
         for missing_left in range(1 + (weight_of(t, missing) > noise)):
-            start_left(t, desk, missing, missing_left)
-            gain = gains_along(t, tallies, occupied, n - 1, node.tally, desk.left, desk.right, desk.gains)
-            choice = self.offer(desk, sibling, feature, gain) if gain >= desk.floor[sibling] else NULL
+            start_left(t, workspace, missing, missing_left)
+            gain = gains_along(t, tallies, occupied, n - 1, node.tally, workspace.left, workspace.right, workspace.gains)
+            choice = self.offer(workspace, sibling, feature, gain) if gain >= workspace.floor[sibling] else NULL
             if choice:
-                choice.cut, choice.missing_left = occupied[first_to_reach(desk.gains, tie_floor(gain))], missing_left
+                choice.cut, choice.missing_left = occupied[first_to_reach(workspace.gains, tie_floor(gain))], missing_left
 
     cdef Py_ssize_t partition(self, Node* node, int worker, int n_threads) noexcept nogil:
         if node.is_exact:

@@ -3,7 +3,7 @@ from libc.stdint cimport int8_t, int32_t, uint8_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from fastboost._core.stumps.columns cimport GROUP
-from fastboost._core.trees.sums cimport CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, Layout, Tallies, add_row, copy
+from fastboost._core.trees.sums cimport CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, Layout, SumsLayout, add_row, copy
 from fastboost._core.simd.vector cimport count_bits, lowest_bit, sign_bits
 
 
@@ -31,7 +31,7 @@ cdef inline void tally_rows(Layout layout, int width, int row_width, int n_colum
                 seen[256 * j + code] = -1
 
 
-cdef inline void tally_columns(const Tallies* t, int n_columns, bint adjacent, const uint8_t** columns,
+cdef inline void tally_columns(const SumsLayout* t, int n_columns, bint adjacent, const uint8_t** columns,
                                Py_ssize_t stride,
                                const int32_t* rows, Py_ssize_t n, const double* statistics, double** tallies,
                                int8_t* seen) noexcept nogil:

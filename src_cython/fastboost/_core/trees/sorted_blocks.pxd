@@ -6,7 +6,7 @@ from fastboost._core.simd cimport f64x4
 from fastboost._core.stumps.columns cimport NEW_VALUE, ROW_MASK
 from fastboost._core.common.criteria cimport ENTROPY, NEWTON, Slack, Sums, split_gain
 from fastboost._core.trees.sums cimport (
-    CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, Layout, Tallies, add_in_turn, clear, close_turns, copy, output_gains,
+    CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, Layout, SumsLayout, add_in_turn, clear, close_turns, copy, output_gains,
 )
 from fastboost._core.simd.vector cimport larger, prefetch, smaller
 
@@ -48,7 +48,7 @@ cdef inline Py_ssize_t _tally_blocks(Layout layout, int width, int row_width, co
     return n
 
 
-cdef inline Py_ssize_t tally_blocks(const Tallies* t, const double* statistics, const uint32_t* entries,
+cdef inline Py_ssize_t tally_blocks(const SumsLayout* t, const double* statistics, const uint32_t* entries,
                                     Py_ssize_t start, Py_ssize_t end, Py_ssize_t size, Py_ssize_t limit,
                                     double* tallies, Block* blocks) noexcept nogil:
     """Tally up to `limit` blocks, each of `size` rows and those that tie with its last. Returns how many."""
@@ -61,7 +61,7 @@ cdef inline Py_ssize_t tally_blocks(const Tallies* t, const double* statistics, 
     return _tally_blocks(OUTPUTS, t.width, t.row_width, statistics, entries, start, end, size, limit, tallies, blocks)
 
 
-cdef inline double _pair_bound(const Tallies* t, const double* left, const double* block, double swing,
+cdef inline double _pair_bound(const SumsLayout* t, const double* left, const double* block, double swing,
                                const double* whole) noexcept nogil:
     """Nothing beats "the block's positives first" or "its negatives first"."""
     cdef double a, b, best = -INFINITY
@@ -82,7 +82,7 @@ cdef inline double _pair_bound(const Tallies* t, const double* left, const doubl
     return best
 
 
-cdef inline double _outputs_bound(const Tallies* t, const double* left, const double* block,
+cdef inline double _outputs_bound(const SumsLayout* t, const double* left, const double* block,
                                   const double* whole) noexcept nogil:
     """The same for each output by itself."""
     cdef f64x4.Vector part, edge, mass, best, bound = f64x4.fill(0)
@@ -100,7 +100,7 @@ cdef inline double _outputs_bound(const Tallies* t, const double* left, const do
     return f64x4.total(bound)
 
 
-cdef inline double _classes_bound(const Tallies* t, const double* left, const double* block, const double* whole,
+cdef inline double _classes_bound(const SumsLayout* t, const double* left, const double* block, const double* whole,
                                   double unsplit) noexcept nogil:
     """Gini gains (1 / left weight + 1 / right weight) times the squares of each class's excess on the left.
 
@@ -120,7 +120,7 @@ cdef inline double _classes_bound(const Tallies* t, const double* left, const do
     return unsplit + squares * weight / least
 
 
-cdef inline double bound_inside(const Tallies* t, const double* left, const double* block, double swing,
+cdef inline double bound_inside(const SumsLayout* t, const double* left, const double* block, double swing,
                                 const double* whole, double unsplit) noexcept nogil:
     """No cut gains more that has `left` and some of `block` on its left."""
     if t.layout < CLASSES:

@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
 
 from fastboost._core.trees.sorted_blocks cimport Block
-from fastboost._core.predict.predictor cimport Matrix
-from fastboost._core.trees.splitter cimport Desk, Node, Segment, Splitter
+from fastboost._core.common.matrix cimport Matrix
+from fastboost._core.trees.splitter cimport Workspace, Node, Segment, Splitter
 from fastboost._core.common.thread_pool cimport Task
 
 
@@ -28,20 +28,20 @@ cdef class SortedSplitter(Splitter):
     cdef void share_out(self, Task task, Node* node, int worker, int n_threads) noexcept nogil
     cdef void hand_down(self, Node* parent, int worker, int n_threads) noexcept nogil
     cdef void search_sorted(self, Node* node, int worker, int n_threads) noexcept nogil
-    cdef void draw_lists(self, Node* node, Desk* desk) noexcept nogil
-    cdef bint search_listed(self, const Node* node, Py_ssize_t feature, Desk* desk) noexcept nogil
+    cdef void draw_lists(self, Node* node, Workspace* workspace) noexcept nogil
+    cdef bint search_listed(self, const Node* node, Py_ssize_t feature, Workspace* workspace) noexcept nogil
     cdef Py_ssize_t tally(self, const uint32_t* entries, Py_ssize_t start, Py_ssize_t end, Py_ssize_t size,
                           Py_ssize_t limit, double* tallies, Block* blocks) noexcept nogil
-    cdef void search_segment(self, const Node* node, const Segment* segment, Desk* desk) noexcept nogil
-    cdef inline bint is_too_light(self, const Node* node, const Segment* segment, Desk* desk) noexcept nogil
-    cdef inline void tally_rest(self, const Node* node, Desk* desk, Py_ssize_t zeros, Py_ssize_t n,
+    cdef void search_segment(self, const Node* node, const Segment* segment, Workspace* workspace) noexcept nogil
+    cdef inline bint is_too_light(self, const Node* node, const Segment* segment, Workspace* workspace) noexcept nogil
+    cdef inline void tally_rest(self, const Node* node, Workspace* workspace, Py_ssize_t zeros, Py_ssize_t n,
                                 bint has_missing) noexcept nogil
-    cdef inline void offer_cut(self, Desk* desk, const Segment* segment, double gain, Py_ssize_t n_left,
+    cdef inline void offer_cut(self, Workspace* workspace, const Segment* segment, double gain, Py_ssize_t n_left,
                                bint zeros_left, bint missing_left) noexcept nogil
-    cdef inline void search_blocks(self, const Node* node, const Segment* segment, Desk* desk, const Block* blocks,
+    cdef inline void search_blocks(self, const Node* node, const Segment* segment, Workspace* workspace, const Block* blocks,
                                    Py_ssize_t n, Py_ssize_t zeros, bint missing_left) noexcept nogil
-    cdef void scan_block(self, const Node* node, const Segment* segment, Desk* desk, Py_ssize_t start, Py_ssize_t end,
+    cdef void scan_block(self, const Node* node, const Segment* segment, Workspace* workspace, Py_ssize_t start, Py_ssize_t end,
                          bint zeros_left, bint missing_left) noexcept nogil
-    cdef int tally_categories(self, const Node* node, const Segment* segment, Desk* desk) noexcept nogil
-    cdef void mark_categories(self, Node* node, const Segment* segment, Desk* desk) noexcept nogil
+    cdef int tally_categories(self, const Node* node, const Segment* segment, Workspace* workspace) noexcept nogil
+    cdef void mark_categories(self, Node* node, const Segment* segment, Workspace* workspace) noexcept nogil
     cdef void mark_numbers(self, Node* node, const Segment* segment) noexcept nogil

@@ -15,9 +15,9 @@ from fastboost._core.trees.sorted_blocks cimport bound_inside, tally_blocks
 from fastboost._core.stumps.columns cimport NEW_VALUE, ROW_MASK, between
 from fastboost._core.common.criteria cimport Ranked, heavier_is_left, sort_ranked, tie_floor
 from fastboost._core.trees.sorted_lists cimport drop_empty_lists, part_list, segment_of, varies
-from fastboost._core.predict.predictor cimport read_column
+from fastboost._core.common.matrix cimport read_column
 from fastboost._core.trees.splitter cimport Choice, first_to_reach, start_left
-from fastboost._core.trees.sums cimport CLASSES, Tallies, add, copy, gains_along, unsplit_gain
+from fastboost._core.trees.sums cimport CLASSES, SumsLayout, add, copy, gains_along, unsplit_gain
 from fastboost._core.common.thread_pool cimport run
 from fastboost._core.simd.vector cimport larger
 
@@ -38,7 +38,7 @@ cdef void search_task(void* context, Py_ssize_t index, int worker) noexcept nogi
     cdef Py_ssize_t i
     for i in range(index * job.batch, min((index + 1) * job.batch, job.node.n_segments)):
         (<SortedSplitter>job.splitter).search_segment(job.node, &job.node.segments[i],
-                                                      &(<SortedSplitter>job.splitter).desks[worker])
+                                                      &(<SortedSplitter>job.splitter).workspaces[worker])
 
 
 cdef void part_task(void* context, Py_ssize_t index, int worker) noexcept nogil:
@@ -46,7 +46,7 @@ cdef void part_task(void* context, Py_ssize_t index, int worker) noexcept nogil:
     cdef Py_ssize_t i
     for i in range(index * job.batch, min((index + 1) * job.batch, job.node.n_segments)):
         part_list(job.node, i, &(<SortedSplitter>job.splitter).sides[0],
-                  (<SortedSplitter>job.splitter).desks[worker].spare_entries, job.node.children)
+                  (<SortedSplitter>job.splitter).workspaces[worker].spare_entries, job.node.children)
 
 
 @cython.no_gc_clear
@@ -187,155 +187,155 @@ cdef class SortedSplitter(Splitter):
             self.search_sorted(large, worker, n_threads)
 
     cdef void search_sorted(self, Node* node, int worker, int n_threads) noexcept nogil:
-        cdef Desk* desk = &self.desks[worker]
+        cdef Workspace* workspace = &self.workspaces[worker]
         cdef Py_ssize_t number = 0, n_tried = 0, feature
         self.open_search(worker, n_threads)
         if self.n_drawn < self.n_features and self.is_allowed is not None:
-            self.draw_lists(node, desk)
+            self.draw_lists(node, workspace)
         elif self.n_drawn < self.n_features:
-            feature = self.draw(desk, node, 0, 0)
+            feature = self.draw(workspace, node, 0, 0)
             while feature >= 0:
-                number, n_tried = number + 1, n_tried + self.search_listed(node, feature, desk)
-                feature = self.draw(desk, node, number, n_tried)
+                number, n_tried = number + 1, n_tried + self.search_listed(node, feature, workspace)
+                feature = self.draw(workspace, node, number, n_tried)
         else:
             self.share_out(search_task, node, worker, n_threads)
         self.close_search(node, 0, worker, n_threads)
 
-    cdef void draw_lists(self, Node* node, Desk* desk) noexcept nogil:
+    cdef void draw_lists(self, Node* node, Workspace* workspace) noexcept nogil:
         """Few features of a sparse table vary in any one node, so the draws are from its lists."""
         cdef Py_ssize_t i, number = 0, n_tried = 0, n = 0
         for i in range(node.n_segments):
-            desk.features[n], n = <int32_t>i, n + self.is_allowed[node.segments[i].feature]
-        desk.n_features = n
-        i = self.draw(desk, node, 0, 0)
+            workspace.features[n], n = <int32_t>i, n + self.is_allowed[node.segments[i].feature]
+        workspace.n_features = n
+        i = self.draw(workspace, node, 0, 0)
         while i >= 0:
             if varies(node, &node.segments[i]):
-                self.search_segment(node, &node.segments[i], desk)
+                self.search_segment(node, &node.segments[i], workspace)
                 n_tried += 1
             number += 1
-            i = self.draw(desk, node, number, n_tried)
+            i = self.draw(workspace, node, number, n_tried)
 
-    cdef bint search_listed(self, const Node* node, Py_ssize_t feature, Desk* desk) noexcept nogil:
+    cdef bint search_listed(self, const Node* node, Py_ssize_t feature, Workspace* workspace) noexcept nogil:
         """Search a feature if it has a list and varies, and say whether it did."""
         cdef const Segment* segment = segment_of(node, feature)
         if segment == NULL or not varies(node, segment):
             return False
-        self.search_segment(node, segment, desk)
+        self.search_segment(node, segment, workspace)
         return True
 
     cdef Py_ssize_t tally(self, const uint32_t* entries, Py_ssize_t start, Py_ssize_t end, Py_ssize_t size,
                           Py_ssize_t limit, double* tallies, Block* blocks) noexcept nogil:
         return tally_blocks(&self.t, &self.statistics[0, 0], entries, start, end, size, limit, tallies, blocks)
 
-    cdef void search_segment(self, const Node* node, const Segment* segment, Desk* desk) noexcept nogil:
-        cdef const Tallies* t = &self.t
+    cdef void search_segment(self, const Node* node, const Segment* segment, Workspace* workspace) noexcept nogil:
+        cdef const SumsLayout* t = &self.t
         cdef const uint32_t* entries = node.entries + segment.start
         cdef Block blocks[257]
         cdef Py_ssize_t n, zeros = 256, size = <Py_ssize_t>sqrt(segment.n / (1.0 if t.layout < CLASSES else 4.0))
         cdef int missing_left, has_missing = segment.n > segment.n_present
-        if segment.n > SHORT and self.is_cancelled(desk, segment.n):
+        if segment.n > SHORT and self.is_cancelled(workspace, segment.n):
             return
         if self.categorical[segment.feature]:
-            self.search_categories(desk, node, 0, segment.feature, desk.items,
-                                   self.tally_categories(node, segment, desk))
+            self.search_categories(workspace, node, 0, segment.feature, workspace.items,
+                                   self.tally_categories(node, segment, workspace))
             return
-        if segment.n <= FEW and segment.n < node.n and t.layout != CLASSES and self.is_too_light(node, segment, desk):
+        if segment.n <= FEW and segment.n < node.n and t.layout != CLASSES and self.is_too_light(node, segment, workspace):
             return
         size = max(size, segment.n // 250 + 1) if segment.n > SHORT else 1
-        n = self.tally(entries, 0, segment.n_negative, size, 256, desk.blocks, blocks)
+        n = self.tally(entries, 0, segment.n_negative, size, 256, workspace.blocks, blocks)
         if segment.n < node.n:
             zeros, blocks[n], n = n, Block(<int>segment.n_negative, False, 0), n + 1
-        n += self.tally(entries, segment.n_negative, segment.n_present, size, 256, desk.blocks + n * t.width,
+        n += self.tally(entries, segment.n_negative, segment.n_present, size, 256, workspace.blocks + n * t.width,
                         blocks + n)
         if has_missing:
-            self.tally(entries, segment.n_present, segment.n, segment.n, 1, desk.missing, blocks + n)
+            self.tally(entries, segment.n_present, segment.n, segment.n, 1, workspace.missing, blocks + n)
         if zeros < n:
-            self.tally_rest(node, desk, zeros, n, has_missing)
+            self.tally_rest(node, workspace, zeros, n, has_missing)
         for missing_left in range(1 + has_missing):
-            self.search_blocks(node, segment, desk, blocks, n, zeros, missing_left)
+            self.search_blocks(node, segment, workspace, blocks, n, zeros, missing_left)
 
-    cdef inline bint is_too_light(self, const Node* node, const Segment* segment, Desk* desk) noexcept nogil:
+    cdef inline bint is_too_light(self, const Node* node, const Segment* segment, Workspace* workspace) noexcept nogil:
         """Whether no part of a list, set against the zeros, could gain enough."""
         cdef Block whole
-        if not self.tally(node.entries + segment.start, 0, segment.n, segment.n, 1, desk.blocks, &whole):
+        if not self.tally(node.entries + segment.start, 0, segment.n, segment.n, 1, workspace.blocks, &whole):
             return True
-        start_left(&self.t, desk, NULL, False)
-        return bound_inside(&self.t, desk.left, desk.blocks, whole.swing, node.tally, 0) < desk.floor[0]
+        start_left(&self.t, workspace, NULL, False)
+        return bound_inside(&self.t, workspace.left, workspace.blocks, whole.swing, node.tally, 0) < workspace.floor[0]
 
-    cdef inline void tally_rest(self, const Node* node, Desk* desk, Py_ssize_t zeros, Py_ssize_t n,
+    cdef inline void tally_rest(self, const Node* node, Workspace* workspace, Py_ssize_t zeros, Py_ssize_t n,
                                 bint has_missing) noexcept nogil:
         """Block `zeros` holds the rows that are in no other."""
-        cdef double* rest = desk.blocks + zeros * self.t.width
+        cdef double* rest = workspace.blocks + zeros * self.t.width
         cdef double listed
         cdef Py_ssize_t i, k
         for k in range(self.t.width):
-            rest[k], listed = 0, desk.missing[k] if has_missing else 0
+            rest[k], listed = 0, workspace.missing[k] if has_missing else 0
             for i in range(n):
-                listed += desk.blocks[i * self.t.width + k]
+                listed += workspace.blocks[i * self.t.width + k]
             rest[k] = node.tally[k] - listed
 
-    cdef inline void offer_cut(self, Desk* desk, const Segment* segment, double gain, Py_ssize_t n_left,
+    cdef inline void offer_cut(self, Workspace* workspace, const Segment* segment, double gain, Py_ssize_t n_left,
                                bint zeros_left, bint missing_left) noexcept nogil:
-        cdef Choice* choice = self.offer(desk, 0, segment.feature, gain)
+        cdef Choice* choice = self.offer(workspace, 0, segment.feature, gain)
         if choice:
             choice.cut, choice.missing_left = 2 * n_left + zeros_left, missing_left
 
-    cdef inline void search_blocks(self, const Node* node, const Segment* segment, Desk* desk, const Block* blocks,
+    cdef inline void search_blocks(self, const Node* node, const Segment* segment, Workspace* workspace, const Block* blocks,
                                    Py_ssize_t n, Py_ssize_t zeros, bint missing_left) noexcept nogil:
         """Offer the cuts in order: those between blocks, and those inside the blocks that could beat them."""
-        cdef const Tallies* t = &self.t
+        cdef const SumsLayout* t = &self.t
         cdef double gains[256]
         cdef const double* tally
         cdef Py_ssize_t i
-        start_left(t, desk, desk.missing, missing_left)
-        cdef double best = gains_along(t, desk.blocks, self.counting, <int>n, node.tally, desk.left, desk.right, gains)
+        start_left(t, workspace, workspace.missing, missing_left)
+        cdef double best = gains_along(t, workspace.blocks, self.counting, <int>n, node.tally, workspace.left, workspace.right, gains)
         if segment.n <= SHORT:
-            if best >= desk.floor[0]:
+            if best >= workspace.floor[0]:
                 i = first_to_reach(gains, tie_floor(best))
-                self.offer_cut(desk, segment, best, blocks[i].end, i >= zeros, missing_left)
+                self.offer_cut(workspace, segment, best, blocks[i].end, i >= zeros, missing_left)
             return
         cdef double floor = best - 1e-10 * fabs(best), unsplit = unsplit_gain(t, node.tally)
-        start_left(t, desk, desk.missing, missing_left)
+        start_left(t, workspace, workspace.missing, missing_left)
         for i in range(n):
-            floor, tally = larger(floor, desk.floor[0]), desk.blocks + i * t.width
-            if blocks[i].divisible and bound_inside(t, desk.left, tally, blocks[i].swing, node.tally, unsplit) >= floor:
-                self.scan_block(node, segment, desk, blocks[i - 1].end if i else 0, blocks[i].end, i > zeros,
+            floor, tally = larger(floor, workspace.floor[0]), workspace.blocks + i * t.width
+            if blocks[i].divisible and bound_inside(t, workspace.left, tally, blocks[i].swing, node.tally, unsplit) >= floor:
+                self.scan_block(node, segment, workspace, blocks[i - 1].end if i else 0, blocks[i].end, i > zeros,
                                 missing_left)
             elif gains[i] >= floor:
-                self.offer_cut(desk, segment, gains[i], blocks[i].end, i >= zeros, missing_left)
-            add(t.layout, t.width, desk.left, tally, 1)
+                self.offer_cut(workspace, segment, gains[i], blocks[i].end, i >= zeros, missing_left)
+            add(t.layout, t.width, workspace.left, tally, 1)
 
-    cdef void scan_block(self, const Node* node, const Segment* segment, Desk* desk, Py_ssize_t start, Py_ssize_t end,
+    cdef void scan_block(self, const Node* node, const Segment* segment, Workspace* workspace, Py_ssize_t start, Py_ssize_t end,
                          bint zeros_left, bint missing_left) noexcept nogil:
-        cdef double* left = desk.left + max(self.t.width, 4)
+        cdef double* left = workspace.left + max(self.t.width, 4)
         cdef Block runs[256]
         cdef Py_ssize_t n
         cdef double gain
-        copy(max(self.t.width, 4), left, desk.left)
-        while start < end and not self.is_cancelled(desk, 256):
-            n = self.tally(node.entries + segment.start, start, end, 1, 256, desk.items, runs)
-            gain = gains_along(&self.t, desk.items, self.counting, <int>n, node.tally, left, desk.right, desk.gains)
-            if gain >= desk.floor[0]:
-                self.offer_cut(desk, segment, gain, runs[first_to_reach(desk.gains, tie_floor(gain))].end, zeros_left,
+        copy(max(self.t.width, 4), left, workspace.left)
+        while start < end and not self.is_cancelled(workspace, 256):
+            n = self.tally(node.entries + segment.start, start, end, 1, 256, workspace.items, runs)
+            gain = gains_along(&self.t, workspace.items, self.counting, <int>n, node.tally, left, workspace.right, workspace.gains)
+            if gain >= workspace.floor[0]:
+                self.offer_cut(workspace, segment, gain, runs[first_to_reach(workspace.gains, tie_floor(gain))].end, zeros_left,
                                missing_left)
             start = runs[n - 1].end
 
-    cdef int tally_categories(self, const Node* node, const Segment* segment, Desk* desk) noexcept nogil:
+    cdef int tally_categories(self, const Node* node, const Segment* segment, Workspace* workspace) noexcept nogil:
         cdef Py_ssize_t i, n = self.tally(node.entries + segment.start, 0, segment.n, 1, 256,
-                                          desk.items, <Block*>desk.ranked)  # of like size, and free until the ranking
+                                          workspace.items, <Block*>workspace.ranked)  # of like size, and free until the ranking
         for i in range(n):
-            desk.order[i] = <int>i
+            workspace.order[i] = <int>i
         return <int>n
 
-    cdef void mark_categories(self, Node* node, const Segment* segment, Desk* desk) noexcept nogil:
+    cdef void mark_categories(self, Node* node, const Segment* segment, Workspace* workspace) noexcept nogil:
         cdef const uint32_t* entries = node.entries + segment.start
-        cdef Py_ssize_t i, run_number = -1, n = self.tally_categories(node, segment, desk)
-        self.rank(desk, desk.items, <int>n, node.choice.ranking)
+        cdef Py_ssize_t i, run_number = -1, n = self.tally_categories(node, segment, workspace)
+        self.rank(workspace, workspace.items, <int>n, node.choice.ranking)
         for i in range(n):
-            desk.ranked[desk.order[i]].bin = i >= node.choice.cut
+            workspace.ranked[workspace.order[i]].bin = i >= node.choice.cut
         for i in range(segment.n):
             run_number += i == 0 or entries[i] >= NEW_VALUE
-            self.sides[entries[i] & ROW_MASK] = <uint8_t>desk.ranked[run_number].bin
+            self.sides[entries[i] & ROW_MASK] = <uint8_t>workspace.ranked[run_number].bin
         node.choice.missing_left = not self.sides[entries[segment.n - 1] & ROW_MASK]
 
     cdef void mark_numbers(self, Node* node, const Segment* segment) noexcept nogil:
@@ -360,13 +360,13 @@ cdef class SortedSplitter(Splitter):
     cdef Py_ssize_t partition(self, Node* node, int worker, int n_threads) noexcept nogil:
         cdef const Segment* segment = segment_of(node, node.choice.feature)
         cdef const uint32_t* entries = node.entries + segment.start
-        cdef Desk* desk = &self.desks[worker]
+        cdef Workspace* workspace = &self.workspaces[worker]
         cdef int32_t* rows = &self.rows[node.start]
         cdef int32_t* spare = &self.spare_rows[node.start]
         cdef Py_ssize_t i, row, n_left = 0, n_named = 0
         cdef bint categorical = self.categorical[segment.feature]
         if categorical:
-            self.mark_categories(node, segment, desk)
+            self.mark_categories(node, segment, workspace)
         else:
             self.mark_numbers(node, segment)
         for i in range(node.n):
@@ -380,6 +380,6 @@ cdef class SortedSplitter(Splitter):
             for i in range(segment.n_present):
                 row = entries[i] & ROW_MASK
                 if (i == 0 or entries[i] >= NEW_VALUE) and self.sides[row] == node.choice.missing_left:
-                    desk.order[n_named], n_named = <int>self.value(segment.feature, row), n_named + 1
-            self.name_categories(node, desk.order, <int>n_named)
+                    workspace.order[n_named], n_named = <int>self.value(segment.feature, row), n_named + 1
+            self.name_categories(node, workspace.order, <int>n_named)
         return n_left

@@ -1,8 +1,8 @@
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from fastboost._core.common.criteria cimport Ranked
-from fastboost._core.trees.sums cimport COUNTED_PAIR, PAIR, Tallies, clear, copy
-from fastboost._core.common.thread_pool cimport Alarm
+from fastboost._core.trees.sums cimport COUNTED_PAIR, PAIR, SumsLayout, clear, copy
+from fastboost._core.common.thread_pool cimport Cancellation
 
 
 cdef struct Segment:  # one feature's rows in sorted order; those left out hold 0
@@ -37,7 +37,7 @@ cdef struct Node:
     Py_ssize_t n_segments, n_entries
     bint is_exact  # whether every feature that varies has a segment
 
-cdef struct Desk:  # one thread's scratch space
+cdef struct Workspace:  # one thread's scratch space
     Choice* choices  # the best cuts so far: all that may yet tie, by sibling
     int n_choices[2]
     double floor[2]
@@ -59,7 +59,7 @@ cdef struct Desk:  # one thread's scratch space
 
 
 cdef class Splitter:
-    cdef Tallies t
+    cdef SumsLayout t
     cdef Py_ssize_t n_rows, n_features, n_drawn
     cdef int n_threads
     cdef bint failed  # an allocation
@@ -68,30 +68,30 @@ cdef class Splitter:
     cdef const uint8_t[::1] categorical
     cdef double* block_tallies
     cdef int counting[256]  # 0, 1, 2 and so on: the order of items that are in order
-    cdef Desk* desks
+    cdef Workspace* workspaces
     cdef list memory
-    cdef Alarm alarm
+    cdef Cancellation cancellation
 
     cdef void* reserve(self, Py_ssize_t size) except NULL
     cdef void* allocate(self, Py_ssize_t size) noexcept nogil
-    cdef prepare(self, Tallies t, int n_threads)
+    cdef prepare(self, SumsLayout t, int n_threads)
     cdef void allow(self, const int32_t[::1] features, Py_ssize_t n_drawn) noexcept
     cdef void plant(self, Node* root) noexcept nogil
     cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker, int n_threads) noexcept nogil
     cdef Py_ssize_t partition(self, Node* node, int worker, int n_threads) noexcept nogil
     cdef void release(self, Node* node, int worker) noexcept nogil
 
-    cdef bint is_cancelled(self, Desk* desk, Py_ssize_t work) noexcept nogil
+    cdef bint is_cancelled(self, Workspace* workspace, Py_ssize_t work) noexcept nogil
     cdef void gather(self, Node* node, bint keep, int n_threads) noexcept nogil
     cdef inline double* block_tally(self, const Node* node, Py_ssize_t block) noexcept nogil
     cdef void gather_span(self, Py_ssize_t start, Py_ssize_t n, bint keep, double* out) noexcept nogil
     cdef void open_search(self, int worker, int n_threads) noexcept nogil
-    cdef Choice* offer(self, Desk* desk, int sibling, Py_ssize_t feature, double gain) noexcept nogil
+    cdef Choice* offer(self, Workspace* workspace, int sibling, Py_ssize_t feature, double gain) noexcept nogil
     cdef void close_search(self, Node* node, int sibling, int worker, int n_threads) noexcept nogil
-    cdef Py_ssize_t draw(self, Desk* desk, const Node* node, Py_ssize_t number, Py_ssize_t n_tried) noexcept nogil
-    cdef void put_back(self, Desk* desk, Py_ssize_t n_drawn) noexcept nogil
-    cdef void rank(self, Desk* desk, const double* items, int n, int ranking) noexcept nogil
-    cdef Choice* search_categories(self, Desk* desk, const Node* node, int sibling, Py_ssize_t feature,
+    cdef Py_ssize_t draw(self, Workspace* workspace, const Node* node, Py_ssize_t number, Py_ssize_t n_tried) noexcept nogil
+    cdef void put_back(self, Workspace* workspace, Py_ssize_t n_drawn) noexcept nogil
+    cdef void rank(self, Workspace* workspace, const double* items, int n, int ranking) noexcept nogil
+    cdef Choice* search_categories(self, Workspace* workspace, const Node* node, int sibling, Py_ssize_t feature,
                                    const double* items, int n) noexcept nogil
     cdef void name_categories(self, Node* node, const int* members, int n) noexcept nogil
 
@@ -104,10 +104,10 @@ cdef inline uint64_t mixed(uint64_t x) noexcept nogil:
     return x ^ x >> 31
 
 
-cdef inline void start_left(const Tallies* t, Desk* desk, const double* missing, bint missing_left) noexcept nogil:
-    clear(COUNTED_PAIR if t.layout == PAIR else t.layout, t.width, desk.left)
+cdef inline void start_left(const SumsLayout* t, Workspace* workspace, const double* missing, bint missing_left) noexcept nogil:
+    clear(COUNTED_PAIR if t.layout == PAIR else t.layout, t.width, workspace.left)
     if missing_left:
-        copy(t.width, desk.left, missing)
+        copy(t.width, workspace.left, missing)
 
 
 cdef inline int first_to_reach(const double* gains, double floor) noexcept nogil:

@@ -67,37 +67,37 @@ cdef class Splitter:
             self.failed = True
         return block
 
-    cdef prepare(self, Tallies t, int n_threads):
+    cdef prepare(self, SumsLayout t, int n_threads):
         cdef Py_ssize_t n = MOST_ITEMS + 8, size = (self.n_rows + 1) * t.row_width
-        cdef Desk* desk
+        cdef Workspace* workspace
         cdef int worker
         self.t, self.n_threads = t, n_threads
         self.statistics = <double[:self.n_rows, :t.row_width]>self.reserve(size * sizeof(double))
         self.gathered = <double[:self.n_rows + 1, :t.row_width]>self.reserve(size * sizeof(double))
         self.block_tallies = <double*>self.reserve((self.n_rows // GATHERED_ROWS + 1) * 2 * t.width * sizeof(double))
-        self.desks = <Desk*>self.reserve(n_threads * sizeof(Desk))
+        self.workspaces = <Workspace*>self.reserve(n_threads * sizeof(Workspace))
         for worker in range(n_threads):
-            desk = &self.desks[worker]
-            desk.choices = <Choice*>self.reserve(2 * self.n_features * sizeof(Choice))
-            desk.items = <double*>self.reserve(n * t.width * sizeof(double))
-            desk.left = <double*>self.reserve((4 * t.width + 272) * sizeof(double))
-            desk.right = desk.left + 2 * max(t.width, 4)
-            desk.missing = desk.right + max(t.width, 4)
-            desk.gains = desk.missing + max(t.width, 4)
-            desk.spare_entries = <uint32_t*>self.reserve((self.n_rows + 1) * sizeof(uint32_t))
-            desk.blocks = <double*>self.reserve(260 * t.width * sizeof(double))
-            desk.order = <int*>self.reserve(n * sizeof(int))
-            desk.ranked = <Ranked*>self.reserve(n * sizeof(Ranked))
-            desk.features = <int32_t*>self.reserve(2 * self.n_features * sizeof(int32_t))
-            desk.swaps = desk.features + self.n_features
+            workspace = &self.workspaces[worker]
+            workspace.choices = <Choice*>self.reserve(2 * self.n_features * sizeof(Choice))
+            workspace.items = <double*>self.reserve(n * t.width * sizeof(double))
+            workspace.left = <double*>self.reserve((4 * t.width + 272) * sizeof(double))
+            workspace.right = workspace.left + 2 * max(t.width, 4)
+            workspace.missing = workspace.right + max(t.width, 4)
+            workspace.gains = workspace.missing + max(t.width, 4)
+            workspace.spare_entries = <uint32_t*>self.reserve((self.n_rows + 1) * sizeof(uint32_t))
+            workspace.blocks = <double*>self.reserve(260 * t.width * sizeof(double))
+            workspace.order = <int*>self.reserve(n * sizeof(int))
+            workspace.ranked = <Ranked*>self.reserve(n * sizeof(Ranked))
+            workspace.features = <int32_t*>self.reserve(2 * self.n_features * sizeof(int32_t))
+            workspace.swaps = workspace.features + self.n_features
 
     cdef void allow(self, const int32_t[::1] features, Py_ssize_t n_drawn) noexcept:
         """The next tree tries `n_drawn` of these features at each node."""
         cdef int worker
         self.n_drawn = n_drawn
         for worker in range(self.n_threads):
-            self.desks[worker].n_features = features.shape[0]
-            memcpy(self.desks[worker].features, &features[0], features.shape[0] * sizeof(int32_t))
+            self.workspaces[worker].n_features = features.shape[0]
+            memcpy(self.workspaces[worker].features, &features[0], features.shape[0] * sizeof(int32_t))
 
     cdef void plant(self, Node* root) noexcept nogil:
         pass
@@ -118,13 +118,13 @@ cdef class Splitter:
     cdef void release(self, Node* node, int worker) noexcept nogil:
         pass
 
-    cdef bint is_cancelled(self, Desk* desk, Py_ssize_t work) noexcept nogil:
+    cdef bint is_cancelled(self, Workspace* workspace, Py_ssize_t work) noexcept nogil:
         """Count some cells of work, and look for Ctrl-C when enough has been done."""
-        desk.work += work * self.t.width
-        if desk.work > POLL_WORK:
-            desk.work = 0
-            self.alarm.poll()
-        return self.alarm.rung
+        workspace.work += work * self.t.width
+        if workspace.work > POLL_WORK:
+            workspace.work = 0
+            self.cancellation.poll()
+        return self.cancellation.is_set
 
     cdef void gather(self, Node* node, bint keep, int n_threads) noexcept nogil:
         """Tally a node's rows. With `keep`, also lay their statistics side by side."""
@@ -162,24 +162,24 @@ cdef class Splitter:
         copy(self.t.width, out, tally)
 
     cdef void open_search(self, int worker, int n_threads) noexcept nogil:
-        cdef int desk, sibling
-        for desk in range(worker, worker + n_threads):
+        cdef int workspace, sibling
+        for workspace in range(worker, worker + n_threads):
             for sibling in range(2):
-                self.desks[desk].n_choices[sibling], self.desks[desk].floor[sibling] = 0, -1e300
+                self.workspaces[workspace].n_choices[sibling], self.workspaces[workspace].floor[sibling] = 0, -1e300
 
-    cdef Choice* offer(self, Desk* desk, int sibling, Py_ssize_t feature, double gain) noexcept nogil:
+    cdef Choice* offer(self, Workspace* workspace, int sibling, Py_ssize_t feature, double gain) noexcept nogil:
         """A place for a feature's cut, or NULL if it cannot win. A feature's later cut must beat its earlier one."""
-        if gain < desk.floor[sibling]:
+        if gain < workspace.floor[sibling]:
             return NULL
-        cdef Choice* choice = desk.choices + sibling * self.n_features + desk.n_choices[sibling]
-        if desk.n_choices[sibling] and (choice - 1).feature == feature:
+        cdef Choice* choice = workspace.choices + sibling * self.n_features + workspace.n_choices[sibling]
+        if workspace.n_choices[sibling] and (choice - 1).feature == feature:
             choice -= 1
             if choice.gain >= tie_floor(gain):
                 return NULL
         else:
-            desk.n_choices[sibling] += 1
+            workspace.n_choices[sibling] += 1
         # Well below a tie, so that what is kept of a contender does not depend on which features came before it.
-        desk.floor[sibling] = larger(desk.floor[sibling], gain - 1e-10 * abs(gain))
+        workspace.floor[sibling] = larger(workspace.floor[sibling], gain - 1e-10 * abs(gain))
         choice.gain, choice.feature = gain, <int>feature
         return choice
 
@@ -188,51 +188,51 @@ cdef class Splitter:
         cdef double best = -INFINITY
         cdef uint64_t lot, best_lot = 0
         cdef Choice* choice
-        cdef int desk, i
-        for desk in range(worker, worker + n_threads):
-            for i in range(self.desks[desk].n_choices[sibling]):
-                best = larger(best, self.desks[desk].choices[sibling * self.n_features + i].gain)
-        for desk in range(worker, worker + n_threads):
-            for i in range(self.desks[desk].n_choices[sibling]):
-                choice = &self.desks[desk].choices[sibling * self.n_features + i]
+        cdef int workspace, i
+        for workspace in range(worker, worker + n_threads):
+            for i in range(self.workspaces[workspace].n_choices[sibling]):
+                best = larger(best, self.workspaces[workspace].choices[sibling * self.n_features + i].gain)
+        for workspace in range(worker, worker + n_threads):
+            for i in range(self.workspaces[workspace].n_choices[sibling]):
+                choice = &self.workspaces[workspace].choices[sibling * self.n_features + i]
                 lot = mixed(node.seed ^ choice.feature) if node.seed else ~<uint64_t>choice.feature
                 if choice.gain >= tie_floor(best) and lot >= best_lot:
                     node.choice, best_lot = choice[0], lot
 
-    cdef Py_ssize_t draw(self, Desk* desk, const Node* node, Py_ssize_t number, Py_ssize_t n_tried) noexcept nogil:
+    cdef Py_ssize_t draw(self, Workspace* workspace, const Node* node, Py_ssize_t number, Py_ssize_t n_tried) noexcept nogil:
         """The node's next feature, or -1. Only those that vary count as tried, and draws go on until one splits."""
-        if number == desk.n_features or (n_tried >= self.n_drawn and desk.n_choices[0]):
-            self.put_back(desk, number)
+        if number == workspace.n_features or (n_tried >= self.n_drawn and workspace.n_choices[0]):
+            self.put_back(workspace, number)
             return -1
-        cdef Py_ssize_t other = number + ((mixed(node.seed + 2 + number) >> 32) * (desk.n_features - number) >> 32)
-        desk.features[number], desk.features[other] = desk.features[other], desk.features[number]
-        desk.swaps[number] = <int32_t>other
-        return desk.features[number]
+        cdef Py_ssize_t other = number + ((mixed(node.seed + 2 + number) >> 32) * (workspace.n_features - number) >> 32)
+        workspace.features[number], workspace.features[other] = workspace.features[other], workspace.features[number]
+        workspace.swaps[number] = <int32_t>other
+        return workspace.features[number]
 
-    cdef void put_back(self, Desk* desk, Py_ssize_t n_drawn) noexcept nogil:
+    cdef void put_back(self, Workspace* workspace, Py_ssize_t n_drawn) noexcept nogil:
         cdef Py_ssize_t number, other
         for number in range(n_drawn - 1, -1, -1):
-            other = desk.swaps[number]
-            desk.features[number], desk.features[other] = desk.features[other], desk.features[number]
+            other = workspace.swaps[number]
+            workspace.features[number], workspace.features[other] = workspace.features[other], workspace.features[number]
 
-    cdef void rank(self, Desk* desk, const double* items, int n, int ranking) noexcept nogil:
-        """Sort the `n` categories in `desk.order` by what one class or output makes of them."""
+    cdef void rank(self, Workspace* workspace, const double* items, int n, int ranking) noexcept nogil:
+        """Sort the `n` categories in `workspace.order` by what one class or output makes of them."""
         cdef const double* item
         cdef double part, whole
         cdef int i
         for i in range(n):
-            item = items + <Py_ssize_t>desk.order[i] * self.t.width
+            item = items + <Py_ssize_t>workspace.order[i] * self.t.width
             part = item[ranking]
             whole = item[self.t.padded + ranking] if self.t.layout == OUTPUTS else weight_of(&self.t, item)
             # Rounded, so that equal ratios stay in the order of their categories.
-            desk.ranked[i] = Ranked(<float>(part / larger(whole, 1e-300)), desk.order[i])
-        sort_ranked(desk.ranked, n)
+            workspace.ranked[i] = Ranked(<float>(part / larger(whole, 1e-300)), workspace.order[i])
+        sort_ranked(workspace.ranked, n)
         for i in range(n):
-            desk.order[i] = <int>desk.ranked[i].bin
+            workspace.order[i] = <int>workspace.ranked[i].bin
 
-    cdef Choice* search_categories(self, Desk* desk, const Node* node, int sibling, Py_ssize_t feature,
+    cdef Choice* search_categories(self, Workspace* workspace, const Node* node, int sibling, Py_ssize_t feature,
                                    const double* items, int n) noexcept nogil:
-        """Cut the categories in `desk.order`, ranked by each class in turn. For two classes that is exact."""
+        """Cut the categories in `workspace.order`, ranked by each class in turn. For two classes that is exact."""
         cdef Choice* found = NULL
         cdef Choice* choice
         cdef int ranking
@@ -240,15 +240,15 @@ cdef class Splitter:
         for ranking in range(self.t.n_outputs if self.t.layout >= CLASSES else 1):
             if self.t.layout == CLASSES and node.tally[ranking] == 0:
                 continue
-            self.rank(desk, items, n, ranking)
-            memset(desk.left, 0, max(self.t.width, 4) * sizeof(double))
-            gain = gains_along(&self.t, items, desk.order, n - 1, node.tally, desk.left, desk.right, desk.gains)
-            choice = self.offer(desk, sibling, feature, gain)
+            self.rank(workspace, items, n, ranking)
+            memset(workspace.left, 0, max(self.t.width, 4) * sizeof(double))
+            gain = gains_along(&self.t, items, workspace.order, n - 1, node.tally, workspace.left, workspace.right, workspace.gains)
+            choice = self.offer(workspace, sibling, feature, gain)
             if choice:
-                choice.cut, choice.ranking = 1 + first_to_reach(desk.gains, tie_floor(gain)), ranking
+                choice.cut, choice.ranking = 1 + first_to_reach(workspace.gains, tie_floor(gain)), ranking
                 found = choice
         if found and self.t.layout >= CLASSES:
-            self.rank(desk, items, n, found.ranking)
+            self.rank(workspace, items, n, found.ranking)
         return found
 
     cdef void name_categories(self, Node* node, const int* members, int n) noexcept nogil:

@@ -15,7 +15,7 @@ cdef enum Layout:
     CLASSES  # each class's weight, the number of rows, the whole weight, two blanks; a row is (weight, class)
     OUTPUTS  # each output's R, each output's sum of |r|, and the same four; a row is each r, and those four
 
-cdef struct Tallies:
+cdef struct SumsLayout:
     Layout layout
     Kind kind
     Penalty penalty
@@ -24,7 +24,7 @@ cdef struct Tallies:
     double min_rows, min_weight  # of a leaf
 
 
-cdef inline double weight_of(const Tallies* t, const double* tally) noexcept nogil:
+cdef inline double weight_of(const SumsLayout* t, const double* tally) noexcept nogil:
     if t.layout >= CLASSES:
         return tally[t.width - 3]
     return tally[1] if t.kind == NEWTON else tally[0] + tally[1]
@@ -81,12 +81,12 @@ cdef inline void close_turns(Layout layout, int width, double* tally, Py_ssize_t
         tally[width - 4], tally[width - 3] = n_rows, weight
 
 
-cdef inline f64x4.Vector output_gains(const Tallies* t, f64x4.Vector edge, f64x4.Vector mass) noexcept nogil:
+cdef inline f64x4.Vector output_gains(const SumsLayout* t, f64x4.Vector edge, f64x4.Vector mass) noexcept nogil:
     return f64x4.divide(f64x4.multiply(edge, edge),
                        f64x4.larger(f64x4.add(mass, f64x4.fill(t.penalty.l2 + 1e-300)), f64x4.magnitude(edge)))
 
 
-cdef inline double wide_gain(const Tallies* t, const double* tally) noexcept nogil:
+cdef inline double wide_gain(const SumsLayout* t, const double* tally) noexcept nogil:
     """The criterion of one leaf, summed over classes or outputs."""
     cdef f64x4.Vector part, gain = f64x4.fill(0)
     cdef double weight = larger(tally[t.width - 3], 1e-300), entropy = 0
@@ -105,13 +105,13 @@ cdef inline double wide_gain(const Tallies* t, const double* tally) noexcept nog
     return f64x4.total(gain) / weight
 
 
-cdef inline double unsplit_gain(const Tallies* t, const double* tally) noexcept nogil:
+cdef inline double unsplit_gain(const SumsLayout* t, const double* tally) noexcept nogil:
     if t.layout >= CLASSES:
         return wide_gain(t, tally)
     return leaf_gain(t.kind, sums_of(t.kind, tally[0], tally[1]), t.penalty, Slack(0, 0))
 
 
-cdef inline double _pair_gains(Kind kind, int width, const Tallies* t, const double* items, const int* order, int n,
+cdef inline double _pair_gains(Kind kind, int width, const SumsLayout* t, const double* items, const int* order, int n,
                                const double* whole, double* left, double* gains) noexcept nogil:
     cdef double a[260]
     cdef double b[260]
@@ -151,7 +151,7 @@ cdef inline double _pair_gains(Kind kind, int width, const Tallies* t, const dou
     return larger(larger(out[0], out[1]), larger(out[2], out[3]))
 
 
-cdef inline double _gains_by_kind(int width, const Tallies* t, const double* items, const int* order, int n,
+cdef inline double _gains_by_kind(int width, const SumsLayout* t, const double* items, const int* order, int n,
                                   const double* whole, double* left, double* gains) noexcept nogil:
     if t.kind == NEWTON:
         return _pair_gains(NEWTON, width, t, items, order, n, whole, left, gains)
@@ -164,7 +164,7 @@ cdef inline double _gains_by_kind(int width, const Tallies* t, const double* ite
     return _pair_gains(ERROR, width, t, items, order, n, whole, left, gains)
 
 
-cdef inline double gains_along(const Tallies* t, const double* items, const int* order, int n, const double* whole,
+cdef inline double gains_along(const SumsLayout* t, const double* items, const int* order, int n, const double* whole,
                                double* left, double* right, double* gains) noexcept nogil:
     """Add up to 256 items to `left` in the given order, and write the gain of cutting after each. Returns the best.
 

@@ -1,0 +1,19 @@
+# A NumPy array of float32 or float64, with any strides, as the kernels read it.
+
+
+cdef struct Matrix:
+    const char* data
+    Py_ssize_t n_rows, row_stride, column_stride
+    bint single  # float32, else float64
+
+
+cdef inline void read_column(const Matrix* X, Py_ssize_t feature, Py_ssize_t start, Py_ssize_t n,
+                             double* out) noexcept nogil:
+    cdef const char* cell = X.data + start * X.row_stride + feature * X.column_stride
+    cdef Py_ssize_t i, stride = X.row_stride
+    if X.single:
+        for i in range(n):
+            out[i] = (<const float*>(cell + i * stride))[0]
+    else:
+        for i in range(n):
+            out[i] = (<const double*>(cell + i * stride))[0]
