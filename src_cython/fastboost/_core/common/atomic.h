@@ -1,4 +1,5 @@
-/* What the thread team needs from the compiler and the system. */
+/* What the thread pool needs from the compiler and the system: atomic operations on an int, three ways to wait,
+   and a test of the processor. thread_pool.pyx says what each one does. */
 #pragma once
 
 #ifdef _MSC_VER

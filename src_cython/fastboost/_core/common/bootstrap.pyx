@@ -1,4 +1,7 @@
-"""Bootstrap samples as counts, drawn straight from a NumPy bit generator."""
+"""Draws bootstrap samples straight from a NumPy bit generator.
+
+A sample is the number of times that each row was drawn, so no list of row indices is ever made.
+"""
 import numpy as np
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
@@ -13,12 +16,14 @@ cdef extern from "numpy/random/bitgen.h":
 
 
 def add_draws(bit_generator, Py_ssize_t n_draws, int32_t[::1] counts):
-    """Draw from `len(counts)` places, uniformly and with replacement, and count each draw."""
+    """Draw from `len(counts)` rows, uniformly and with replacement, and count each draw."""
     cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
     cdef uint32_t n = <uint32_t>counts.shape[0]
     if n == 0:
         raise ValueError("there is nothing to draw from")
-    cdef uint32_t biased = (0 - n) % n  # Lemire's method: products whose low half is below this are redrawn
+    # This is Lemire's method. The high half of a random word times n is the row. Some rows would get one word more
+    # than others, so the 2^32 mod n products with the smallest low halves are drawn again.
+    cdef uint32_t biased = (0 - n) % n
     cdef uint64_t product
     with bit_generator.lock, nogil:
         while n_draws > 0:
@@ -31,36 +36,40 @@ def add_draws(bit_generator, Py_ssize_t n_draws, int32_t[::1] counts):
 cdef class WeightedDraws:
     """Draws with replacement, in proportion to some weights, by Walker's alias method.
 
-    Each place keeps a uniform draw with some chance, and otherwise hands it to one other place.
+    A row is drawn uniformly. It keeps the draw with the chance `kept`, and otherwise hands it to its one alias.
     """
 
     cdef double[::1] kept
-    cdef int32_t[::1] others
+    cdef int32_t[::1] aliases
 
     def __init__(self, weights):
         cdef Py_ssize_t light, heavy, i, n = len(weights), n_light = 0, first_heavy = n
-        cdef int32_t[::1] waiting = np.empty(n, np.int32)  # the light places from the front, the heavy from the back
-        self.kept, self.others = weights * (n / weights.sum()), np.arange(n, dtype=np.int32)
+        # Rows lighter than the mean are stacked from the front, and the heavy ones from the back.
+        cdef int32_t[::1] waiting = np.empty(n, np.int32)
+        self.kept, self.aliases = weights * (n / weights.sum()), np.arange(n, dtype=np.int32)
         for i in range(n):
             if self.kept[i] < 1:
                 waiting[n_light], n_light = <int32_t>i, n_light + 1
             else:
                 waiting[first_heavy - 1], first_heavy = <int32_t>i, first_heavy - 1
+        # Each light row hands what it lacks to a heavy row, which may then become light itself.
         while n_light and first_heavy < n:
             light, heavy, n_light = waiting[n_light - 1], waiting[first_heavy], n_light - 1
-            self.others[light] = <int32_t>heavy
+            self.aliases[light] = <int32_t>heavy
             self.kept[heavy] -= 1 - self.kept[light]
             if self.kept[heavy] < 1:
                 waiting[n_light], n_light, first_heavy = <int32_t>heavy, n_light + 1, first_heavy + 1
 
     def counts(self, bit_generator, Py_ssize_t n_draws):
+        """How often each row comes up in `n_draws` draws."""
         cdef bitgen_t* source = <bitgen_t*>PyCapsule_GetPointer(bit_generator.capsule, "BitGenerator")
         cdef int32_t[::1] counts = np.zeros(self.kept.shape[0], np.int32)
-        cdef Py_ssize_t place, n = counts.shape[0]
+        cdef Py_ssize_t row, n = counts.shape[0]
         cdef double drawn
         with bit_generator.lock, nogil:
             for _ in range(n_draws):
                 drawn = source.next_double(source.state) * n
-                place = min(<Py_ssize_t>drawn, n - 1)
-                counts[place + (self.others[place] - place) * (drawn - place >= self.kept[place])] += 1
+                row = min(<Py_ssize_t>drawn, n - 1)
+                # The fraction of `drawn` is a second uniform number. A branch on it would often be mispredicted.
+                counts[row + (self.aliases[row] - row) * (drawn - row >= self.kept[row])] += 1
         return counts.base

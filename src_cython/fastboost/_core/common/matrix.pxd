@@ -1,14 +1,15 @@
-# A NumPy array of float32 or float64, with any strides, as the kernels read it.
+# A NumPy array of float32 or float64, as the kernels read it. Its strides may be anything, so X is never copied.
 
 
 cdef struct Matrix:
     const char* data
-    Py_ssize_t n_rows, row_stride, column_stride
+    Py_ssize_t n_rows, row_stride, column_stride  # strides are in bytes
     bint single  # float32, else float64
 
 
 cdef inline void read_column(const Matrix* X, Py_ssize_t feature, Py_ssize_t start, Py_ssize_t n,
                              double* out) noexcept nogil:
+    """Copy one feature of `n` rows, from row `start` on, as doubles."""
     cdef const char* cell = X.data + start * X.row_stride + feature * X.column_stride
     cdef Py_ssize_t i, stride = X.row_stride
     if X.single:

@@ -1,4 +1,5 @@
-# The records of a fitted tree. `fastboost.model.ensemble` describes them.
+# The records of a fitted tree, which training writes and prediction reads. `fastboost.model.ensemble` describes their
+# fields, and nodes.pyx has the NumPy types that must match them.
 cimport numpy as cnp
 from libc.stdint cimport int32_t, uint8_t
 
@@ -13,7 +14,7 @@ cdef struct LeafNode:
     float weight
     int32_t n_rows
 
-cdef enum Content:
+cdef enum Content:  # what an array holds: SplitNode, LeafNode, float64 or uint32
     SPLITS, LEAVES, DOUBLES, WORDS
 
 cdef cnp.ndarray new_array(Content content, Py_ssize_t n, Py_ssize_t width)

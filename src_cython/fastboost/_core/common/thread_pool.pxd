@@ -1,3 +1,5 @@
+# How a kernel runs a job on the thread pool: `run` calls `task(context, index, worker)` for each index below `n_tasks`,
+# and returns when all have finished.
 cdef enum:
     MAX_THREADS = 256
 

@@ -1,4 +1,4 @@
-"""The one thread pool.
+"""The thread pool that all kernels share. A job is a function and a number of tasks to call it for.
 
 A boosting round is a handful of jobs of some tens of microseconds, less than a Python pool takes to hand one over.
 So workers spin briefly between jobs before they sleep. The caller works too, and never waits for a worker that has
@@ -18,99 +18,108 @@ from cpython.pythread cimport (
 
 cdef extern from "common/atomic.h" nogil:
     int load "fb_load"(int*)
-    int exchange "fb_exchange"(int*, int)
-    int add "fb_add"(int*, int)
-    bint replace "fb_replace"(int*, int, int)
-    void pause "fb_pause"()
-    void give_way "fb_yield"()
-    void nap "fb_nap"()
+    int exchange "fb_exchange"(int*, int)  # returns the old value
+    int add "fb_add"(int*, int)  # returns the old value
+    bint replace "fb_replace"(int*, int old, int new)  # compare and swap; returns whether it swapped
+    void pause "fb_pause"()  # tells the processor that this is a spin loop
+    void give_way "fb_yield"()  # lets another thread have the core
+    void nap "fb_nap"()  # sleeps for 0.1 to 1 ms
     bint fb_has_avx2()
 
 cdef extern from "Python.h" nogil:
     int attach_to_python "PyGILState_Ensure"()
     void* PyEval_SaveThread()
 
+# A worker's states. The caller makes it INVITED. Then either the worker accepts and is WORKING, or the caller, having
+# finished the job without it, sets it back to IDLE. Both use compare and swap, so exactly one of them succeeds.
 cdef enum:
     STARTING, IDLE, INVITED, WORKING, ASLEEP
 
 cdef enum:
-    SPINS = 16384  # a few tenths of a millisecond
+    SPINS = 16384  # before an idle worker sleeps; they take a few tenths of a millisecond
+    SPINS_PER_YIELD = 1024  # if threads outnumber cores, the one that is awaited needs a turn
+    CALLER_SPINS = 8 * SPINS  # before the caller takes a job for a long one, and waits in naps
+    NAPS_PER_POLL = 64  # a poll for Ctrl-C needs the GIL, so it is rare
     HEADROOM = 40_000_000  # bytes that must be free beside a new stack; so many that malloc asks the system
 
-cdef struct Seat:
+cdef struct Worker:
     int state
     int cursor, end  # this worker's share of the tasks; keeping to it keeps its data in its own cache
     PyThread_type_lock wake_up
-    char padding[128]
+    char padding[128]  # keeps two workers' counters out of one cache line
 
-cdef Seat seats[MAX_THREADS]
-cdef int busy = 0, n_seats = 1, job_threads = 0
+cdef Worker workers[MAX_THREADS]
+cdef int n_workers = 1  # worker 0 is the calling thread
+cdef int busy = 0  # the pool runs one job at a time
+cdef int job_threads = 0
 cdef Task job_task
 cdef void* job_context
 
 
 cdef void work(int worker) noexcept nogil:
+    """Do this worker's share of the tasks, then help with what is left of the others' shares."""
     cdef int offset, index
-    cdef Seat* seat
+    cdef Worker* slot
     for offset in range(job_threads):
-        seat = &seats[(worker + offset) % job_threads]
-        while load(&seat.cursor) < seat.end:
-            index = add(&seat.cursor, 1)
-            if index < seat.end:
+        slot = &workers[(worker + offset) % job_threads]
+        while load(&slot.cursor) < slot.end:
+            index = add(&slot.cursor, 1)
+            if index < slot.end:
                 job_task(job_context, index, worker)
 
 
 cdef inline void spin(int count) noexcept nogil:
-    if count % 1024 == 1023:
+    if count % SPINS_PER_YIELD == SPINS_PER_YIELD - 1:
         give_way()
     else:
         pause()
 
 
 cdef void serve(void* argument) noexcept nogil:
-    cdef Seat* seat = <Seat*>argument
+    """The life of a worker's thread."""
+    cdef Worker* slot = <Worker*>argument
     cdef int spins = 0
-    PyThread_acquire_lock(seat.wake_up, WAIT_LOCK)
+    PyThread_acquire_lock(slot.wake_up, WAIT_LOCK)
     # CPython crashes if it cannot allocate a thread's state, so that is done now, and the state is kept for good.
     attach_to_python()
     PyEval_SaveThread()
-    exchange(&seat.state, IDLE)
+    exchange(&slot.state, IDLE)
     while True:
-        if load(&seat.state) == INVITED and replace(&seat.state, INVITED, WORKING):
-            work(<int>(seat - seats))
-            exchange(&seat.state, IDLE)
+        if load(&slot.state) == INVITED and replace(&slot.state, INVITED, WORKING):
+            work(<int>(slot - workers))
+            exchange(&slot.state, IDLE)
             spins = 0
         elif spins < SPINS:
             spin(spins)
             spins += 1
-        elif replace(&seat.state, IDLE, ASLEEP):
-            PyThread_acquire_lock(seat.wake_up, WAIT_LOCK)
+        elif replace(&slot.state, IDLE, ASLEEP):
+            PyThread_acquire_lock(slot.wake_up, WAIT_LOCK)
             spins = 0
 
 
-cdef void hire(int n_threads) noexcept with gil:
+cdef void start_workers(int n_threads) noexcept with gil:
     """Start workers. If the system refuses one, or memory is short, the job runs on fewer."""
-    global n_seats
-    cdef Seat* seat
+    global n_workers
+    cdef Worker* slot
     cdef void* headroom
     cdef bint started
-    while n_seats < n_threads and not sys.is_finalizing():
-        seat = &seats[n_seats]
-        seat.state, seat.wake_up = STARTING, PyThread_allocate_lock()
-        if seat.wake_up == NULL:
+    while n_workers < n_threads and not sys.is_finalizing():
+        slot = &workers[n_workers]
+        slot.state, slot.wake_up = STARTING, PyThread_allocate_lock()
+        if slot.wake_up == NULL:
             return
-        PyThread_acquire_lock(seat.wake_up, WAIT_LOCK)
+        PyThread_acquire_lock(slot.wake_up, WAIT_LOCK)
         headroom = PyMem_RawMalloc(HEADROOM)
-        started = headroom != NULL and <long>PyThread_start_new_thread(serve, seat) != -1
+        started = headroom != NULL and <long>PyThread_start_new_thread(serve, slot) != -1
         PyMem_RawFree(headroom)
         if not started:
-            PyThread_free_lock(seat.wake_up)
+            PyThread_free_lock(slot.wake_up)
             return
         with nogil:
-            PyThread_release_lock(seat.wake_up)
-            while load(&seat.state) == STARTING:
+            PyThread_release_lock(slot.wake_up)
+            while load(&slot.state) == STARTING:
                 give_way()
-        n_seats += 1
+        n_workers += 1
 
 
 cdef class Cancellation:
@@ -147,27 +156,27 @@ cdef void run_watched(Task task, void* context, Py_ssize_t n_tasks, int n_thread
         for index in range(n_tasks):
             task(context, index, 0)
         return
-    if n_seats < n_threads:
-        hire(n_threads)
-    job_task, job_context, job_threads = task, context, min(n_threads, n_seats)
+    if n_workers < n_threads:
+        start_workers(n_threads)
+    job_task, job_context, job_threads = task, context, min(n_threads, n_workers)
     for worker in range(job_threads):
-        seats[worker].cursor = <int>(n_tasks * worker // job_threads)
-        seats[worker].end = <int>(n_tasks * (worker + 1) // job_threads)
+        workers[worker].cursor = <int>(n_tasks * worker // job_threads)
+        workers[worker].end = <int>(n_tasks * (worker + 1) // job_threads)
     for worker in range(1, job_threads):
-        if exchange(&seats[worker].state, INVITED) == ASLEEP:
-            PyThread_release_lock(seats[worker].wake_up)
+        if exchange(&workers[worker].state, INVITED) == ASLEEP:
+            PyThread_release_lock(workers[worker].wake_up)
     work(0)
     for worker in range(1, job_threads):
-        replace(&seats[worker].state, INVITED, IDLE)
+        replace(&workers[worker].state, INVITED, IDLE)
         spins = 0
-        while load(&seats[worker].state) == WORKING:
-            if spins < 8 * SPINS:
+        while load(&workers[worker].state) == WORKING:
+            if spins < CALLER_SPINS:
                 spin(spins)
                 spins += 1
             else:
                 nap()
                 spins += 1
-                if cancellation and spins % 64 == 0:
+                if cancellation and spins % NAPS_PER_POLL == 0:
                     (<Cancellation>cancellation).poll()
     exchange(&busy, 0)
 
@@ -194,12 +203,14 @@ def parallel_map(function, items, int n_threads, Cancellation cancellation=None)
 
 
 def has_avx2():
+    """Whether this processor can run the AVX2 build of the kernels."""
     return fb_has_avx2()
 
 
 def _forget_workers():
-    global busy, n_seats
-    busy, n_seats = 0, 1
+    """A forked child has none of its parent's threads."""
+    global busy, n_workers
+    busy, n_workers = 0, 1
 
 
 if hasattr(os, "register_at_fork"):

@@ -1,4 +1,5 @@
-# Four doubles at a time. cimport this module by name: `f64x4.add(a, b)`.
+# Arithmetic on four doubles at a time. vector.h defines each operation twice, for AVX2 and in portable C, and both
+# give the same bits. cimport this module by name, so that a call reads `f64x4.add(a, b)`.
 from libc.stdint cimport int8_t
 
 
@@ -15,12 +16,16 @@ cdef extern from "simd/vector.h" nogil:
     Vector divide "fb_f64x4_divide"(Vector, Vector)
     Vector larger "fb_f64x4_larger"(Vector, Vector)
     Vector magnitude "fb_f64x4_magnitude"(Vector)
+    # Reads four pairs of doubles, and writes their first numbers to one vector and their second to the other.
     void unzip "fb_f64x4_unzip"(const double*, const double*, const double*, const double*, Vector*, Vector*)
+    # Chooses in each lane by the sign bit of `sign`.
     Vector where "fb_f64x4_where"(Vector sign, Vector negative, Vector positive)
-    Vector signs "fb_f64x4_signs"(const int8_t*)  # of four bytes, for `where`
+    # Widens four bytes, for `where`. Only the sign bits of the result have a meaning.
+    Vector signs "fb_f64x4_signs"(const int8_t*)
 
 
 cdef inline double total(Vector a) noexcept nogil:
+    """The sum of the lanes, in an order that is the same on every vector path."""
     cdef double lanes[4]
     store(lanes, a)
     return (lanes[0] + lanes[2]) + (lanes[1] + lanes[3])

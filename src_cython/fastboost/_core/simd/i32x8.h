@@ -1,4 +1,4 @@
-/* Eight windows at a time: 32-bit integers (which wrap) and floats, in AVX2 or portable C. A mask is all ones or zero. */
+/* Eight 32-bit integers or floats at a time, for AVX2 and in portable C. i32x8.pxd says what each operation does. */
 #pragma once
 #include <math.h>
 #include <stdint.h>
@@ -28,6 +28,7 @@ typedef __m256 fb_floats;
 #define fb_floats_add _mm256_add_ps
 #define fb_floats_multiply _mm256_mul_ps
 #define fb_floats_less(a, b) _mm256_castps_si256(_mm256_cmp_ps(a, b, _CMP_LT_OQ))
+/* AVX2 shifts each half apart. So sum within the halves, then add the low half's last lane to all of the high half. */
 static inline fb_ints fb_ints_running(fb_ints a) {
     a = _mm256_add_epi32(a, _mm256_slli_si256(a, 4));
     a = _mm256_add_epi32(a, _mm256_slli_si256(a, 8));

@@ -1,4 +1,5 @@
-/* The few vector operations that compilers do not reliably find in plain loops: AVX2, or portable C. */
+/* The few vector operations that compilers do not reliably find in plain loops, for AVX2 and in portable C.
+   vector.pxd and f64x4.pxd say what each one does. */
 #pragma once
 #include <math.h>
 #include <stdint.h>
@@ -25,7 +26,6 @@ typedef double fb_pair __attribute__((vector_size(16), aligned(8)));
 static inline void fb_add_pair(double *p, double a, double b) { *(fb_pair *)p += (fb_pair){a, b}; }
 #endif
 
-/* A quad is four doubles. `where` picks by the sign bit of its first argument. */
 #ifdef __AVX2__
 #include <immintrin.h>
 typedef __m256d fb_f64x4;
@@ -44,22 +44,19 @@ static inline fb_f64x4 fb_f64x4_signs(const int8_t *p) {
     int32_t four; memcpy(&four, p, 4);
     return _mm256_castsi256_pd(_mm256_cvtepi8_epi64(_mm_cvtsi32_si128(four)));
 }
-/* Of four pairs in memory: the first numbers, and the second */
 static inline void fb_f64x4_unzip(const double *p, const double *q, const double *r, const double *s, fb_f64x4 *firsts,
-                                 fb_f64x4 *seconds) {
+                                  fb_f64x4 *seconds) {
     fb_f64x4 even = _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd(p)), _mm_loadu_pd(r), 1);
     fb_f64x4 odd = _mm256_insertf128_pd(_mm256_castpd128_pd256(_mm_loadu_pd(q)), _mm_loadu_pd(s), 1);
     *firsts = _mm256_unpacklo_pd(even, odd);
     *seconds = _mm256_unpackhi_pd(even, odd);
 }
-/* For 32 bytes: `right` where the code plus `shift`, wrapping, exceeds the limit, and else `left` */
-static inline void fb_choose_bytes(const int8_t *codes, int8_t shift, int8_t limit, const int8_t *left,
+static inline void fb_choose_bytes(const int8_t *bins, int8_t shift, int8_t limit, const int8_t *left,
                                    const int8_t *right, int8_t *out) {
-    __m256i shifted = _mm256_add_epi8(_mm256_loadu_si256((const __m256i *)codes), _mm256_set1_epi8(shift));
+    __m256i shifted = _mm256_add_epi8(_mm256_loadu_si256((const __m256i *)bins), _mm256_set1_epi8(shift));
     _mm256_storeu_si256((__m256i *)out, _mm256_blendv_epi8(_mm256_loadu_si256((const __m256i *)left),
         _mm256_loadu_si256((const __m256i *)right), _mm256_cmpgt_epi8(shifted, _mm256_set1_epi8(limit))));
 }
-/* The sign bits of 64 bytes */
 static inline uint64_t fb_sign_bits(const int8_t *p) {
     return (uint32_t)_mm256_movemask_epi8(_mm256_loadu_si256((const __m256i *)p))
         | (uint64_t)(uint32_t)_mm256_movemask_epi8(_mm256_loadu_si256((const __m256i *)(p + 32))) << 32;
@@ -81,20 +78,21 @@ static inline fb_f64x4 fb_f64x4_where(fb_f64x4 sign, fb_f64x4 negative, fb_f64x4
     fb_bits(positive.at[i]) ^ ((fb_bits(positive.at[i]) ^ fb_bits(negative.at[i])) & -(fb_bits(sign.at[i]) >> 63))))
 static inline fb_f64x4 fb_f64x4_signs(const int8_t *p) FB_EACH(fb_from_bits((uint64_t)(int64_t)p[i]))
 static inline void fb_f64x4_unzip(const double *p, const double *q, const double *r, const double *s, fb_f64x4 *firsts,
-                                 fb_f64x4 *seconds) {
+                                  fb_f64x4 *seconds) {
     *firsts = fb_f64x4_of(p[0], q[0], r[0], s[0]);
     *seconds = fb_f64x4_of(p[1], q[1], r[1], s[1]);
 }
-static inline void fb_choose_bytes(const int8_t *codes, int8_t shift, int8_t limit, const int8_t *left,
+static inline void fb_choose_bytes(const int8_t *bins, int8_t shift, int8_t limit, const int8_t *left,
                                    const int8_t *right, int8_t *out) {
     int8_t chosen[32];
-    for (int i = 0; i < 32; i++) chosen[i] = left[i] ^ ((left[i] ^ right[i]) & -((int8_t)(codes[i] + shift) > limit));
+    for (int i = 0; i < 32; i++) chosen[i] = left[i] ^ ((left[i] ^ right[i]) & -((int8_t)(bins[i] + shift) > limit));
     memcpy(out, chosen, 32);
 }
 static inline uint64_t fb_sign_bits(const int8_t *p) {
     uint64_t signs = 0, eight;
     for (int i = 0; i < 8; i++) {
         memcpy(&eight, p + 8 * i, 8);
+        /* The multiplier has every seventh bit set, so the product gathers the eight sign bits in its top byte. */
         signs |= ((eight & 0x8080808080808080u) * 0x0002040810204081u >> 56) << 8 * i;
     }
     return signs;

@@ -1,4 +1,6 @@
-# Branch-free arithmetic that compilers vectorise, with the same bits on every vector path.
+# Small numerical building blocks for the kernels. They have no branches, so that compilers can vectorise the loops
+# that call them. The exponential and logarithms are computed here, from additions, multiplications and divisions alone,
+# because the C library's cannot be vectorised and round differently from one platform to the next.
 from libc.math cimport fabs
 from libc.stdint cimport int8_t, uint64_t
 
@@ -6,10 +8,11 @@ from fastboost._core.simd cimport f64x4
 
 
 cdef extern from "simd/vector.h" nogil:
-    void add_pair "fb_add_pair"(double*, double, double)
-    void choose_bytes "fb_choose_bytes"(const int8_t* codes, int8_t shift, int8_t limit, const int8_t* left,
+    void add_pair "fb_add_pair"(double*, double, double)  # adds to two neighbours in memory at once
+    # For 32 bytes, writes `right` where the bin index plus `shift`, wrapping, exceeds `limit`, and `left` elsewhere.
+    void choose_bytes "fb_choose_bytes"(const int8_t* bins, int8_t shift, int8_t limit, const int8_t* left,
                                         const int8_t* right, int8_t* out)
-    uint64_t sign_bits "fb_sign_bits"(const int8_t*)
+    uint64_t sign_bits "fb_sign_bits"(const int8_t*)  # of 64 bytes
     uint64_t bits "fb_bits"(double)
     double from_bits "fb_from_bits"(uint64_t)
     int lowest_bit "fb_lowest_bit"(uint64_t)
@@ -17,6 +20,7 @@ cdef extern from "simd/vector.h" nogil:
     int highest_bit "fb_highest_bit"(uint64_t)
     Py_ssize_t opaque "fb_opaque"(Py_ssize_t)  # itself, but kept out of vector registers
     void prefetch "fb_prefetch"(const void*)
+
 
 cdef inline double larger(double a, double b) noexcept nogil:
     return a if a > b else b
@@ -27,23 +31,31 @@ cdef inline double smaller(double a, double b) noexcept nogil:
 
 
 cdef inline double exp(double x) noexcept nogil:
-    """e^x to two units in the last place. It is 0 below -600, so that products stay clear of slow subnormals."""
+    """e^x to two units in the last place. It is 0 below -600, so that products stay clear of slow subnormals.
+
+    With k the integer nearest to x / ln 2, and r = x - k ln 2, it is 2^k times a Taylor series of e^r.
+    """
     cdef double clipped = smaller(larger(x, -600.0), 600.0)
-    cdef double rounded = clipped * 1.4426950408889634 + 6755399441055744.0  # 1.5 * 2^52 leaves k in the low bits
+    # The factor is 1 / ln 2. Adding 1.5 * 2^52 rounds the product to an integer, and leaves it in the low bits.
+    cdef double rounded = clipped * 1.4426950408889634 + 6755399441055744.0
     cdef double k = rounded - 6755399441055744.0
+    # ln 2 comes in two parts. The first ends in zero bits, so its product with k is exact.
     cdef double r = (clipped - k * 0.6931471803691238) - k * 1.9082149292705877e-10
     cdef double r2 = r * r, r4 = r2 * r2
     cdef double low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120))
     cdef double middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880))
     cdef double high = (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600)
     cdef double series = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))
+    # Adding k to the exponent, which lies above the 52 bits of the fraction, multiplies by 2^k.
     return from_bits(bits(series) + (bits(rounded) << 52)) if x > -600.0 else 0.0
 
 
 cdef inline double log1p_unit(double x) noexcept nogil:
-    """ln(1 + x) for 0 <= x <= 1, by the series of artanh."""
+    """ln(1 + x) for 0 <= x <= 1, as the series of 2 artanh(z) with z = x / (x + 2)."""
+    # Above sqrt(2) - 1, take the logarithm of (1 + x) / 2 and add ln 2. Then |z| < 0.172, and ten terms are enough.
     cdef bint halved = x > 0.41421356
     cdef double z = (x - 1.0 if halved else x) / (x + 3.0 if halved else x + 2.0)
+    # The floor keeps the powers of a tiny z clear of slow subnormals.
     cdef double s = larger(z * z, 1e-30), s2 = s * s, s4 = s2 * s2
     cdef double low = (2.0 + s * (2.0 / 3)) + s2 * (2.0 / 5 + s * (2.0 / 7))
     cdef double middle = (2.0 / 9 + s * (2.0 / 11)) + s2 * (2.0 / 13 + s * (2.0 / 15))
@@ -51,8 +63,9 @@ cdef inline double log1p_unit(double x) noexcept nogil:
 
 
 cdef inline double log2(double x) noexcept nogil:
-    """For a normal, positive x."""
-    cdef double exponent = from_bits(bits(x) >> 52 | bits(4503599627370496.0)) - 4503599627371519.0  # 2^52 + 1023
+    """The base-2 logarithm of a normal, positive x: its exponent, plus the logarithm of its mantissa."""
+    # The exponent's bits become the low bits of 2^52. Subtracting 2^52 and the bias of 1023 leaves it as a double.
+    cdef double exponent = from_bits(bits(x) >> 52 | bits(4503599627370496.0)) - 4503599627371519.0
     return exponent + log1p_unit(from_bits(bits(x) << 12 >> 12 | bits(1.0)) - 1) * 1.4426950408889634
 
 
@@ -78,7 +91,7 @@ cdef inline double total(const double* a, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline double peak(const double* a, Py_ssize_t n) noexcept nogil:
-    """The largest magnitude. Compared as integers, which vectorises."""
+    """The largest magnitude. Magnitudes sort as their bits do, and compilers vectorise a maximum of integers."""
     cdef long long best = 0
     cdef Py_ssize_t i
     for i in range(n):
