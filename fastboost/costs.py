@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.costs import margin_costs as kernels
-from fastboost._support import Registry
+from fastboost._registry import Registry
 from fastboost.model.links import Link
 
 

@@ -7,7 +7,7 @@ To add one, derive from `Optimizer`, write `step_size`, and `register` it. An op
 import math
 from collections.abc import Callable
 
-from fastboost._support import Registry
+from fastboost._registry import Registry
 from fastboost.rows import Rows
 
 #: No step moves a score further than this: AdaBoost's step at an error of 1e-10.

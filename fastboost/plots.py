@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost import diagnostics
-from fastboost._support import require
+from fastboost._optional import require
 from fastboost.base.classifier import Classifier, check_classifier
 from fastboost.base.parameters import integer
 from fastboost.trees.rules import conditions

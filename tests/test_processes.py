@@ -19,7 +19,7 @@ from fastboost._core.common.thread_pool import parallel_map
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
 # From the bottom up. A module may import its own layer and those below it.
 LAYERS = [
-    "_threads _support",
+    "_threads _support _optional _registry",
     "_core persistence",
     "data binning",
     "model costs rows optimizers",

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.common.thread_pool import parallel_map
-from fastboost._support import insist, progress
+from fastboost._optional import progress
+from fastboost._support import insist
 from fastboost._threads import thread_count
 from fastboost.bagging import assessment
 from fastboost.bagging.bags import Bag, Bags, Draw, fingerprint

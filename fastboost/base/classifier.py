@@ -8,7 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import cached, insist, sklearn_type
+from fastboost._optional import sklearn_type
+from fastboost._support import cached, insist
 from fastboost.base.estimator import Estimator
 from fastboost.base.parameters import check_parameters, generator
 from fastboost.data.dataset import Dataset

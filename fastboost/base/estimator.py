@@ -5,7 +5,9 @@ import inspect
 from typing import Any, NamedTuple, Self
 
 from fastboost import costs, optimizers
-from fastboost._support import NotFittedError, Registry, insist, sklearn_type
+from fastboost._optional import sklearn_type
+from fastboost._registry import Registry
+from fastboost._support import NotFittedError, insist
 from fastboost.persistence.saving import Saveable
 from fastboost.persistence.values import stored
 

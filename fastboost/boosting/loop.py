@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import progress
+from fastboost._optional import progress
 from fastboost.model.ensemble import Term, Tree
 
 #: A tree's values on a booster's rows

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import require
+from fastboost._optional import require
 
 
 class Solution(NamedTuple):

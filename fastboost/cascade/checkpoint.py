@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import write_atomically
 from fastboost.cascade.arrays import CascadeArrays
 from fastboost.cascade.detector import Cascade
 from fastboost.cascade.pools import Pool
 from fastboost.cascade.stage import Stage
 from fastboost.model.ensemble import set_members
+from fastboost.persistence.atomic import write_atomically
 
 _ARRAYS = [field.name for field in dataclasses.fields(CascadeArrays)[2:]]
 

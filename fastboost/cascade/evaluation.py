@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import require
+from fastboost._optional import require
 from fastboost.cascade.detector import Cascade, Detections
 
 

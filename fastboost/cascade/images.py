@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.cascade.pixels import to_grey
-from fastboost._support import require
+from fastboost._optional import require
 
 MAX_SIDE = 2**17
 MAX_PIXELS = 2**31

@@ -7,9 +7,10 @@ from xml.etree.ElementTree import Element
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import starts_of, write_atomically
+from fastboost._support import starts_of
 from fastboost.cascade.arrays import CascadeArrays
 from fastboost.cascade.document import Document
+from fastboost.persistence.atomic import write_atomically
 
 MAX_BYTES = 64 * 2**20  # twenty times the largest stock cascade
 CASCADE = np.ones(1, np.intp)  # the root's first child, whatever its name

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from fastboost._support import require
+from fastboost._optional import require
 from fastboost.cascade import Cascade, images, pyramid
 
 

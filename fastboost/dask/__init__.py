@@ -1,6 +1,6 @@
 """Fitting and predicting on Dask arrays and data frames. docs/dask.md describes it."""
 
-from fastboost._support import require
+from fastboost._optional import require
 
 require("distributed", "fastboost.dask", '"dask[array,dataframe,distributed]"')
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from distributed import Client
 
-from fastboost._support import progress
+from fastboost._optional import progress
 from fastboost.bagging.base import BaggedClassifier
 from fastboost.base.classifier import Classifier
 from fastboost.dask.cluster import on_worker, result_of, workers_of

@@ -9,7 +9,7 @@ import cloudpickle
 import numpy as np
 from distributed import Client
 
-from fastboost._support import progress
+from fastboost._optional import progress
 from fastboost.base.parameters import generator
 from fastboost.binning.agreed_bins import agree_bins
 from fastboost.binning.tree_bins import MAX_BINS

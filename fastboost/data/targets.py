@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import sklearn_type
+from fastboost._optional import sklearn_type
 from fastboost.data.cells import is_missing, meaning
 from fastboost.data.frames import as_array, factorize
 

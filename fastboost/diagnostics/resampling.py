@@ -5,7 +5,7 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import require
+from fastboost._optional import require
 from fastboost.base.classifier import Classifier
 from fastboost.base.parameters import generator, integer, is_integer
 from fastboost.data.targets import check_labels, encode_labels, indices_among

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastboost._support import require
+from fastboost._optional import require
 from fastboost.base.classifier import Classifier, check_classifier
 from fastboost.data.schema import Schema
 from fastboost.export.trees import Weighted, scoring_trees

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import write_atomically
+from fastboost.persistence.atomic import write_atomically
 
 MAGIC = b"\x89FBOOST\n"
 _START = struct.Struct("<8sIQ")  # the magic, the format's version, and the bytes of JSON
