@@ -14,7 +14,8 @@ from fastboost.base.estimator import Estimator
 from fastboost.base.parameters import check_parameters, generator
 from fastboost.data.dataset import Dataset
 from fastboost.data.schema import Schema
-from fastboost.data.targets import check_comparable, check_labels, check_weights
+from fastboost.data.targets import check_comparable, check_labels
+from fastboost.data.weights import check_weights
 from fastboost.model.ensemble import Ensemble, Model, Term
 
 #: The score of a class that had no weight. It is finite, even as float32, since other libraries refuse infinities.

@@ -21,7 +21,8 @@ from fastboost.data.frames import Table
 from fastboost.data.kinds import Survey
 from fastboost.data.matrices import is_sparse
 from fastboost.data.schema import Schema
-from fastboost.data.targets import check_labels, check_weights, class_factors, encode_labels, indices_among
+from fastboost.data.targets import check_labels, encode_labels, indices_among
+from fastboost.data.weights import check_weights, class_factors
 
 
 def by_rows(X: Any) -> Any:

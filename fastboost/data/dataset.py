@@ -1,4 +1,4 @@
-"""Checked training data."""
+"""Checked training data, for classification or for regression."""
 
 from typing import Any, NamedTuple
 
@@ -7,23 +7,25 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastboost.data.schema import Schema
 from fastboost.data.shards import ALONE, Shards
-from fastboost.data.targets import check_labels, check_weights, encode_labels, indices_among, with_class_weight
+from fastboost.data.targets import NO_CLASSES, check_labels, check_numbers, encode_labels, indices_among
+from fastboost.data.weights import check_weights, with_class_weight
 
 
 class Dataset(NamedTuple):
-    """Some rows of a matrix, which is never copied. `labels` and `weights` follow the order of `rows`."""
+    """Some rows of a matrix, which is never copied. `targets` and `weights` follow the order of `rows`."""
 
     schema: Schema
-    classes: NDArray
+    classes: NDArray  # sorted; `NO_CLASSES` if the targets are numbers
     matrix: Any
     rows: NDArray
-    labels: NDArray  # indices into `classes`
+    targets: NDArray  # int32 indices into `classes`, or float64 numbers
     weights: NDArray | None
     shards: Shards = ALONE  # of which these rows are one
     retired: tuple[int, ...] = ()  # features that new trees must not split; see `Encoder`
 
     @classmethod
     def check(cls, X: Any, y: Any, sample_weight: Any, class_weight: Any = None) -> "Dataset":
+        """A classifier's training data, from the arguments of `fit`."""
         return cls.labelled(*Schema.learn(X), None, y, sample_weight, class_weight)
 
     @classmethod
@@ -37,7 +39,10 @@ class Dataset(NamedTuple):
         class_weight: Any = None,
         suffix: str = "",
     ) -> "Dataset":
-        """`classes` is None unless they are known. `suffix` ends the arguments' names in messages."""
+        """Rows whose targets are `classes`, or those found in y if that is None.
+
+        `suffix` ends the arguments' names in messages, as in "y_val".
+        """
         n_rows = matrix.shape[0]
         y = check_labels(y, n_rows, f"y{suffix}")
         classes, labels = encode_labels(y) if classes is None else (classes, indices_among(classes, y, f"y{suffix}"))
@@ -46,23 +51,62 @@ class Dataset(NamedTuple):
         return cls(schema, classes, matrix, np.arange(n_rows, dtype=np.int32), labels, weights)
 
     @classmethod
-    def without_rows(cls, schema: Schema, classes: NDArray) -> "Dataset":
-        return cls(schema, classes, None, np.empty(0, np.int32), np.empty(0, np.int32), None)
+    def numeric(cls, schema: Schema, matrix: Any, y: Any, sample_weight: Any = None, suffix: str = "") -> "Dataset":
+        """Rows whose targets are numbers."""
+        n_rows = matrix.shape[0]
+        targets = check_numbers(y, n_rows, f"y{suffix}")
+        weights = check_weights(sample_weight, n_rows, f"sample_weight{suffix}")
+        return cls(schema, NO_CLASSES, matrix, np.arange(n_rows, dtype=np.int32), targets, weights)
+
+    @classmethod
+    def without_rows(cls, schema: Schema, classes: NDArray = NO_CLASSES) -> "Dataset":
+        return cls(schema, classes, None, np.empty(0, np.int32), np.empty(0, np.int32 if len(classes) else float), None)
+
+    # For any targets
+
+    @property
+    def has_classes(self) -> bool:
+        return len(self.classes) > 0
+
+    @property
+    def strata(self) -> NDArray:
+        """Each row's group in a stratified split: its class, or 0 for every row if the targets are numbers."""
+        return self.targets if self.has_classes else np.zeros(len(self.rows), np.int32)
+
+    def count_rows(self) -> int:
+        """The number of rows in all the shards."""
+        return int(self.shards.sum(len(self.rows)))
 
     def take(self, positions: NDArray) -> "Dataset":
+        """The rows at these positions in `rows`."""
         weights = None if self.weights is None else self.weights[positions]
-        return self._replace(rows=self.rows[positions], labels=self.labels[positions], weights=weights)
+        return self._replace(rows=self.rows[positions], targets=self.targets[positions], weights=weights)
+
+    def with_weight(self) -> "Dataset":
+        """The rows whose weight is not 0."""
+        return self if self.weights is None or self.weights.all() else self.take(np.flatnonzero(self.weights))
+
+    def by_class(self) -> "Dataset":
+        """The rows that have weight, grouped by stratum, which keeps the kernels' branches predictable."""
+        data = self.with_weight()
+        # NumPy's stable sort of small integers is a radix sort.
+        return data.take(np.argsort(data.strata.astype(np.min_scalar_type(len(self.classes))), kind="stable"))
 
     def as_features(self, schema: Schema) -> "Dataset":
         """From a number for each column to what trees split."""
         return self._replace(schema=schema, matrix=schema.features(self.matrix))
 
     def without_retired(self) -> "Dataset":
+        """With NaN throughout the retired features, so that no tree finds a split in them."""
         if not self.retired:
             return self
         matrix = self.matrix.copy("F")
         matrix[:, self.retired] = np.nan
         return self._replace(matrix=matrix, retired=())
+
+    def own_matrix(self) -> Any:
+        """A copy of these rows alone."""
+        return self.matrix[self.rows]
 
     def typical_weight(self) -> float:
         """The geometric mean, which a few vast weights hardly move. Every row must have weight."""
@@ -72,49 +116,51 @@ class Dataset(NamedTuple):
         """The weighted mean along the last axis, which runs over the rows."""
         return self.shards.mean(values, self.weights)
 
-    def class_sizes(self) -> NDArray:
-        return self.shards.sum(np.bincount(self.labels, minlength=len(self.classes)))
-
-    def own_matrix(self) -> Any:
-        """A copy of these rows alone."""
-        return self.matrix[self.rows]
-
-    def with_weight(self) -> "Dataset":
-        return self if self.weights is None or self.weights.all() else self.take(np.flatnonzero(self.weights))
-
-    def by_class(self) -> "Dataset":
-        """The rows that have weight, grouped by class, which keeps the kernels' branches predictable."""
-        data = self.with_weight()
-        return data.take(np.argsort(data.labels.astype(np.min_scalar_type(len(self.classes))), kind="stable"))
-
-    def of_classes(self, kept: NDArray) -> "Dataset":
-        """The rows of these classes, as if there were no others."""
-        if len(kept) == len(self.classes):
-            return self
-        data = self.take(np.flatnonzero(np.isin(self.labels, kept)))
-        return data._replace(classes=self.classes[kept], labels=np.searchsorted(kept, data.labels).astype(np.int32))
-
     def hold_out(self, fraction: float, generator: np.random.Generator) -> tuple["Dataset", "Dataset"]:
-        """A random stratified split of rows grouped by class. Every class keeps a row in the first part."""
-        held, counts = np.zeros(len(self.rows), bool), np.bincount(self.labels)
+        """A random stratified split of rows grouped by `by_class`. Every stratum keeps a row in the first part."""
+        counts = np.bincount(self.strata, minlength=len(self.classes))
         # One held-out row says little of its class. So such a class keeps all its rows, if two others are larger.
-        is_judged = np.round(fraction * self.class_sizes()) >= 2
-        is_judged |= is_judged.sum() < 2
-        for first, count, judged in zip(np.cumsum(counts) - counts, counts, is_judged):
-            size = max(0, min(count - 1, max(1, round(fraction * count)))) * judged
-            held[first + generator.choice(count, size, replace=False)] = True
+        gives_rows = np.round(fraction * self.shards.sum(counts)) >= 2
+        gives_rows |= gives_rows.sum() < 2
+        held = np.zeros(len(self.rows), bool)
+        for first, count, gives in zip(np.cumsum(counts) - counts, counts, gives_rows):
+            if gives and count > 1:
+                size = min(count - 1, max(1, round(fraction * count)))
+                held[first + generator.choice(count, size, replace=False)] = True
         if not held.any():
-            raise ValueError("no class has two rows, so none can be held out; turn early stopping off")
+            problem = "no class has two rows" if self.has_classes else "there is only one row"
+            raise ValueError(f"{problem}, so none can be held out; turn early stopping off")
         return self.take(np.flatnonzero(~held)), self.take(np.flatnonzero(held)).with_no_deciding_row()
 
     def with_no_deciding_row(self) -> "Dataset":
         """Validation rows, with weights capped so that the luck of one heavy row cannot end a fit."""
         if self.weights is None:
             return self
-        weights, share = self.weights, max(0.01, 3 / self.class_sizes().sum())
-        for _ in range(50):  # each cap lowers the total, and so the next cap
+        # A row may hold 1% of the weight, or three times an equal share where rows are few.
+        weights, share = self.weights, max(0.01, 3 / self.count_rows())
+        for _ in range(50):  # Each cap lowers the total, and so the next cap. Within a tenth of it is near enough.
             cap = share * self.shards.sum(weights.sum())
             if self.shards.max(weights.max()) < 1.1 * cap:
                 break
             weights = np.minimum(weights, cap)
         return self._replace(weights=weights)
+
+    # For classes alone
+
+    @property
+    def labels(self) -> NDArray:
+        """The targets, for code that uses them as indices. Numbers are refused here, before a kernel sees them."""
+        if not self.has_classes:
+            raise TypeError("this step needs classes, but the targets are numbers")
+        return self.targets
+
+    def class_sizes(self) -> NDArray:
+        """The number of rows of each class, in all the shards."""
+        return self.shards.sum(np.bincount(self.labels, minlength=len(self.classes)))
+
+    def of_classes(self, kept: NDArray) -> "Dataset":
+        """The rows of these classes, as if there were no others."""
+        if len(kept) == len(self.classes):
+            return self
+        data = self.take(np.flatnonzero(np.isin(self.labels, kept)))
+        return data._replace(classes=self.classes[kept], targets=np.searchsorted(kept, data.labels).astype(np.int32))

@@ -1,8 +1,7 @@
-"""Labels and weights."""
+"""Checking y, which holds classes for a classifier and numbers for a regressor."""
 
 import math
 import warnings
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,27 +11,53 @@ from fastboost._optional import sklearn_type
 from fastboost.data.cells import is_missing, meaning
 from fastboost.data.frames import as_array, factorize
 
+#: The classes of targets that are numbers
+NO_CLASSES = np.empty(0)
+
 
 def check_labels(y: Any, n_rows: int, name: str = "y") -> NDArray:
-    if y is None:
-        raise ValueError(f"a classifier requires {name} to be passed, but the target {name} is None")
+    """A classifier's y as an array with one label for each row, in the labels' own type."""
     if np.ma.is_masked(y):
         _check_classes([None], name)
-    labels = as_array(y)
-    if hasattr(labels.dtype, "na_object"):  # NumPy's strings, with a marker for a missing one
-        labels = labels.astype(np.dtypes.StringDType(na_object=None)).astype(object)
-    if labels.ndim == 2 and labels.shape[1] == 1:
+    return _one_for_each_row(y, n_rows, name, "classifier", "label")
+
+
+def check_numbers(y: Any, n_rows: int, name: str = "y") -> NDArray:
+    """A regressor's y as a finite float64 for each row."""
+    values = _one_for_each_row(y, n_rows, name, "regressor", "number")
+    if values.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+    if values.dtype == object:
+        values = np.array([np.nan if is_missing(value) else value for value in values])
+    try:
+        numbers = np.require(values, float, ["C", "A"])
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"a regressor needs numbers in {name}: {error}") from None
+    if np.ma.is_masked(y) or np.isnan(numbers).any() or (values.dtype.kind in "mM" and np.isnat(values).any()):
+        raise ValueError(f"Input {name} contains NaN or a missing value; drop those rows")
+    if np.isinf(numbers).any():
+        raise ValueError(f"Input {name} contains infinity; drop those rows")
+    return numbers
+
+
+def _one_for_each_row(y: Any, n_rows: int, name: str, estimator: str, target: str) -> NDArray:
+    if y is None:
+        raise ValueError(f"a {estimator} requires {name} to be passed, but the target {name} is None")
+    values = as_array(y)
+    if hasattr(values.dtype, "na_object"):  # NumPy's strings, with a marker for a missing one
+        values = values.astype(np.dtypes.StringDType(na_object=None)).astype(object)
+    if values.ndim == 2 and values.shape[1] == 1:
         warnings.warn(
             "A column-vector y was passed when a 1d array was expected. Use y.ravel().",
             sklearn_type("DataConversionWarning", UserWarning),
-            stacklevel=4,
+            stacklevel=5,
         )
-        labels = labels.ravel()
-    if labels.shape != (n_rows,):
+        values = values.ravel()
+    if values.shape != (n_rows,):
         raise ValueError(
-            f"{name} should be a 1d array of one label for each of {n_rows} rows; got shape {labels.shape}"
+            f"{name} should be a 1d array of one {target} for each of {n_rows} rows; got shape {values.shape}"
         )
-    return labels
+    return values
 
 
 def encode_labels(labels: NDArray, name: str = "y") -> tuple[NDArray, NDArray]:
@@ -40,24 +65,24 @@ def encode_labels(labels: NDArray, name: str = "y") -> tuple[NDArray, NDArray]:
     if labels.dtype.kind == "c":
         raise ValueError("Complex data not supported")
     if labels.dtype == object:
-        codes, distinct = factorize(labels.tolist())
+        indices, distinct = factorize(labels.tolist())
         _check_classes(distinct, name)
         try:
             order = sorted(range(len(distinct)), key=distinct.__getitem__)
         except TypeError:  # labels with no order among them, such as enum members
             order = sorted(range(len(distinct)), key=lambda index: repr(distinct[index]))
-        return np.fromiter((distinct[index] for index in order), object), np.argsort(order).astype(np.int32)[codes]
+        return np.fromiter((distinct[index] for index in order), object), np.argsort(order).astype(np.int32)[indices]
     # Most labels show up early, and looking each row up among a few is far quicker than sorting them all.
     classes = np.unique(labels[:: len(labels) // 1000 + 1])
-    for _ in range(2):
+    for _ in range(2):  # A second pass is needed only if the sample of a thousand missed a class.
         _check_classes(classes.tolist(), name)
-        codes = labels == classes[-1] if len(classes) == 2 else np.searchsorted(classes[:-1], labels)
-        codes = codes.astype(np.int32)
-        unknown = classes.take(codes) != labels
+        indices = labels == classes[-1] if len(classes) == 2 else np.searchsorted(classes[:-1], labels)
+        indices = indices.astype(np.int32)
+        unknown = classes.take(indices) != labels
         if not unknown.any():
             break
         classes = np.union1d(classes, labels[unknown])
-    return classes, codes
+    return classes, indices
 
 
 def _check_classes(classes: list, name: str) -> None:
@@ -83,62 +108,8 @@ def _type_of(label: Any) -> str:
 
 def indices_among(classes: NDArray, labels: NDArray, name: str) -> NDArray:
     """Each label's index in `classes`."""
-    found, codes = encode_labels(labels, name)
+    found, indices = encode_labels(labels, name)
     index = {label: k for k, label in enumerate(classes.tolist())}
     if strangers := [label for label in found.tolist() if label not in index]:
         raise ValueError(f"{name} holds {strangers[:5]}, which are not among the model's classes {classes.tolist()}")
-    return np.array([index[label] for label in found.tolist()], np.int32)[codes]
-
-
-def check_weights(
-    sample_weight: Any, n_rows: int, name: str = "sample_weight", may_be_zero: bool = False
-) -> NDArray | None:
-    if sample_weight is None:
-        return None
-    weights = np.asarray(sample_weight)
-    if weights.dtype == object:
-        weights = np.reshape([np.nan if is_missing(weight) else weight for weight in weights.flat], weights.shape)
-    weights = weights.astype(float, copy=False)
-    if np.ma.isMaskedArray(sample_weight):
-        weights = np.where(sample_weight.mask, np.nan, weights)
-    weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
-    if weights.shape != (n_rows,):
-        raise ValueError(f"{name} has shape {weights.shape}; it needs one weight for each of {n_rows} rows")
-    if not (weights.min() >= 0 and weights.max() < math.inf):
-        row = np.flatnonzero(~((weights >= 0) & (weights < math.inf)))[0]
-        raise ValueError(f"{name} must be finite and not negative, but row {row} holds {weights[row]}")
-    if not (may_be_zero or weights.any()):
-        raise ValueError(f"every {name} is zero; at least one weight must be positive")
-    return np.require(weights, float, ["C", "A"])
-
-
-def class_factors(class_weight: Any, classes: NDArray, totals: NDArray) -> NDArray | None:
-    """Each class's weight, given the sum of its rows' sample weights."""
-    if class_weight is None:
-        return None
-    if isinstance(class_weight, Mapping):
-        known = classes.tolist()
-        if (strangers := set(class_weight) - set(known)) and not set(known) <= set(class_weight):
-            raise ValueError(f"class_weight names {sorted(strangers, key=str)}, but the classes are {known}")
-        factors = np.array([class_weight.get(label, 1.0) for label in known], float)
-        if not ((factors >= 0) & (factors < math.inf)).all():
-            raise ValueError(f"class_weight must be finite and not negative; got {class_weight}")
-    elif isinstance(class_weight, str) and class_weight == "balanced":
-        factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, math.inf)
-    else:
-        raise ValueError(f"class_weight must be None, 'balanced' or a dict from class to weight; got {class_weight!r}")
-    return factors
-
-
-def with_class_weight(class_weight: Any, classes: NDArray, codes: NDArray, weights: NDArray | None) -> NDArray | None:
-    """`weights`, each multiplied by its class's."""
-    factors = (
-        None
-        if class_weight is None
-        else class_factors(class_weight, classes, np.bincount(codes, weights, len(classes)))
-    )
-    if factors is None:
-        return weights
-    return check_weights(
-        factors[codes] * (1 if weights is None else weights), len(codes), "class-weighted sample_weight"
-    )
+    return np.array([index[label] for label in found.tolist()], np.int32)[indices]
