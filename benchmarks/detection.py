@@ -1,4 +1,4 @@
-"""Cascade detection and loading beside OpenCV 4, at one thread each and at `--threads`."""
+"""Cascade detection beside OpenCV 4, at one thread each and at `--threads`."""
 
 import cv2
 import numpy as np
@@ -38,10 +38,7 @@ def side_by_side(ours, theirs):
 
 
 def run(path, sets, threads):
-    print(
-        f"\n{path.rpartition('/')[2]}\n{'load':<12}",
-        side_by_side(lambda: Cascade.from_opencv(path), lambda: cv2.CascadeClassifier(path)),
-    )
+    print(f"\n{path.rpartition('/')[2]}")
     ours, theirs = Cascade.from_opencv(path), cv2.CascadeClassifier(path)
 
     def detect(images, n):

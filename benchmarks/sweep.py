@@ -113,13 +113,11 @@ def with_peers(side, n_rows, threads, folder):
         lambda: fb.load(path) if ours else pickle.loads(path.read_bytes()),
         lambda: (forest.fit(X, y), save()),
     )
-    for job, library in (("to_onnx", "skl2onnx"), ("to_treelite", "treelite.sklearn")):
-        if n_rows <= SIZES["usual"]:
-            module = fb.export if ours else importlib.import_module(library)
-            importlib.import_module(library)  # so that neither side is timed importing it
-            options = {"X": X[:1]} if job == "to_onnx" and not ours else {}
-            export = getattr(module, job if ours or job == "to_onnx" else "import_model")
-            yield f"{job} forest", functools.partial(export, forest, **options), functools.partial(forest.fit, X, y)
+    if n_rows <= SIZES["usual"]:
+        import skl2onnx  # It imports onnx too, so that neither side is timed doing that.
+
+        export = fb.export.to_onnx if ours else functools.partial(skl2onnx.to_onnx, X=X[:1])
+        yield "to_onnx forest", functools.partial(export, forest), functools.partial(forest.fit, X, y)
 
 
 def without_peers(n_rows):

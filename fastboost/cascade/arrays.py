@@ -7,14 +7,19 @@ from numpy.typing import NDArray
 
 from fastboost.persistence.values import stored
 
-MAX_WINDOW = 256  # a window's sum of squares then fits 32 bits
-MAX_TREE_NODES = 1024
+MIN_WINDOW = 3  # HAAR features are normalised by the window less a border of one pixel.
+MAX_WINDOW = 256  # A window's sum of squared pixels then fits 32 bits.
+MAX_TREE_NODES = 1024  # This bounds the scratch space that the scan needs for each node of the largest tree.
+MAX_RECTANGLES = 3  # OpenCV allows a HAAR feature no more.
+LBP_CODES = 256  # A local binary pattern has one bit for each of the eight cells around the centre.
+SUBSET_WORDS = LBP_CODES // 32  # A set of LBP codes is a bit mask, held in 32-bit words.
+#: OpenCV lowers each stage's threshold by this much, so that rounding cannot reject a window that lies right on it.
 STAGE_SLACK = np.float32(1e-5)
 
 
 def check_window(window: tuple[int, int]) -> tuple[int, int]:
-    if len(window) != 2 or not all(3 <= side <= MAX_WINDOW for side in window):
-        raise ValueError(f"the window is {window[0]}x{window[1]}, but each side must be 3 to {MAX_WINDOW}")
+    if len(window) != 2 or not all(MIN_WINDOW <= side <= MAX_WINDOW for side in window):
+        raise ValueError(f"the window is {window[0]}x{window[1]}, but each side must be {MIN_WINDOW} to {MAX_WINDOW}")
     return window
 
 
@@ -34,12 +39,12 @@ class CascadeArrays:
 
     window: tuple[int, int]  # width, height
     is_lbp: bool
-    rectangles: NDArray = _field(np.int32, 3, 4)  # by feature: x, y, width, height
-    weights: NDArray = _field(np.float32, 3)
+    rectangles: NDArray = _field(np.int32, MAX_RECTANGLES, 4)  # by feature: x, y, width, height
+    weights: NDArray = _field(np.float32, MAX_RECTANGLES)
     tilted: NDArray = _field(bool)
     features: NDArray = _field(np.int32)  # by node
     thresholds: NDArray = _field(np.float32)
-    subsets: NDArray = _field(np.uint32, 8)
+    subsets: NDArray = _field(np.uint32, SUBSET_WORDS)
     children: NDArray = _field(np.int32, 2)
     leaves: NDArray = _field(np.float32)
     tree_starts: NDArray = _field(np.int32)

@@ -14,12 +14,12 @@ from fastboost.export.trees import Weighted, encode, scoring_trees
 def _tree(weighted: Weighted) -> dict[str, NDArray]:
     """In SHAP's form: the splits, then the leaves."""
     splits, n_leaves = weighted.tree.splits, len(weighted.values)
-    left, right = (np.where(splits[side] < 0, len(splits) + ~splits[side], splits[side]) for side in ("left", "right"))
+    left, right = weighted.children()
     weights = [0.0] * len(splits) + weighted.tree.leaves["weight"].astype(float).clip(min=1e-30).tolist()
-    for node, (a, b) in reversed(list(enumerate(zip(left.tolist(), right.tolist())))):
+    for node, (a, b) in reversed(list(enumerate(zip(left, right)))):
         weights[node] = weights[a] + weights[b]
     values = np.pad(weighted.values, ((len(splits), 0), (0, 0)))
-    of_splits = {
+    of_splits: dict[str, Any] = {
         "children_left": left,
         "children_right": right,
         "children_default": np.where(splits["missing_left"], left, right),

@@ -1,111 +1,91 @@
-"""Treelite, by way of version 4 of its serialization format: its builder takes several Python calls a node."""
+"""Treelite, through its model builder."""
 
-import struct
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
 
 from fastboost._optional import require
 from fastboost.base.classifier import Classifier, check_classifier
 from fastboost.data.schema import Schema
 from fastboost.export.trees import Weighted, scoring_trees
 
-_FLOAT64, _BINARY, _MULTICLASS, _AT_MOST = 3, 0, 2, 3  # of Treelite's enums
-_NO_STATISTICS = bytes(6 * 8 + 2 * 4)  # six empty arrays, and no optional fields
+
+def _encoded_test(split: np.void, schema: Schema) -> dict[str, Any]:
+    """Treelite cannot look a value up, so a threshold on a target encoding becomes the equal set of categories."""
+    encoding = schema.encoding_of[split["feature"]]
+    sides = encoding.goes_left(split)
+    goes_left, unseen_left, missing_left = sides[:-2], bool(sides[-2]), bool(sides[-1])
+    keys = np.arange(len(goes_left)) if encoding.keys is None else encoding.keys
+    if not 0 <= keys.min(initial=0) <= keys.max(initial=0) < 2**32:
+        raise ValueError(f"Treelite's categories run from 0 to 2**32, but {schema.label(encoding.column)} has others")
+    # Whatever is not listed takes the other branch, so the list holds the categories that part from the unseen ones.
+    return {
+        "feature_id": encoding.column,
+        "default_left": missing_left,
+        "category_list": keys[goes_left != unseen_left].astype(int).tolist(),
+        "category_list_right_child": unseen_left,
+    }
 
 
-def _array(dtype: str, values: ArrayLike = (), n_before: int = 0, n_after: int = 0, filler: int = 0) -> list:
-    """Its length, then its items: `values`, between runs of `filler`."""
-    values = np.asarray(values).ravel()
-    items = np.full(n_before + len(values) + n_after, filler, f"<{dtype}")
-    items[n_before : n_before + len(values)] = values
-    return [struct.pack("<Q", len(items)), items.data]
-
-
-def _by_columns(weighted: Weighted, schema: Schema) -> tuple[NDArray, NDArray, list]:
-    """Treelite cannot look a value up, so a threshold on an encoding becomes the equal set of categories.
-
-    Returns the splits, whether each one's set goes right, and the sets.
-    """
-    splits, members = weighted.tree.splits.copy(), []
-    goes_right = (splits["category_set"] >= 0) & (splits["missing_left"] == 1)
-    for node in np.flatnonzero((splits["category_set"] >= 0) | np.isin(splits["feature"], list(schema.encoding_of))):
-        split = splits[node]
+def _add_tree(builder: Any, weighted: Weighted, schema: Schema, scale: float) -> None:
+    splits = weighted.tree.splits
+    builder.start_tree()
+    for node, (split, left, right) in enumerate(zip(splits, *weighted.children())):
+        builder.start_node(node)
+        children = {"left_child_key": left, "right_child_key": right}
+        feature, missing_left = int(split["feature"]), bool(split["missing_left"])
         if split["category_set"] >= 0:
-            members.append(weighted.members(split["category_set"]))
-            continue
-        encoding = schema.encoding_of[split["feature"]]
-        goes_left = encoding.goes_left(split)
-        keys = np.arange(len(goes_left) - 2) if encoding.keys is None else encoding.keys
-        if not 0 <= keys.min(initial=0) <= keys.max(initial=0) < 2**32:
-            raise ValueError(
-                f"Treelite's categories run from 0 to 2**32, but {schema.label(encoding.column)} has others"
+            builder.categorical_test(
+                feature,
+                default_left=missing_left,
+                category_list=weighted.members(split["category_set"]),
+                category_list_right_child=missing_left,  # A set's members go the other way from missing values.
+                **children,
             )
-        members.append(keys[goes_left[:-2] != goes_left[-2]].astype(int).tolist())
-        split["feature"], split["category_set"] = encoding.column, 0
-        split["missing_left"], goes_right[node] = goes_left[-1], goes_left[-2]
-    return splits, goes_right, members
-
-
-def _tree(weighted: Weighted, schema: Schema, scale: float) -> list:
-    """The splits are the first nodes, and the leaves follow."""
-    (splits, goes_right, members), values = _by_columns(weighted, schema), weighted.values * scale
-    n_splits, (n_leaves, width) = len(splits), values.shape
-    n_nodes, by_set = n_splits + n_leaves, splits["category_set"] >= 0
-    set_ends, vector_ends = np.zeros((2, n_nodes + 1), np.int64)
-    if members:
-        set_ends[1 : n_splits + 1][by_set] = [*map(len, members)]
-        set_ends = set_ends.cumsum()
-    if width > 1:
-        vector_ends[n_splits:] = np.arange(0, values.size + 1, width)
-
-    def of_splits(dtype: str, column: ArrayLike, filler: int = 0) -> list:
-        return _array(dtype, column, 0, n_leaves, filler)
-
-    left, right = (np.where(splits[side] < 0, n_splits + ~splits[side], splits[side]) for side in ("left", "right"))
-    return [
-        struct.pack("<i?", n_nodes, bool(members)),
-        *of_splits("i1", by_set + 1),
-        *of_splits("i4", left, -1),
-        *of_splits("i4", right, -1),
-        *of_splits("i4", splits["feature"], -1),
-        *of_splits("u1", splits["missing_left"]),
-        *(_array("f8", values, n_splits) if width == 1 else _array("f8", (), n_nodes)),
-        *of_splits("f8", np.where(by_set, 0, splits["threshold"])),
-        *of_splits("i1", ~by_set * _AT_MOST),
-        *of_splits("u1", goes_right),
-        *_array("f8", values if width > 1 else ()),
-        *_array("u8", vector_ends[:-1]),
-        *_array("u8", vector_ends[1:]),
-        *_array("u4", [member for some in members for member in some]),
-        *_array("u8", set_ends[:-1]),
-        *_array("u8", set_ends[1:]),
-        _NO_STATISTICS,
-    ]
+        elif feature in schema.encoding_of:
+            builder.categorical_test(**_encoded_test(split, schema), **children)
+        else:
+            builder.numerical_test(feature, split["threshold"], default_left=missing_left, opname="<=", **children)
+        builder.end_node()
+    for node, values in enumerate((weighted.values * scale).tolist(), len(splits)):
+        builder.start_node(node)
+        builder.leaf(values if len(values) > 1 else values[0])
+        builder.end_node()
+    builder.end_tree()
 
 
 def to_treelite(model: Classifier) -> Any:
     """A `treelite.Model` in float64. It gives `predict_proba` if Treelite has the link, or else `decision_function`."""
-    treelite = require("treelite", "to_treelite")
+    api = require("treelite.model_builder", "to_treelite")
     check_classifier(model, trees_for="to_treelite")
-    link, (trees, n_outputs) = model.model_.link, scoring_trees(model)
-    width, task = trees[0].values.shape[1], _BINARY if n_outputs == 1 else _MULTICLASS
-    # Treelite's curve for each class does not scale the results to sum 1, so such a model gives its scores.
-    names = {"softmax": b"softmax", "logistic": b"sigmoid" if n_outputs == 1 else b"identity"}
-    parts = [
-        struct.pack("<3i2BQ", 4, 4, 0, _FLOAT64, _FLOAT64, len(trees)),
-        struct.pack("<iB?i", model.n_features_in_, task, link.name == "mean", 1),
-        *_array("i4", [n_outputs]),
-        *_array("i4", [1, width]),
-        *_array("i4", [0] * len(trees)),
-        *_array("i4", [tree.output if width == 1 else -1 for tree in trees]),
-        *_array("u1", [*names.get(link.name, b"identity")]),
-        struct.pack("<2f", link.scale if link.name == "logistic" else 1, 1),
-        *_array("f8", [0] * n_outputs),
-        *_array("u1", [*b"{}"]),
-        struct.pack("<i", 0),
-    ]
-    for tree in trees:
-        parts += _tree(tree, model.schema_, link.scale if link.name == "softmax" else 1.0)
-    return treelite.Model.deserialize_bytes(b"".join(parts))
+    link = model.model_.link
+    trees, n_outputs = scoring_trees(model)
+    leaf_width = trees[0].values.shape[1]
+    if link.name == "softmax":
+        postprocessor = api.PostProcessorFunc("softmax")
+    elif link.name == "logistic" and n_outputs == 1:
+        postprocessor = api.PostProcessorFunc("sigmoid", sigmoid_alpha=float(link.scale))
+    else:  # Treelite's sigmoid for each of many classes does not scale the results to sum to 1, so it is no match.
+        postprocessor = api.PostProcessorFunc("identity")
+    builder = api.ModelBuilder(
+        threshold_type="float64",
+        leaf_output_type="float64",
+        metadata=api.Metadata(
+            num_feature=model.n_features_in_,
+            task_type="kBinaryClf" if n_outputs == 1 else "kMultiClf",
+            average_tree_output=link.name == "mean",
+            num_target=1,
+            num_class=[n_outputs],
+            leaf_vector_shape=(1, leaf_width),
+        ),
+        tree_annotation=api.TreeAnnotation(
+            num_tree=len(trees),
+            target_id=[0] * len(trees),
+            class_id=[tree.output if leaf_width == 1 else -1 for tree in trees],  # -1 stands for all classes.
+        ),
+        postprocessor=postprocessor,
+        base_scores=[0.0] * n_outputs,  # Ours are among the trees.
+    )
+    for tree in trees:  # Treelite's softmax takes no scale, so there the leaves carry it.
+        _add_tree(builder, tree, model.schema_, link.scale if link.name == "softmax" else 1.0)
+    return builder.commit()

@@ -23,6 +23,12 @@ class Weighted(NamedTuple):
     def members(self, category_set: int) -> list[int]:
         return set_members(self.tree.sets, category_set).tolist()
 
+    def children(self) -> tuple[list[int], list[int]]:
+        """Each split's left and right child, where the splits are numbered first and the leaves after them."""
+        splits = self.tree.splits
+        left, right = (np.where(side < 0, len(splits) + ~side, side) for side in (splits["left"], splits["right"]))
+        return left.tolist(), right.tolist()
+
 
 def _constant(scores: NDArray, output: int = 0) -> Weighted:
     return Weighted(Tree(np.empty(0, SPLIT), np.array([(0, 1, 0)], LEAF), scores[None]), scores[None], output)

@@ -10,8 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from fastboost.cascade import Cascade, CascadeClassifier
-from fastboost.cascade.document import Document
+from fastboost.cascade import Cascade, CascadeClassifier, opencv_xml
 from fastboost.cli import main
 
 NOISE = np.random.default_rng(0).integers(0, 256, (40, 50), np.uint8)
@@ -29,6 +28,8 @@ def test_a_missing_file_is_an_error(read, tmp_path):
         ("</opencv_storage>", "", "cut short or malformed"),
         ("<opencv_storage>", '<!DOCTYPE a [<!ENTITY b "c">]><opencv_storage>', "XML entities"),
         ("opencv_storage", "html", "<opencv_storage> root"),
+        ('version="1.0"', 'version="1.0" encoding="elvish"', "unknown encoding: elvish"),
+        ("<stages>", "<stages>" + "<a>" * 300, "nested more than 256 deep"),
         (">HAAR<", ">HOG<", "HAAR or LBP"),
         ("<width>12</width>", "", "<width> element is missing"),
         ("<width>12", "<width>9999", "each side must be 3 to 256"),
@@ -108,12 +109,23 @@ def test_the_command_goes_on_past_an_unreadable_file_and_overwrites_nothing(tmp_
     assert main(["detect", str(tmp_path / "none.xml"), str(good)]) == 2
 
 
-@given(
-    st.lists(st.floats(-1e30, 1e30) | st.floats(-1, 1, width=32), min_size=1),
-    st.sampled_from(["!r", ":.16e", ":.8e", ":.3f", ":.0f"]),
+@pytest.mark.parametrize(
+    ("limit", "value", "message"),
+    [("MAX_BYTES", 500, "larger than"), ("MAX_ELEMENTS", 30, "more than 30 elements"), ("MAX_NESTING", 6, "6 deep")],
 )
-def test_numbers_read_as_python_reads_them(values, form):
-    ties = [(float(low) + float(np.nextafter(low, np.float32(9)))) / 2 for low in np.float32(values)]
-    words = [f"{{{form}}}".format(value) for value in values + ties]
-    numbers = Document(f"<a>{' '.join(words)}</a>".encode()).lists(np.array([0]), "a")[0]
-    np.testing.assert_array_equal(np.float32(numbers), np.float32([*map(float, words)]))
+def test_a_file_beyond_a_limit_is_refused(limit, value, message, tmp_path, monkeypatch):
+    (tmp_path / "large.xml").write_text(tiny_cascade())
+    monkeypatch.setattr(opencv_xml, limit, value)
+    with pytest.raises(ValueError, match=f"large.xml is not a usable cascade: .*{message}"):
+        Cascade.from_opencv(tmp_path / "large.xml")
+
+
+def test_a_comment_between_two_numbers_parts_them(tmp_path):
+    (tmp_path / "a.xml").write_text(tiny_cascade().replace("0 0 12 8", "0 0 12<!-- wide -->8"))
+    assert Cascade.from_opencv(tmp_path / "a.xml").arrays.rectangles[0, 0].tolist() == [0, 0, 12, 8]
+
+
+def test_errors_count_the_blank_lines_at_the_top(tmp_path):
+    (tmp_path / "a.xml").write_text("\n\n" + tiny_cascade().replace("-0.02", "-0,02"))
+    with pytest.raises(ValueError, match="<internalNodes> on line 13 must hold numbers"):
+        Cascade.from_opencv(tmp_path / "a.xml")
