@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,16 +15,12 @@ from fastboost.bagging import assessment
 from fastboost.bagging.bags import Bag, Bags, Draw, fingerprint
 from fastboost.base.parameters import (
     BOOLEAN,
-    JOBS,
     NONE,
     POSITIVE,
-    SEED,
     Rule,
-    estimator,
     integer,
     is_integer,
     one_of,
-    parameter,
 )
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
@@ -41,20 +37,17 @@ def _by_member(draws: list[tuple[Any, int]]) -> list[Bags]:
     return [bags for bags, n_members in draws for _ in range(n_members)]
 
 
-@estimator
 class BaggedClassifier(Members):
     """A subclass says what its members are, and which features they get. docs/trees.md describes the parameters."""
 
-    n_estimators: int = parameter(10, integer(1))
-    max_samples: float | None = parameter(None, NONE, POSITIVE)
-    bootstrap: bool = parameter(True, BOOLEAN)
-    balanced_bootstrap: bool = parameter(False, BOOLEAN)
-    voting: str = parameter("soft", one_of("soft", "hard"))
-    oob_score: bool | Callable = parameter(False, BOOLEAN, Rule("a function of (y, predicted)", callable))
-    warm_start: bool = parameter(False, BOOLEAN)
-    random_state: Any = parameter(None, NONE, SEED)
-    n_jobs: int | None = parameter(None, NONE, JOBS)
-    verbose: int = parameter(0, BOOLEAN, integer(0))
+    n_estimators: Annotated[int, integer(1)]
+    max_samples: Annotated[float | None, NONE, POSITIVE]
+    bootstrap: Annotated[bool, BOOLEAN]
+    balanced_bootstrap: Annotated[bool, BOOLEAN]
+    voting: Annotated[str, one_of("soft", "hard")]
+    oob_score: Annotated[bool | Callable, BOOLEAN, Rule("a function of (y, predicted)", callable)]
+    warm_start: Annotated[bool, BOOLEAN]
+    verbose: Annotated[int, BOOLEAN, integer(0)]
 
     def _class_weight(self) -> Any:
         class_weight = super()._class_weight()

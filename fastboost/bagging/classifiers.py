@@ -1,34 +1,48 @@
 """Bagging and the random forest."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastboost.bagging.bags import Draw
 from fastboost.bagging.base import BaggedClassifier
-from fastboost.base.parameters import BOOLEAN, estimator, integer, is_integer, parameter
+from fastboost.base.parameters import BOOLEAN, NONE, ClassWeight, Seed, integer, is_integer
 from fastboost.model.external import check_base
 from fastboost.persistence.values import stored
 from fastboost.trees.classifier import portable_tree
-from fastboost.trees.limits import MAX_BINS, MAX_FEATURES, SHARE, UNSUPPORTED, TreeParameters, native_parameters
-
-
-@estimator
-class _TakesEstimator:
-    estimator: Any = parameter(None, positional=True)
+from fastboost.trees.limits import SHARE, UNSUPPORTED, TreeParameters, native_parameters
 
 
 @stored
-@estimator
-class BaggingClassifier(BaggedClassifier, _TakesEstimator):
+class BaggingClassifier(BaggedClassifier):
     """Bagging (Breiman) of full trees or of any classifier, on drawn rows and features."""
 
-    n_estimators: int = parameter(10, integer(1), positional=True)
-    max_features: float = parameter(1.0, integer(1), SHARE)
-    bootstrap_features: bool = parameter(False, BOOLEAN)
-    max_bins: int | None = parameter(255, *MAX_BINS)
+    estimator: Any
+    max_features: Annotated[float, integer(1), SHARE]
+    bootstrap_features: Annotated[bool, BOOLEAN]
+    max_bins: Annotated[int | None, NONE, integer(2, 255)]
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        n_estimators: int = 10,
+        *,
+        max_features: float = 1.0,
+        max_bins: int | None = 255,
+        max_samples: float | None = None,
+        bootstrap: bool = True,
+        bootstrap_features: bool = False,
+        balanced_bootstrap: bool = False,
+        voting: str = "soft",
+        oob_score: bool | Callable = False,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _base(self) -> Any:
         if self.estimator is None:
@@ -69,14 +83,39 @@ class BaggingClassifier(BaggedClassifier, _TakesEstimator):
 
 
 @stored
-@estimator
 class RandomForestClassifier(BaggedClassifier, TreeParameters):
     """The random forest (Breiman): bagged trees that draw features afresh at each node."""
 
-    n_estimators: int = parameter(100, integer(1), positional=True)
-    max_features: float | str | None = parameter("sqrt", *MAX_FEATURES)
-    class_weight: Any = parameter(None)
-    monotonic_cst: None = parameter(None, UNSUPPORTED)
+    class_weight: ClassWeight
+    monotonic_cst: Annotated[None, UNSUPPORTED]
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "gini",
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = "sqrt",
+        max_bins: int | None = 255,
+        monotonic_cst: None = None,
+        max_samples: float | None = None,
+        bootstrap: bool = True,
+        balanced_bootstrap: bool = False,
+        voting: str = "soft",
+        oob_score: bool | Callable = False,
+        class_weight: ClassWeight = None,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _base(self) -> Any:
         return self

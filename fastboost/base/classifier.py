@@ -3,7 +3,7 @@
 import os
 import warnings
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastboost._optional import sklearn_type
 from fastboost._support import cached, insist
 from fastboost.base.estimator import Estimator
-from fastboost.base.parameters import check_parameters, generator
+from fastboost.base.parameters import JOBS, NONE, SEED, Seed, check_parameters, generator
 from fastboost.data.dataset import Dataset
 from fastboost.data.schema import Schema
 from fastboost.data.targets import check_comparable, check_labels
@@ -25,8 +25,8 @@ NO_CHANCE = -1e30
 class Classifier(Estimator):
     """A classifier whose fitted state is a `Model`."""
 
-    n_jobs: int | None
-    random_state: Any
+    n_jobs: Annotated[int | None, NONE, JOBS]
+    random_state: Annotated[Seed, NONE, SEED]
     classes_: NDArray
     n_classes_: int
     n_features_in_: int

@@ -1,15 +1,17 @@
 """scikit-learn's estimator protocol, without importing scikit-learn."""
 
 import copy
+import functools
 import inspect
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from fastboost import costs, optimizers
 from fastboost._optional import sklearn_type
 from fastboost._registry import Registry
 from fastboost._support import NotFittedError, insist
 from fastboost.persistence.saving import Saveable
-from fastboost.persistence.values import stored
+from fastboost.persistence.values import is_stored, stored
 
 REGISTRIES: dict[str, Registry] = {"cost": costs.registry, "optimizer": optimizers.registry}
 
@@ -31,14 +33,13 @@ class Registered(NamedTuple):
         return instance.probability if is_link else instance
 
 
-_DEFAULTS: dict[type, dict[str, Any]] = {}
+def _read_defaults(cls: Any) -> dict[str, Any]:
+    """The parameters of a class's `__init__`, with their defaults."""
+    _, *parameters = inspect.signature(cls.__init__).parameters.values()
+    return {parameter.name: parameter.default for parameter in parameters}
 
 
-def _defaults(cls: Any) -> dict[str, Any]:
-    if cls not in _DEFAULTS:
-        parameters = list(inspect.signature(cls.__init__).parameters.values())[1:]
-        _DEFAULTS[cls] = {parameter.name: parameter.default for parameter in parameters}
-    return _DEFAULTS[cls]
+_defaults: Callable[[type], dict[str, Any]] = functools.cache(_read_defaults)
 
 
 class Estimator(Saveable):
@@ -46,6 +47,19 @@ class Estimator(Saveable):
 
     #: What can be worked out again from the rest, and so is not saved
     _DERIVED = ("_takes_arrays", "_scored_classes", "n_classes_", "n_features_in_", "feature_names_in_")
+
+    if not TYPE_CHECKING:  # Type checkers should read each class's `__init__` alone.
+
+        def __new__(cls, *args: Any, **params: Any) -> Self:
+            """Python would refuse an unknown parameter too, but without listing the valid ones."""
+            known = _defaults(cls)
+            if is_stored(cls) and (unknown := params.keys() - known):
+                raise TypeError(f"{cls.__name__} has no parameter {min(unknown)!r}. Valid ones are {sorted(known)}")
+            return super().__new__(cls)
+
+    def _store_parameters(self, arguments: dict[str, Any]) -> None:
+        """Keep the `locals()` of `__init__` as attributes, unchecked and unchanged, as scikit-learn requires."""
+        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
 
     def _state(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name not in self._DERIVED}

@@ -1,10 +1,16 @@
-"""Estimator parameters: attributes that know what they may hold."""
+"""What an estimator's parameters may hold.
 
+A public estimator lists its parameters and their defaults in a plain `__init__`, as in scikit-learn. The class that
+uses a parameter declares its type and its rules, as in `n_estimators: Annotated[int, integer(1)]`, and a fit checks
+that the value meets one of them. A class with no use for a parameter leaves it out of `__init__` and sets a constant.
+"""
+
+import functools
 import inspect
 import math
 import numbers
-from collections.abc import Callable
-from typing import Any, NamedTuple, dataclass_transform
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -12,8 +18,13 @@ import numpy as np
 import numpy.ma  # noqa: F401
 import numpy.random  # noqa: F401
 
+Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+ClassWeight: TypeAlias = Mapping[Any, float] | str | None
+
 
 class Rule(NamedTuple):
+    """One kind of value that a parameter may hold."""
+
     description: str
     accepts: Callable[[Any], bool]
 
@@ -28,6 +39,8 @@ def is_integer(value: Any) -> bool:
 
 
 def number(low: float, high: float = math.inf, ends: str = "[)") -> Rule:
+    """A number in an interval. `ends` are its brackets: a square one includes that end."""
+
     def accepts(value: Any) -> bool:
         if not isinstance(value, numbers.Real) or isinstance(value, bool):
             return False
@@ -51,57 +64,23 @@ SEED = Rule(
 )
 
 
-class Parameter(NamedTuple):
-    default: Any
-    rules: tuple[Rule, ...]
-    positional: bool
+@functools.cache
+def declarations(cls: type, kind: type) -> dict[str, list]:
+    """By attribute: the `Annotated` metadata of this `kind`, where there is any. A subclass overrides its bases."""
+    hints = {name: hint for base in reversed(cls.__mro__) for name, hint in inspect.get_annotations(base).items()}
+    metadata = {name: getattr(hint, "__metadata__", ()) for name, hint in hints.items()}
+    found = {name: [item for item in items if isinstance(item, kind)] for name, items in metadata.items()}
+    return {name: items for name, items in found.items() if items}
 
 
-def parameter(default: Any, *rules: Rule, positional: bool = False) -> Any:
-    """An attribute that must meet one of `rules` when the estimator is fitted. With no rules, its user checks it."""
-    return Parameter(default, rules, positional)
-
-
-@dataclass_transform(eq_default=False)
-def estimator(cls: Any) -> Any:
-    """Gives a class the constructor that its `parameter` attributes, and its bases', describe.
-
-    A dataclass would do, but compiling their constructors took a third of the package's import time.
-    """
-    cls._declared = {name: value for name, value in vars(cls).items() if isinstance(value, Parameter)}
-    for name, declared in cls._declared.items():
-        setattr(cls, name, declared.default)
-    known = {name: one for base in cls.__mro__[::-1] for name, one in vars(base).get("_declared", {}).items()}
-    in_order = [name for name, one in known.items() if one.positional]
-    defaults = {name: one.default for name, one in known.items()}
-
-    def __init__(self: Any, *args: Any, **params: Any) -> None:
-        if unknown := params.keys() - known:
-            raise TypeError(f"{type(self).__name__} has no parameter {min(unknown)!r}. Valid ones are {sorted(known)}")
-        if len(args) > len(in_order) or params.keys() & in_order[: len(args)]:
-            raise TypeError(f"{type(self).__name__} takes only {in_order} by position, and each parameter once")
-        vars(self).update(defaults, **dict(zip(in_order, args)), **params)
-
-    listed = inspect.Parameter
-    signature = [listed(name, listed.POSITIONAL_OR_KEYWORD, default=defaults[name]) for name in in_order]
-    signature += [listed(name, listed.KEYWORD_ONLY, default=defaults[name]) for name in known if name not in in_order]
-    vars(__init__)["__signature__"] = inspect.Signature([listed("self", listed.POSITIONAL_OR_KEYWORD), *signature])
-    cls.__init__, cls._parameters = __init__, known
-    return cls
-
-
-def parameter_names(cls: Any) -> list[str]:
-    return list(cls._parameters)
-
-
-def check_parameters(estimator: Any, owner: str | None = None) -> None:
-    for name, (_, rules, _) in estimator._parameters.items():
+def check_parameters(estimator: object, owner: str | None = None) -> None:
+    """Raise a `ValueError` for the first parameter that meets none of its rules. The message names the `owner`."""
+    cls: type = type(estimator)
+    for name, rules in declarations(cls, Rule).items():
         value = getattr(estimator, name)
-        if rules and not any(rule.accepts(value) for rule in rules):
+        if not any(rule.accepts(value) for rule in rules):
             allowed = ", or ".join(rule.description for rule in rules)
-            raise ValueError(
-                f"The {name!r} parameter of {owner or type(estimator).__name__} must be {allowed}; got {value!r}"
-            )
+            raise ValueError(f"The {name!r} parameter of {owner or cls.__name__} must be {allowed}; got {value!r}")
 
 
 def generator(random_state: Any) -> np.random.Generator:

@@ -1,14 +1,14 @@
 """AnyBoost and its presets: each picks a cost, an optimizer and an output."""
 
 import math
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastboost import costs, optimizers
-from fastboost.base.parameters import AUTO, BOOLEAN, POSITIVE, estimator, number, one_of, parameter
-from fastboost.boosting.base import BoostedClassifier, Calibrated
+from fastboost.base.parameters import AUTO, BOOLEAN, POSITIVE, ClassWeight, Seed, number, one_of
+from fastboost.boosting.base import BoostedClassifier
 from fastboost.boosting.descent import Descent, DescentSettings
 from fastboost.boosting.loop import Booster, BoostingLoop
 from fastboost.boosting.multiclass import Hamming, Multinomial, Samme, evened_weights, for_each_class
@@ -20,7 +20,7 @@ from fastboost.model.ensemble import Ensemble
 from fastboost.model.links import Link
 from fastboost.persistence.values import stored
 from fastboost.trees.classifier import Members
-from fastboost.trees.limits import MIN_SAMPLES_LEAF, TreeParameters
+from fastboost.trees.limits import TreeParameters
 
 SCHEMES: dict[str, Any] = {
     "samme": Samme,
@@ -30,21 +30,19 @@ SCHEMES: dict[str, Any] = {
 }
 CRITERIA = {"mh": "newton", "samme": "entropy", "samme.r": "entropy"}  # what these schemes take besides Gini
 OUTPUT = one_of("discrete", "real")
-INIT = one_of("prior", "zero")
 
 
-@estimator
 class DescentClassifier(BoostedClassifier):
     """A booster that descends a margin cost."""
 
     #: The ways to take more than two classes, best first
     _schemes: ClassVar[tuple[str, ...]] = ("ovr",)
-    multi_class: str = parameter("auto", one_of("auto", *SCHEMES, "ovr"))
-    learning_rate: Any = parameter("auto", AUTO, POSITIVE)
-    smoothing: Any = parameter("auto", AUTO, POSITIVE)
-    l2_regularization: Any = parameter("auto", AUTO, number(0))
-    init: str = parameter("prior", INIT)
-    equal_weight_start: bool = parameter(False, BOOLEAN)
+    multi_class: Annotated[str, one_of("auto", *SCHEMES, "ovr")]
+    learning_rate: Annotated[float | str, AUTO, POSITIVE]
+    smoothing: Annotated[float | str, AUTO, POSITIVE]
+    l2_regularization: Annotated[float | str, AUTO, number(0)] = 0.0
+    init: Annotated[str, one_of("prior", "zero")] = "zero"  # which is what a subclass pickled by 0.1.0 did
+    equal_weight_start: Annotated[bool, BOOLEAN]
 
     def _cell(self) -> tuple[Any, Any, str]:
         """The cost, the optimizer and the output."""
@@ -138,32 +136,103 @@ class DescentClassifier(BoostedClassifier):
 
 
 @stored
-@estimator
-class AnyBoostClassifier(DescentClassifier, Calibrated):
+class AnyBoostClassifier(DescentClassifier):
     """Any margin cost, with any optimizer, on weak learners that give ±1 ("discrete") or any number ("real").
 
     `cost` is a name in `fastboost.costs.names()` or a `MarginCost`; `optimizer` is a name in
     `fastboost.optimizers.names()` or an `Optimizer`.
     """
 
-    cost: str | costs.MarginCost = parameter("exponential", positional=True)
-    optimizer: str | optimizers.Optimizer = parameter("steepest_descent", positional=True)
-    output: str = parameter("discrete", OUTPUT, positional=True)
+    cost: str | costs.MarginCost
+    optimizer: str | optimizers.Optimizer
+    output: Annotated[str, OUTPUT]
+
+    def __init__(
+        self,
+        cost: str | costs.MarginCost = "exponential",
+        optimizer: str | optimizers.Optimizer = "steepest_descent",
+        output: str = "discrete",
+        *,
+        estimator: Any = None,
+        n_estimators: int = 50,
+        learning_rate: float | str = "auto",
+        init: str = "prior",
+        multi_class: str = "auto",
+        smoothing: float | str = "auto",
+        l2_regularization: float | str = "auto",
+        equal_weight_start: bool = False,
+        calibrate: bool = True,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        subsample: float = 1.0,
+        weight_trim_rate: float = 1.0,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _cell(self) -> tuple[Any, Any, str]:
         return self.cost, self.optimizer, self.output
 
 
 @stored
-@estimator
 class AdaBoostClassifier(DescentClassifier, Members):
     """Discrete AdaBoost (Freund and Schapire), with scikit-learn's labels and `estimator_weights_`."""
 
     _schemes: ClassVar[tuple[str, ...]] = ("samme", "mh", "ovr")
-    estimator: Any = parameter(None, positional=True)
-    learning_rate: Any = parameter(1.0, AUTO, POSITIVE)
-    min_samples_leaf: Any = parameter(1, AUTO, *MIN_SAMPLES_LEAF)
-    init: str = parameter("zero", INIT)
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float | str = 1.0,
+        init: str = "zero",
+        multi_class: str = "auto",
+        smoothing: float | str = "auto",
+        equal_weight_start: bool = False,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        subsample: float = 1.0,
+        weight_trim_rate: float = 1.0,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _cell(self) -> tuple[Any, Any, str]:
         return "exponential", "steepest_descent", "discrete"
@@ -191,59 +260,241 @@ class AdaBoostClassifier(DescentClassifier, Members):
 
 
 @stored
-@estimator
 class RealAdaBoostClassifier(DescentClassifier):
     """Real AdaBoost (Schapire and Singer). Each leaf is its own line search, so a further one is optional."""
 
     _schemes = ("mh", "ovr", "samme.r")
-    line_search: bool = parameter(False, BOOLEAN)
+    line_search: Annotated[bool, BOOLEAN]
+
+    def __init__(
+        self,
+        *,
+        line_search: bool = False,
+        estimator: Any = None,
+        n_estimators: int = 50,
+        learning_rate: float | str = "auto",
+        init: str = "prior",
+        multi_class: str = "auto",
+        smoothing: float | str = "auto",
+        equal_weight_start: bool = False,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        subsample: float = 1.0,
+        weight_trim_rate: float = 1.0,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _cell(self) -> tuple[Any, Any, str]:
         return "exponential", optimizers.SteepestDescent("line_search" if self.line_search else 1.0), "real"
 
 
 @stored
-@estimator
 class GentleBoostClassifier(DescentClassifier):
     """Gentle AdaBoost (Friedman, Hastie and Tibshirani): Newton steps on the exponential cost."""
 
     _schemes = ("mh", "ovr")
+
+    def __init__(
+        self,
+        *,
+        estimator: Any = None,
+        n_estimators: int = 50,
+        learning_rate: float | str = "auto",
+        init: str = "prior",
+        multi_class: str = "auto",
+        smoothing: float | str = "auto",
+        l2_regularization: float | str = "auto",
+        equal_weight_start: bool = False,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        subsample: float = 1.0,
+        weight_trim_rate: float = 1.0,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _cell(self) -> tuple[Any, Any, str]:
         return "exponential", "newton", "real"
 
 
 @stored
-@estimator
 class LogitBoostClassifier(DescentClassifier):
     """LogitBoost (Friedman, Hastie and Tibshirani): Newton steps on the logistic cost. Scores are log-odds."""
 
     _schemes = ("multinomial", "ovr")
-    output: str = parameter("real", OUTPUT)
+    output: Annotated[str, OUTPUT]
+
+    def __init__(
+        self,
+        *,
+        output: str = "real",
+        estimator: Any = None,
+        n_estimators: int = 50,
+        learning_rate: float | str = "auto",
+        init: str = "prior",
+        multi_class: str = "auto",
+        smoothing: float | str = "auto",
+        l2_regularization: float | str = "auto",
+        equal_weight_start: bool = False,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        subsample: float = 1.0,
+        weight_trim_rate: float = 1.0,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _cell(self) -> tuple[Any, Any, str]:
         return "logistic", "newton", self.output
 
 
 @stored
-@estimator
 class CGBoostClassifier(DescentClassifier):
     """CGBoost (after Li, Abu-Mostafa and Pratap): conjugate gradient on the exponential cost."""
 
     _schemes = ("ovr", "mh")
-    output: str = parameter("discrete", OUTPUT)
-    rule: str = parameter("hestenes_stiefel", one_of(*optimizers.ConjugateGradient.RULES))
+    output: Annotated[str, OUTPUT]
+    rule: Annotated[str, one_of(*optimizers.ConjugateGradient.RULES)]
+
+    def __init__(
+        self,
+        *,
+        output: str = "discrete",
+        rule: str = "hestenes_stiefel",
+        estimator: Any = None,
+        n_estimators: int = 50,
+        learning_rate: float | str = "auto",
+        init: str = "prior",
+        multi_class: str = "auto",
+        smoothing: float | str = "auto",
+        equal_weight_start: bool = False,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        subsample: float = 1.0,
+        weight_trim_rate: float = 1.0,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _cell(self) -> tuple[Any, Any, str]:
         return "exponential", optimizers.ConjugateGradient(self.rule), self.output
 
 
 @stored
-@estimator
 class MadaBoostClassifier(DescentClassifier):
     """MadaBoost (Domingo and Watanabe): AdaBoost with each row's weight capped at its start."""
 
-    line_search: bool = parameter(False, BOOLEAN)
+    line_search: Annotated[bool, BOOLEAN]
+
+    def __init__(
+        self,
+        *,
+        line_search: bool = False,
+        estimator: Any = None,
+        n_estimators: int = 50,
+        learning_rate: float | str = "auto",
+        init: str = "prior",
+        multi_class: str = "auto",
+        smoothing: float | str = "auto",
+        equal_weight_start: bool = False,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        subsample: float = 1.0,
+        weight_trim_rate: float = 1.0,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _cell(self) -> tuple[Any, Any, str]:
         return "madaboost", optimizers.SteepestDescent("line_search" if self.line_search else "adaboost"), "discrete"

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,15 +14,12 @@ from fastboost.base.classifier import NO_CHANCE, Classifier, accuracy
 from fastboost.base.parameters import (
     AUTO,
     BOOLEAN,
-    JOBS,
     NONE,
     POSITIVE,
-    SEED,
-    estimator,
+    ClassWeight,
     integer,
     number,
     one_of,
-    parameter,
 )
 from fastboost.boosting.loop import Booster, BoostingLoop, Evaluate, Validation
 from fastboost.boosting.trials import Outcome, Trials
@@ -34,43 +31,34 @@ from fastboost.model.ensemble import Ensemble, Model
 from fastboost.model.external import ExternalModel, check_base
 from fastboost.model.links import Link
 from fastboost.trees.classifier import portable_tree
-from fastboost.trees.limits import MIN_SAMPLES_LEAF, SHARE, TREE_PARAMETERS, TreeParameters, native_parameters
+from fastboost.trees.limits import SHARE, TREE_PARAMETERS, TreeParameters, native_parameters
 
 Maker = Callable[[Dataset, LearnerFactory | None, int], Booster]
 
 
-@estimator
-class Calibrated:
-    """For a booster that may have no link of its own, and then fits one."""
-
-    calibrate: bool = parameter(True, BOOLEAN)  # on rows held out of further fits, rather than on the training rows
-
-
-@estimator
 class BoostedClassifier(Classifier, TreeParameters):
     """A subclass supplies a `Booster` and a link. docs/boosting.md describes the parameters."""
 
     _trial_rows = 5000  # enough held-out rows to fit one slope, or to estimate one error
     _has_cost = True  # one that each round should lower
-    estimator: Any = parameter(None)
-    n_estimators: int = parameter(50, integer(1))
-    learning_rate: Any = parameter(1.0, POSITIVE)
-    max_depth: Any = parameter("auto", AUTO, NONE, integer(1))
-    min_samples_leaf: Any = parameter("auto", AUTO, *MIN_SAMPLES_LEAF)
-    criterion: str = parameter("auto", one_of("auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm"))
-    svm_c: float = parameter(1000.0, POSITIVE)
-    subsample: float = parameter(1.0, SHARE)
-    weight_trim_rate: float = parameter(1.0, SHARE)
-    class_weight: Any = parameter(None)
-    early_stopping: bool | str = parameter("auto", BOOLEAN, AUTO)
-    n_iter_no_change: int | None = parameter(None, NONE, integer(1))
-    validation_fraction: float = parameter(0.1, number(0, 1, "()"))
-    scoring: str = parameter("loss", one_of("loss", "error"))
-    tol: float = parameter(1e-7, number(0))
-    warm_start: bool = parameter(False, BOOLEAN)
-    random_state: Any = parameter(None, NONE, SEED)
-    n_jobs: int | None = parameter(None, NONE, JOBS)
-    verbose: int = parameter(0, BOOLEAN, integer(0))
+    estimator: Any
+    n_estimators: Annotated[int, integer(1)]
+    learning_rate: Annotated[Any, POSITIVE]
+    max_depth: Annotated[int | str | None, AUTO, NONE, integer(1)]
+    min_samples_leaf: Annotated[float | str, AUTO, integer(1), number(0, 1, "()")]
+    criterion: Annotated[str, one_of("auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm")]
+    svm_c: Annotated[float, POSITIVE]
+    subsample: Annotated[float, SHARE]
+    weight_trim_rate: Annotated[float, SHARE]
+    class_weight: ClassWeight
+    calibrate: Annotated[bool, BOOLEAN] = True  # read only by a booster that has no link of its own
+    early_stopping: Annotated[bool | str, BOOLEAN, AUTO]
+    n_iter_no_change: Annotated[int | None, NONE, integer(1)]
+    validation_fraction: Annotated[float, number(0, 1, "()")]
+    scoring: Annotated[str, one_of("loss", "error")]
+    tol: Annotated[float, number(0)]
+    warm_start: Annotated[bool, BOOLEAN]
+    verbose: Annotated[int, BOOLEAN, integer(0)]
 
     def _booster(self, data: Dataset, factory: LearnerFactory | None, n_threads: int, **tuned: Any) -> Booster:
         """The algorithm at work on `data`. Without a factory of learners, it will only replay another."""
@@ -100,7 +88,7 @@ class BoostedClassifier(Classifier, TreeParameters):
         check_base(self.estimator)
         tree = native_parameters(self.estimator, self.max_bins)
         for name in TREE_PARAMETERS:
-            unset = ("auto", 1) if name == "min_samples_leaf" else (getattr(type(self), name),)
+            unset = ("auto",) if name in ("criterion", "max_depth") else ("auto", getattr(TreeParameters, name))
             if getattr(self, name) not in unset and not (tree and name == "max_bins"):
                 raise ValueError(f"{name} describes the built-in learner; with estimator=, set it on that estimator")
         return tree or self.estimator
@@ -245,7 +233,7 @@ class BoostedClassifier(Classifier, TreeParameters):
     def _fit_link(
         self, model: Ensemble, make: Maker, trials: Trials, known: Outcome | None, data: Dataset, held: Dataset | None
     ) -> Link:
-        if held is None and getattr(self, "calibrate", True) and trials.are_possible:
+        if held is None and self.calibrate and trials.are_possible:
             link = (known or trials.run([make])[0]).link()
             return link._replace(scale=link.scale / self._unit(model, data))
         rows = held or data

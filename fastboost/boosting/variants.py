@@ -2,15 +2,15 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.base.parameters import AUTO, POSITIVE, Rule, estimator, integer, number, parameter
+from fastboost.base.parameters import AUTO, POSITIVE, ClassWeight, Seed, number
 from fastboost.boosting import corrective, drifting
-from fastboost.boosting.anyboost import INIT, AdaBoostClassifier
-from fastboost.boosting.base import BoostedClassifier, Calibrated
+from fastboost.boosting.anyboost import AdaBoostClassifier
+from fastboost.boosting.base import BoostedClassifier
 from fastboost.boosting.descent import Descent, DescentSettings
 from fastboost.boosting.loop import Booster, BoostingLoop
 from fastboost.boosting.multiclass import evened_weights, for_each_class
@@ -23,16 +23,12 @@ from fastboost.model.ensemble import Ensemble
 from fastboost.optimizers import SteepestDescent
 from fastboost.persistence.values import stored
 
-ONE = Rule("1, since this booster has no use for it", number(1, 1, "[]").accepts)
 
-
-@estimator
-class VotingBooster(BoostedClassifier, Calibrated):
+class VotingBooster(BoostedClassifier):
     """Adds learners of ±1, takes many classes one against the rest, and has no link of its own."""
 
     _has_cost = False
     _evens_classes = False  # see `evened_weights`
-    n_estimators: int = parameter(200, integer(1))
 
     def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
         """What makes a two-class booster from the arguments of a `Descent`."""
@@ -60,36 +56,98 @@ class VotingBooster(BoostedClassifier, Calibrated):
 
 
 @stored
-@estimator
 class ArcX4Classifier(VotingBooster):
     """ARC-X4 (Breiman): a row weighs 1 + its mistakes to the fourth power, and the learners vote alike."""
 
-    learning_rate: float = parameter(1.0, ONE)
+    learning_rate = 1.0
+
+    def __init__(
+        self,
+        *,
+        estimator: Any = None,
+        n_estimators: int = 200,
+        calibrate: bool = True,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        subsample: float = 1.0,
+        weight_trim_rate: float = 1.0,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
         return drifting.ArcX4
 
 
 @stored
-@estimator
 class DoomIIClassifier(VotingBooster):
     """DOOM II (Mason, Baxter, Bartlett and Frean): small steps on 1 - tanh(steepness * margin), with votes that sum
     to 1. Its first 20 rounds descend the logistic cost; alone it would stall on its first stump."""
 
     _evens_classes = True
-    learning_rate: float = parameter(0.005, POSITIVE)
-    steepness: float = parameter(20.0, POSITIVE)
+    steepness: Annotated[float, POSITIVE]
+
+    def __init__(
+        self,
+        *,
+        steepness: float = 20.0,
+        estimator: Any = None,
+        n_estimators: int = 200,
+        learning_rate: float = 0.005,
+        calibrate: bool = True,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        subsample: float = 1.0,
+        weight_trim_rate: float = 1.0,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
         return functools.partial(drifting.DoomII, self.steepness)
 
 
-@estimator
 class ClockedClassifier(VotingBooster):
     #: The target errors to choose among, of which the second serves data too small to split
     _targets: ClassVar[tuple[float, ...]]
-    target_error: Any = parameter("auto", AUTO, number(0, 1, "()"))
-    learning_rate: float = parameter(1.0, number(0, 1, "(]"))
+    target_error: Annotated[float | str, AUTO, number(0, 1, "()")]
+    learning_rate: Annotated[float, number(0, 1, "(]")]
 
     def _tune(self, trials: Trials, fitted: dict[str, Any]) -> tuple[dict[str, Any], Outcome | None]:
         if self.target_error != "auto":
@@ -107,37 +165,104 @@ def _plain(by_output: NDArray) -> Any:
 
 
 @stored
-@estimator
 class BrownBoostClassifier(ClockedClassifier):
     """BrownBoost (Freund): gives up on rows that cannot be put right in the time left, about `target_error` of them."""
 
     _targets = (0.001, 0.01, 0.1, 0.2, 0.3, 0.35, 0.4, 0.5)
+
+    def __init__(
+        self,
+        *,
+        target_error: float | str = "auto",
+        estimator: Any = None,
+        n_estimators: int = 200,
+        learning_rate: float = 1.0,
+        calibrate: bool = True,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        subsample: float = 1.0,
+        weight_trim_rate: float = 1.0,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
         return functools.partial(drifting.Brown, tuned["target_error"])
 
 
 @stored
-@estimator
 class RobustBoostClassifier(ClockedClassifier):
     """RobustBoost (Freund): aims to leave only `target_error` of the rows below `goal_margin`."""
 
     _targets = (0.001, 0.01, 0.05, 0.1, 0.15, 0.2, 0.25, 0.3)
-    target_error: Any = parameter("auto", AUTO, number(0, 0.5, "()"))
-    goal_margin: float = parameter(0.0, number(0))
-    final_width: float = parameter(0.1, number(1e-6, 1e6))
+    target_error: Annotated[float | str, AUTO, number(0, 0.5, "()")]
+    goal_margin: Annotated[float, number(0)]
+    final_width: Annotated[float, number(1e-6, 1e6)]
+
+    def __init__(
+        self,
+        *,
+        target_error: float | str = "auto",
+        goal_margin: float = 0.0,
+        final_width: float = 0.1,
+        estimator: Any = None,
+        n_estimators: int = 200,
+        learning_rate: float = 1.0,
+        calibrate: bool = True,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        subsample: float = 1.0,
+        weight_trim_rate: float = 1.0,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
         return functools.partial(drifting.Robust, tuned["target_error"], self.goal_margin, self.final_width)
 
 
-@estimator
 class CorrectiveClassifier(VotingBooster):
     _trial_rows = 500  # since each fit is costly
     # The ceiling on the margin holds only if each learner is the best for all the rows.
-    learning_rate: float = parameter(1.0, ONE)
-    subsample: float = parameter(1.0, ONE)
-    weight_trim_rate: float = parameter(1.0, ONE)
+    learning_rate = 1.0
+    subsample = 1.0
+    weight_trim_rate = 1.0
 
     def _sharding_obstacle(self) -> str:
         return "the linear program"
@@ -147,11 +272,41 @@ class CorrectiveClassifier(VotingBooster):
 
 
 @stored
-@estimator
 class LPBoostClassifier(CorrectiveClassifier):
     """LPBoost (Demiriz, Bennett and Shawe-Taylor): the widest margin that all but a share `nu` of the rows reach."""
 
-    nu: Any = parameter("auto", AUTO, number(0, 1, "(]"))
+    nu: Annotated[float | str, AUTO, number(0, 1, "(]")]
+
+    def __init__(
+        self,
+        *,
+        nu: float | str = "auto",
+        estimator: Any = None,
+        n_estimators: int = 200,
+        calibrate: bool = True,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _tune(self, trials: Trials, fitted: dict[str, Any]) -> tuple[dict[str, Any], Outcome | None]:
         if self.nu != "auto":
@@ -176,19 +331,48 @@ class LPBoostClassifier(CorrectiveClassifier):
 
 
 @stored
-@estimator
 class TotalBoostClassifier(CorrectiveClassifier):
     """TotalBoost (Warmuth, Liao and Rätsch): the widest hard margin, to within `precision`. Not for noisy labels."""
 
-    precision: float = parameter(0.01, number(1e-6, 1))
+    precision: Annotated[float, number(1e-6, 1)]
+
+    def __init__(
+        self,
+        *,
+        precision: float = 0.01,
+        estimator: Any = None,
+        n_estimators: int = 200,
+        calibrate: bool = True,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = "auto",
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        class_weight: ClassWeight = None,
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _algorithm(self, **tuned: float) -> Callable[..., Booster]:
         return functools.partial(corrective.Total, self.precision, self.n_estimators)
 
 
 @stored
-@estimator
-class RUSBoostClassifier(AdaBoostClassifier, Calibrated):
+class RUSBoostClassifier(AdaBoostClassifier):
     """RUSBoost (after Seiffert, Khoshgoftaar, Van Hulse and Napolitano): AdaBoost for rare classes.
 
     The classes start with equal weight. Each learner sees as many rows of each class as the smallest has, and is
@@ -196,10 +380,43 @@ class RUSBoostClassifier(AdaBoostClassifier, Calibrated):
     """
 
     _schemes = ("ovr", "samme")
-    init: str = parameter("prior", INIT)
-    class_weight: Any = parameter("balanced")
-    weight_trim_rate: float = parameter(1.0, ONE)
-    equal_weight_start: bool = parameter(False, Rule("False", lambda value: value is False))
+    weight_trim_rate = 1.0
+    equal_weight_start = False
+
+    def __init__(
+        self,
+        estimator: Any = None,
+        *,
+        n_estimators: int = 50,
+        learning_rate: float | str = 1.0,
+        init: str = "prior",
+        multi_class: str = "auto",
+        smoothing: float | str = "auto",
+        calibrate: bool = True,
+        criterion: str = "auto",
+        svm_c: float = 1000.0,
+        max_depth: int | str | None = "auto",
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float | str = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        subsample: float = 1.0,
+        class_weight: ClassWeight = "balanced",
+        early_stopping: bool | str = "auto",
+        n_iter_no_change: int | None = None,
+        validation_fraction: float = 0.1,
+        scoring: str = "loss",
+        tol: float = 1e-07,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _sharding_obstacle(self) -> str:
         return "RUSBoost's balanced draw"

@@ -1,7 +1,7 @@
 """Cascades and HAAR features for scikit-learn pipelines."""
 
 import dataclasses
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,17 +11,7 @@ from fastboost._core.common.thread_pool import parallel_map
 from fastboost._threads import thread_count
 from fastboost.base.classifier import Classifier
 from fastboost.base.estimator import Estimator
-from fastboost.base.parameters import (
-    JOBS,
-    NONE,
-    SEED,
-    check_parameters,
-    estimator,
-    generator,
-    integer,
-    one_of,
-    parameter,
-)
+from fastboost.base.parameters import JOBS, NONE, SEED, Seed, check_parameters, generator, integer, one_of
 from fastboost.cascade import images, pyramid
 from fastboost.cascade.arrays import STAGE_SLACK, CascadeArrays, check_window
 from fastboost.cascade.pools import Catalogue, Pool
@@ -46,9 +36,23 @@ class _Fitted(Classifier):
 
 
 @stored
-@estimator
 class BoostedCascade(_Fitted, StageParameters):
     """A cascade of boosters on any features. `classes_[1]` must pass every stage; other rows leave early."""
+
+    def __init__(
+        self,
+        *,
+        n_stages: int = 20,
+        booster: Any = "gentle",
+        min_hit_rate: float = 0.995,
+        max_false_alarm_rate: float = 0.5,
+        max_weak_count: int = 100,
+        max_depth: int = 1,
+        weight_trim_rate: float = 1.0,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store_parameters(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
         check_parameters(self)
@@ -105,18 +109,28 @@ class BoostedCascade(_Fitted, StageParameters):
 
 
 @stored
-@estimator
 class HaarFeatures(Estimator):
     """Turns grey patches into the HAAR features that detection computes, as float32. A flat patch gives zeros.
 
     X has shape (n, height, width), or (n, height * width) if `window` is given.
     """
 
-    features: str = parameter("haar", one_of("haar", "haar_core", "haar_all"))
-    n_features: int | None = parameter(None, NONE, integer(1))
-    window: Any = parameter(None)
-    random_state: Any = parameter(0, NONE, SEED)
-    n_jobs: int | None = parameter(None, NONE, JOBS)
+    features: Annotated[str, one_of("haar", "haar_core", "haar_all")]
+    n_features: Annotated[int | None, NONE, integer(1)]
+    window: Any
+    random_state: Annotated[Seed, NONE, SEED]
+    n_jobs: Annotated[int | None, NONE, JOBS]
+
+    def __init__(
+        self,
+        *,
+        features: str = "haar",
+        n_features: int | None = None,
+        window: Any = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store_parameters(locals())
 
     def _patches(self, X: Any, window: Any) -> NDArray:
         patches = np.asarray(X)

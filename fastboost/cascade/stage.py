@@ -1,6 +1,6 @@
 """One stage of a cascade: boost until enough negatives fall below the threshold that keeps enough positives."""
 
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +10,11 @@ from fastboost.base.parameters import (
     NONE,
     SEED,
     Rule,
+    Seed,
     check_parameters,
-    estimator,
     integer,
     number,
     one_of,
-    parameter,
 )
 from fastboost.boosting import anyboost
 from fastboost.boosting.descent import Descent, DescentSettings
@@ -60,19 +59,18 @@ class Stage(NamedTuple):
     false_alarm_rate: float
 
 
-@estimator
 class StageParameters:
     """What cascades of every kind share. docs/training.md describes the parameters."""
 
-    n_stages: int = parameter(20, integer(1))
-    booster: Any = parameter("gentle", one_of(*BOOSTERS), _BOOSTER)
-    min_hit_rate: float = parameter(0.995, number(0, 1, "(]"))
-    max_false_alarm_rate: float = parameter(0.5, number(0, 1))
-    max_weak_count: int = parameter(100, integer(1))
-    max_depth: int = parameter(1, integer(1, 6))
-    weight_trim_rate: float = parameter(1.0, number(0, 1, "(]"))
-    random_state: Any = parameter(0, NONE, SEED)
-    n_jobs: int | None = parameter(None, NONE, JOBS)
+    n_stages: Annotated[int, integer(1)] = 20
+    booster: Annotated[Any, one_of(*BOOSTERS), _BOOSTER] = "gentle"
+    min_hit_rate: Annotated[float, number(0, 1, "(]")] = 0.995
+    max_false_alarm_rate: Annotated[float, number(0, 1)] = 0.5
+    max_weak_count: Annotated[int, integer(1)] = 100
+    max_depth: Annotated[int, integer(1, 6)] = 1
+    weight_trim_rate: Annotated[float, number(0, 1, "(]")] = 1.0
+    random_state: Annotated[Seed, NONE, SEED] = 0
+    n_jobs: Annotated[int | None, NONE, JOBS] = None
 
     def _settings(self) -> DescentSettings:
         booster = BOOSTERS[self.booster]() if isinstance(self.booster, str) else self.booster

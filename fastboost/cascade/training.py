@@ -8,26 +8,23 @@ import time
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.cascade.patch_columns import PatchColumns, PatchFeatures
 from fastboost._threads import thread_count
-from fastboost.base.estimator import Estimator
 from fastboost.base.parameters import (
     BOOLEAN,
     NONE,
     POSITIVE,
     Rule,
     check_parameters,
-    estimator,
     generator,
     integer,
     number,
     one_of,
-    parameter,
 )
 from fastboost.cascade import pyramid, samples
 from fastboost.cascade.arrays import check_window
@@ -66,23 +63,27 @@ class StageReport(NamedTuple):
         )
 
 
-@estimator
-class Trainer(Estimator, StageParameters):
+class Trainer(StageParameters):
     """The parameters of `train_cascade`, and its work."""
 
-    features: str = parameter("haar", one_of(*POOLS))
-    n_positives: int | None = parameter(None, NONE, integer(1))
-    n_negatives: int | None = parameter(None, NONE, integer(1))
-    window: Any = parameter(None)
-    feature_share: float = parameter(1.0, number(0, 1, "(]"))
-    mirror: bool = parameter(False, BOOLEAN)
-    jitter: int = parameter(0, integer(0, 100))
-    min_acceptance_rate: float = parameter(0.0, number(0, 1))
-    mining_budget: float = parameter(2e9, POSITIVE)
-    memory_mb: float = parameter(2000, POSITIVE)
-    directory: Any = parameter(None, NONE, Rule("a path", lambda value: isinstance(value, (str, os.PathLike))))
-    on_stage: Callable[[StageReport], Any] | None = parameter(None, NONE, Rule("a function", callable))
-    verbose: bool = parameter(False, BOOLEAN, integer(0))
+    features: Annotated[str, one_of(*POOLS)] = "haar"
+    n_positives: Annotated[int | None, NONE, integer(1)] = None
+    n_negatives: Annotated[int | None, NONE, integer(1)] = None
+    window: Any = None
+    feature_share: Annotated[float, number(0, 1, "(]")] = 1.0
+    mirror: Annotated[bool, BOOLEAN] = False
+    jitter: Annotated[int, integer(0, 100)] = 0
+    min_acceptance_rate: Annotated[float, number(0, 1)] = 0.0
+    mining_budget: Annotated[float, POSITIVE] = 2e9
+    memory_mb: Annotated[float, POSITIVE] = 2000
+    directory: Annotated[Any, NONE, Rule("a path", lambda value: isinstance(value, (str, os.PathLike)))] = None
+    on_stage: Annotated[Callable[[StageReport], Any] | None, NONE, Rule("a function", callable)] = None
+    verbose: Annotated[bool, BOOLEAN, integer(0)] = False
+
+    def __init__(self, **parameters: Any) -> None:
+        if unknown := parameters.keys() - {*Trainer.__annotations__, *StageParameters.__annotations__}:
+            raise TypeError(f"train_cascade has no parameter {min(unknown)!r}")
+        vars(self).update(parameters)
 
     def train(self, positives: Any, backgrounds: Any) -> Cascade:
         state = self._prepare(positives, backgrounds)

@@ -1,13 +1,13 @@
 """The decision tree."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._threads import thread_count
 from fastboost.base.classifier import Classifier
-from fastboost.base.parameters import JOBS, NONE, SEED, estimator, generator, one_of, parameter
+from fastboost.base.parameters import ClassWeight, Seed, generator, one_of
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
 from fastboost.model.ensemble import Model, Term, Tree
@@ -19,15 +19,33 @@ from fastboost.trees.rules import rules
 
 
 @stored
-@estimator
 class DecisionTreeClassifier(Classifier, TreeParameters):
     """A classification tree (CART), with scikit-learn's parameters. `print(tree)` shows its rules."""
 
-    splitter: str = parameter("best", one_of("best"))
-    class_weight: Any = parameter(None)
-    monotonic_cst: None = parameter(None, UNSUPPORTED)
-    random_state: Any = parameter(None, NONE, SEED)
-    n_jobs: int | None = parameter(None, NONE, JOBS)
+    splitter: Annotated[str, one_of("best")]
+    class_weight: ClassWeight
+    monotonic_cst: Annotated[None, UNSUPPORTED]
+
+    def __init__(
+        self,
+        *,
+        criterion: str = "gini",
+        splitter: str = "best",
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = None,
+        max_bins: int | None = 255,
+        monotonic_cst: None = None,
+        class_weight: ClassWeight = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self._store_parameters(locals())
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self._fit(self._training_data(X, y, sample_weight))

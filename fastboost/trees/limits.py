@@ -1,27 +1,22 @@
 """The parameters of a tree."""
 
 import math
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from fastboost.base.parameters import (
     NONE,
     Rule,
     check_parameters,
-    estimator,
     integer,
     is_integer,
     number,
     one_of,
-    parameter,
-    parameter_names,
 )
 from fastboost.data.dataset import Dataset
 
 SHARE = number(0, 1, "(]")
+FLOAT_SHARE = Rule("a float in (0, 1]", lambda value: SHARE.accepts(value) and not is_integer(value))
 CLASS_CRITERION = one_of("gini", "entropy", "log_loss")
-MAX_FEATURES = (NONE, integer(1), SHARE, one_of("sqrt", "log2"))
-MIN_SAMPLES_LEAF = (integer(1), number(0, 1, "()"))
-MAX_BINS = (NONE, integer(2, 255))
 UNSUPPORTED = Rule("None, since fastboost does not support it", NONE.accepts)
 UNLIMITED = 2**31 - 1
 
@@ -49,22 +44,22 @@ class Limits(NamedTuple):
         return n_rows * self.n_drawn * min(self.max_depth, 8) ** 2 > 50_000
 
 
-@estimator
 class TreeParameters:
     """scikit-learn's tree parameters, and `max_bins`. docs/trees.md describes them."""
 
-    criterion: str = parameter("gini", CLASS_CRITERION)
-    max_depth: Any = parameter(None, NONE, integer(1))
-    min_samples_split: float = parameter(
-        2, integer(2), Rule("a float in (0, 1]", lambda v: SHARE.accepts(v) and not is_integer(v))
-    )
-    min_samples_leaf: Any = parameter(1, *MIN_SAMPLES_LEAF)
-    min_weight_fraction_leaf: float = parameter(0.0, number(0, 0.5, "[]"))
-    max_features: float | str | None = parameter(None, *MAX_FEATURES)
-    max_leaf_nodes: int | None = parameter(None, NONE, integer(2))
-    min_impurity_decrease: float = parameter(0.0, number(0))
-    ccp_alpha: float = parameter(0.0, number(0))
-    max_bins: int | None = parameter(255, *MAX_BINS)
+    criterion: Annotated[str, CLASS_CRITERION] = "gini"
+    max_depth: Annotated[Any, NONE, integer(1)] = None
+    min_samples_split: Annotated[float, integer(2), FLOAT_SHARE] = 2
+    min_samples_leaf: Annotated[Any, integer(1), number(0, 1, "()")] = 1
+    min_weight_fraction_leaf: Annotated[float, number(0, 0.5, "[]")] = 0.0
+    max_features: Annotated[float | str | None, NONE, integer(1), SHARE, one_of("sqrt", "log2")] = None
+    max_leaf_nodes: Annotated[int | None, NONE, integer(2)] = None
+    min_impurity_decrease: Annotated[float, number(0)] = 0.0
+    ccp_alpha: Annotated[float, number(0)] = 0.0
+    max_bins: Annotated[int | None, NONE, integer(2, 255)] = 255
+
+    def __init__(self, **settings: Any) -> None:
+        vars(self).update(settings)
 
     def _depth(self) -> int | None:
         return (None if self.max_leaf_nodes else 1) if self.max_depth == "auto" else self.max_depth
@@ -103,7 +98,7 @@ class TreeParameters:
         return self._limits(n_rows, n_columns or schema.n_columns, schema.n_features / schema.n_columns)
 
 
-TREE_PARAMETERS = parameter_names(TreeParameters)
+TREE_PARAMETERS = list(TreeParameters.__annotations__)
 
 
 def native_parameters(base: Any, max_bins: int | None) -> TreeParameters | None:

@@ -59,7 +59,7 @@ def test_settings_that_would_be_ignored_are_refused():
     with pytest.raises(ValueError, match="max_depth describes the built-in learner"):
         fb.AdaBoostClassifier(LogisticRegression(), max_depth=3).fit(X, y)
     with pytest.raises(ValueError, match="l2_regularization shrinks Newton leaves"):
-        fb.AdaBoostClassifier(l2_regularization=1).fit(X, y)
+        fb.AnyBoostClassifier(l2_regularization=1).fit(X, y)
     with pytest.raises(ValueError, match="must be a classifier instance"):
         fb.BaggingClassifier(LogisticRegression).fit(X, y)
 
