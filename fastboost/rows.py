@@ -20,7 +20,7 @@ class Statistics(NamedTuple):
     """All that a weak learner is told."""
 
     gradient: NDArray  # r = -s y C'(m)
-    curvature: NDArray | None  # q; None means |r|
+    hessian: NDArray | None  # q; None means |r|
     total: float  # the sum of |r|
     unit: float  # what a row of weight 1 adds to r where |C'| = 1
     #: If r changed only by a stump's step under the exponential cost: that step on the left and on the right.
@@ -32,12 +32,17 @@ class Statistics(NamedTuple):
             return self
         seen = np.zeros(len(self.gradient))
         seen[rows] = 1
-        curvature = None if self.curvature is None else self.curvature * seen
-        return self._replace(gradient=self.gradient * seen, curvature=curvature, steps=None)
+        hessian = None if self.hessian is None else self.hessian * seen
+        return self._replace(gradient=self.gradient * seen, hessian=hessian, steps=None)
 
 
-#: A stump on the training rows: each row's side (0 or -1), the left and the right value, and its `Margins.agreement`
-StumpOutput = tuple[NDArray, float, float, tuple[float, float, float, float]]
+class StumpOutput(NamedTuple):
+    """A stump's output on the training rows, in a form that saves two passes over them."""
+
+    sides: NDArray  # for each row, 0 on the left and -1 on the right
+    left: float
+    right: float
+    agreement: tuple[float, float, float, float]  # as `Margins.agreement` would give it
 
 
 class _PooledMargins:
@@ -124,7 +129,7 @@ class Rows:
 
     def propose(self, hypothesis: NDArray | StumpOutput, discrete: bool) -> None:
         """Take this round's weak learner, by its value on each row."""
-        if isinstance(hypothesis, tuple):
+        if isinstance(hypothesis, StumpOutput):
             sides, left, right, self._agreement = hypothesis
             self._stump = left, right
             self._margins.propose_sides(sides, left, right)

@@ -25,8 +25,8 @@ from fastboost.boosting.loop import Booster, BoostingLoop, Evaluate, Validation
 from fastboost.boosting.trials import Outcome, Trials
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
-from fastboost.learners.base import Sampler
-from fastboost.learners.factory import LearnerFactory
+from fastboost.learners.factory import ExternalFactory, LearnerFactory, TreeFactory
+from fastboost.learners.sampling import Sampler
 from fastboost.model.ensemble import Ensemble, Model
 from fastboost.model.external import ExternalModel, check_base
 from fastboost.model.links import Link
@@ -209,10 +209,10 @@ class BoostedClassifier(Classifier, TreeParameters):
             raise ValueError("a warm start cannot change the link or the kind of learner; set warm_start=False")
 
     def _factory(self, base: Any, seed: int, data: Dataset) -> LearnerFactory:
-        learner = base._limits_for(data) if isinstance(base, TreeParameters) else base
-        return LearnerFactory(
-            data.without_retired(), learner, self._sampler(seed), self.n_estimators, thread_count(self.n_jobs)
-        )
+        sampler, n_threads = self._sampler(seed), thread_count(self.n_jobs)
+        if isinstance(base, TreeParameters):
+            return TreeFactory(data.without_retired(), base._limits_for(data), sampler, self.n_estimators, n_threads)
+        return ExternalFactory(data.without_retired(), base, sampler, n_threads)
 
     def _model(self, loop: BoostingLoop, data: Dataset, link: Link) -> Ensemble:
         kind = Model if isinstance(self._base(), TreeParameters) else ExternalModel

@@ -12,7 +12,7 @@ from fastboost.boosting.descent import MIN_EDGE, DescentSettings
 from fastboost.boosting.loop import Booster, Evaluate, smooth_error
 from fastboost.boosting.program import MarginProgram, Solution
 from fastboost.data.shards import Shards
-from fastboost.learners.base import Hypothesis, LearnerSettings, dense
+from fastboost.learners.base import Hypothesis, LearnerSettings
 from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Term
 from fastboost.rows import Statistics
@@ -82,9 +82,9 @@ class Corrective(Booster):
     def _fit(self) -> tuple[Hypothesis, NDArray, float]:
         """The best learner under the weights, its votes and its edge."""
         statistics = Statistics(self._labels * self._weights, None, 1.0, 1 / len(self._labels))
-        for turn in self._learner.turns(self._round):
+        for turn in self._learner.attempts(self._round):
             hypothesis = self._learner.fit(statistics, (turn, self._output))
-            votes = np.where(dense(hypothesis[1]) > 0, self._labels, -self._labels)
+            votes = np.where(hypothesis.values() > 0, self._labels, -self._labels)
             if (edge := float(np.sum(self._weights * votes))) > MIN_EDGE and not self._is_known(votes):
                 break
         if edge < self._ceiling:

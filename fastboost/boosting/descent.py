@@ -131,7 +131,7 @@ class Descent(Booster):
         if rows.total < MIN_GRADIENT:
             self.stop_reason = "zero_gradient"
             return None
-        for turn in self._learner.turns(self._round):
+        for turn in self._learner.attempts(self._round):
             hypothesis = self._learner.fit(rows.statistics(), (turn, self._output))
             rows.propose(hypothesis[1], self._settings.discrete)
             if rows.agreeing - rows.differing > MIN_EDGE * rows.peak * rows.total:
@@ -163,7 +163,7 @@ class Descent(Booster):
             _move(self.rows, output, momentum, step)
         if is_perfect:
             self.stop_reason = "perfect_fit"
-        self.output = output  # of the last weak learner
+        self.hypothesis = hypothesis  # the last one
         self._end_round()
         return [Term(tree, step, momentum, self._output, gains)]
 

@@ -14,7 +14,7 @@ from fastboost.boosting.descent import MIN_GRADIENT, Descent, DescentSettings, b
 from fastboost.boosting.loop import Booster, Evaluate
 from fastboost.costs import Exponential
 from fastboost.data.dataset import Dataset
-from fastboost.learners.base import Hypothesis, LearnerSettings, dense
+from fastboost.learners.base import Hypothesis, LearnerSettings
 from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Term, constant_terms
 from fastboost.model.links import Link
@@ -150,7 +150,12 @@ class Samme(Booster):
         self._scores, self._margins = np.zeros((len(data.rows), self._n_classes)), np.zeros(len(data.rows))
         self._weights, self._cost = self._shares, 1.0
         if factory:
-            self._learner = factory.for_classes(settings.discrete)
+            self._learner = factory.for_classes(
+                settings.discrete,
+                _votes
+                if settings.discrete
+                else functools.partial(_centred_logs, settings.smoothing * 2 * self._n_classes),
+            )
 
     def begin(self) -> list[Term]:
         scale = 1 if self._settings.discrete else self._n_classes - 1
@@ -161,11 +166,8 @@ class Samme(Booster):
 
     def advance(self) -> list[Term]:
         settings = self._settings
-        scores = (
-            _votes if settings.discrete else functools.partial(_centred_logs, settings.smoothing * 2 * self._n_classes)
-        )
-        for turn in self._learner.turns(self._round):
-            tree, values, gains = self._learner.fit_classes(self._weights, (turn,), scores)
+        for turn in self._learner.attempts(self._round):
+            tree, values, gains = self._learner.fit(Statistics(self._weights, None, 1.0, 1.0), (turn,))
             assert isinstance(values, np.ndarray)
             if step := self._step(values.take(self._own)):
                 step *= (
@@ -249,10 +251,10 @@ class Multinomial(Booster):
     def _fit_class(self, k: int) -> Hypothesis:
         learner = self._learners.take()
         statistics = Statistics(self._gradient[k], self._curvature[k], 1.0, self._unit)
-        tree, output, gains = learner.fit(statistics, (self._round, k))
-        self._moves[k] = dense(output)
+        hypothesis = learner.fit(statistics, (self._round, k))
+        self._moves[k] = hypothesis.values()
         self._learners.give_back(learner)
-        return tree, self._moves[k], gains
+        return hypothesis
 
     def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         self._round += 1

@@ -17,8 +17,8 @@ from fastboost.boosting.multiclass import evened_weights, for_each_class
 from fastboost.boosting.trials import Outcome, Trials
 from fastboost.costs import Exponential
 from fastboost.data.dataset import Dataset
-from fastboost.learners.base import Sampler
 from fastboost.learners.factory import LearnerFactory
+from fastboost.learners.sampling import Sampler
 from fastboost.model.ensemble import Ensemble
 from fastboost.optimizers import SteepestDescent
 from fastboost.persistence.values import stored

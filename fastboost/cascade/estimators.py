@@ -19,8 +19,8 @@ from fastboost.cascade.stage import Stage, StageParameters
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
 from fastboost.data.matrices import is_sparse
-from fastboost.learners.base import Sampler
-from fastboost.learners.factory import LearnerFactory
+from fastboost.learners.factory import TreeFactory
+from fastboost.learners.sampling import Sampler
 from fastboost.model.ensemble import Ensemble
 from fastboost.persistence.values import stored
 from fastboost.trees.limits import TreeParameters
@@ -63,7 +63,7 @@ class BoostedCascade(_Fitted, StageParameters):
         stages: list[Stage] = []
         while len(stages) < self.n_stages and not data.labels.all():
             limits = TreeParameters(max_depth=self.max_depth)._limits_for(data)
-            factory = LearnerFactory(
+            factory = TreeFactory(
                 data, limits, Sampler(trim_rate=self.weight_trim_rate), self.max_weak_count, n_threads
             )
             stage = self._fit_stage(data.labels == 1, factory, data.schema.n_features, n_threads)

@@ -21,7 +21,6 @@ from fastboost.boosting.descent import Descent, DescentSettings
 from fastboost.boosting.loop import BoostingLoop
 from fastboost.boosting.multiclass import signs
 from fastboost.cascade.arrays import STAGE_SLACK
-from fastboost.learners.base import dense
 from fastboost.model.ensemble import Model, Term
 from fastboost.model.links import Link
 from fastboost.persistence.values import stored
@@ -95,7 +94,7 @@ class StageParameters:
 
         def is_good_enough() -> bool:
             if len(outputs) < len(loop.rounds):
-                outputs.append(dense(booster.output))
+                outputs.append(booster.hypothesis.values())
                 stages.append(self._judge(loop, outputs, is_positive, n_features))
             return bool(stages) and stages[-1].false_alarm_rate <= self.max_false_alarm_rate
 

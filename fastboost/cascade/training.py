@@ -33,8 +33,8 @@ from fastboost.cascade.detector import Cascade
 from fastboost.cascade.mining import Haul, Miner
 from fastboost.cascade.pools import POOLS, Catalogue
 from fastboost.cascade.stage import StageParameters
-from fastboost.learners.base import Sampler
 from fastboost.learners.computed import ComputedFactory
+from fastboost.learners.sampling import Sampler
 
 STOPS = {
     "out_of_negatives": "the negatives ran out; add backgrounds to go further",

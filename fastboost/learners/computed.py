@@ -5,7 +5,8 @@ from numpy.typing import NDArray
 
 from fastboost._core.common.nodes import LEAF, SPLIT
 from fastboost._core.stumps.columns import ColumnSource
-from fastboost.learners.base import Hypothesis, Learner, LearnerSettings, Sampler
+from fastboost.learners.base import Hypothesis, Learner, LearnerSettings
+from fastboost.learners.sampling import Sampler
 from fastboost.learners.stumps import StumpLearner
 from fastboost.model.ensemble import NO_SETS, Tree
 from fastboost.rows import Statistics
@@ -23,8 +24,8 @@ class StumpTreeLearner(Learner):
     def _split(self, statistics: Statistics, seen: NDArray) -> Hypothesis:
         return self._stumps.fit(statistics.of_rows(seen))
 
-    def fit(self, statistics: Statistics, turn: tuple[int, ...] = ()) -> Hypothesis:
-        n_rows, rows = len(statistics.gradient), self._sampler.rows(statistics.gradient, 1, turn)
+    def fit(self, statistics: Statistics, stream: tuple[int, ...] = ()) -> Hypothesis:
+        n_rows, rows = len(statistics.gradient), self._sampler.rows(statistics.gradient, 1, stream)
         seen = np.ones(n_rows, bool) if rows is None else np.bincount(rows, minlength=n_rows) > 0
         splits: list[NDArray] = []
         leaves: list[tuple] = []
@@ -55,7 +56,7 @@ class StumpTreeLearner(Learner):
             np.array(values),
             np.concatenate(sets),
         )
-        return tree, output, ()
+        return Hypothesis(tree, output)
 
 
 class ComputedFactory:

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost.data.dataset import Dataset
-from fastboost.learners.base import Hypothesis, Learner, LearnerSettings, Sampler
+from fastboost.learners.base import Hypothesis, Learner, LearnerSettings
+from fastboost.learners.sampling import Sampler
 from fastboost.model.external import Member, fit_clone, takes_weights
 from fastboost.rows import Statistics
 from fastboost.trees.growing import LeafRule
@@ -17,6 +18,8 @@ from fastboost.trees.growing import LeafRule
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ScoringMember(Member):
+    """A fitted classifier whose class frequencies are turned into a booster's scores."""
+
     scores: Callable[[NDArray], NDArray]  # from class frequencies
     scale: float = 1.0
 
@@ -24,52 +27,57 @@ class ScoringMember(Member):
         return self.scale * self.scores(frequencies)
 
 
-def _signed(rule: LeafRule, smoothing: float, frequencies: NDArray) -> NDArray:
+def _signed(leaf_rule: LeafRule, smoothing: float, frequencies: NDArray) -> NDArray:
+    """One score from two classes' frequencies: half their log-ratio, or else their difference."""
     negative, positive = frequencies[:, :1], frequencies[:, 1:]
-    if rule == LeafRule.LOG_RATIO:
+    if leaf_rule == LeafRule.LOG_RATIO:
         return np.log((positive + smoothing) / (negative + smoothing)) / 2
     return positive - negative
 
 
-class ExternalLearner(Learner):
+class _Cloning(Learner):
+    def __init__(
+        self, estimator: Any, data: Dataset, discrete: bool, to_scores: Callable[[NDArray], NDArray], sampler: Sampler
+    ) -> None:
+        self._estimator, self._data, self._sampler = estimator, data, sampler
+        self._discrete, self._to_scores = discrete, to_scores
+        # An estimator that takes no weights is fitted on rows drawn by them.
+        self.is_random = sampler.is_random or not takes_weights(estimator)
+
+    def _fit_clone(self, labels: NDArray, n_classes: int, weights: NDArray, stream: tuple[int, ...]) -> Hypothesis:
+        data, rows = self._data, self._sampler.rows(weights, 1, stream)
+        rows = np.arange(len(weights)) if rows is None else rows
+        rows = rows[np.argsort(data.rows[rows])]  # This is the user's order, which learners such as SGD depend on.
+        shares = np.maximum(weights[rows], 1e-300)  # Some estimators refuse a class whose weight has underflowed to 0.
+        generator = self._sampler.generator((*stream, 0))
+        fitted = fit_clone(self._estimator, data, rows, labels[rows], shares / shares.sum(), generator)
+        member = ScoringMember(fitted, n_classes, soft=not self._discrete, scores=self._to_scores)
+        return Hypothesis(member, member.evaluate(data.matrix)[data.rows])
+
+
+class ExternalLearner(_Cloning):
     """A classifier fitted to the gradient's sign, with its size as the weight."""
 
-    def __init__(self, base: Any, data: Dataset, goal: LearnerSettings, sampler: Sampler) -> None:
-        self._base, self._data, self._goal, self._sampler = base, data, goal, sampler
-        self.is_random = sampler.is_random or not takes_weights(base)
+    def __init__(self, estimator: Any, data: Dataset, settings: LearnerSettings, sampler: Sampler) -> None:
+        to_scores = functools.partial(_signed, settings.leaf_rule, settings.smoothing)
+        super().__init__(estimator, data, settings.leaf_rule == LeafRule.SIGN, to_scores, sampler)
 
-    def fit(self, statistics: Statistics, turn: tuple[int, ...] = ()) -> Hypothesis:
-        gradient, curvature = statistics[:2]
-        scores = functools.partial(_signed, self._goal.rule, self._goal.smoothing)
-        member, output = self._fit((gradient > 0).astype(np.intp), 2, np.abs(gradient), turn, scores)
-        output = output.ravel()
-        is_hard = not hasattr(self._base, "predict_proba")
-        if self._goal.rule != LeafRule.SIGN and (is_hard or curvature is not None):
-            # Labels carry no confidence, and frequencies know nothing of the curvature: one Newton step scales them.
-            bend = np.sum((np.abs(gradient) if curvature is None else curvature) * output**2)
-            member = dataclasses.replace(member, scale=max(np.sum(gradient * output), 0) / (bend or 1))
+    def fit(self, statistics: Statistics, stream: tuple[int, ...] = ()) -> Hypothesis:
+        gradient, hessian = statistics.gradient, statistics.hessian
+        fitted = self._fit_clone((gradient > 0).astype(np.intp), 2, np.abs(gradient), stream)
+        member, output = fitted.tree, fitted.values().ravel()
+        if not self._discrete and (hessian is not None or not hasattr(self._estimator, "predict_proba")):
+            # Labels carry no confidence, and frequencies know nothing of the hessian. One Newton step scales either.
+            curvature = np.sum((np.abs(gradient) if hessian is None else hessian) * output**2)
+            member = dataclasses.replace(member, scale=max(np.sum(gradient * output), 0) / (curvature or 1))
             output = member.scale * output
-        return member, output, ()
+        return Hypothesis(member, output)
 
-    def fit_classes(self, weights: NDArray, turn: tuple[int, ...], scores: Callable[[NDArray], NDArray]) -> Hypothesis:
-        if self._goal.rule != LeafRule.SIGN and not hasattr(self._base, "predict_proba"):
+
+class ExternalClassLearner(_Cloning):
+    """A classifier fitted to the classes, with the gradient as the rows' weights."""
+
+    def fit(self, statistics: Statistics, stream: tuple[int, ...] = ()) -> Hypothesis:
+        if not self._discrete and not hasattr(self._estimator, "predict_proba"):
             raise ValueError("multi_class='samme.r' needs an estimator with predict_proba; use multi_class='ovr'")
-        return *self._fit(self._data.labels, len(self._data.classes), weights, turn, scores), ()
-
-    def _fit(
-        self,
-        labels: NDArray,
-        n_classes: int,
-        weights: NDArray,
-        turn: tuple[int, ...],
-        scores: Callable[[NDArray], NDArray],
-    ) -> tuple[ScoringMember, NDArray]:
-        data, rows = self._data, self._sampler.rows(weights, 1, turn)
-        rows = np.arange(len(weights)) if rows is None else rows
-        rows = rows[np.argsort(data.rows[rows])]  # the user's order, which learners such as SGD depend on
-        shares = np.maximum(weights[rows], 1e-300)
-        fitted = fit_clone(
-            self._base, data, rows, labels[rows], shares / shares.sum(), self._sampler.generator((*turn, 0))
-        )
-        member = ScoringMember(fitted, n_classes, soft=self._goal.rule != LeafRule.SIGN, scores=scores)
-        return member, member.evaluate(data.matrix)[data.rows]
+        return self._fit_clone(self._data.labels, len(self._data.classes), statistics.gradient, stream)

@@ -1,8 +1,10 @@
-"""Choosing the learner that a booster's parameters describe."""
+"""Making the learners of one fit, which share one preparation of the data."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastboost._core.common.thread_pool import Cancellation
 from fastboost._core.stumps.columns import ColumnSource, StoredColumns
@@ -10,23 +12,83 @@ from fastboost._support import cached
 from fastboost.binning.sorted_columns import Ranks
 from fastboost.binning.tree_table import is_mostly_empty
 from fastboost.data.dataset import Dataset
-from fastboost.learners.base import LearnerSettings, Sampler, Undersampled
-from fastboost.learners.external import ExternalLearner
+from fastboost.learners.base import Learner, LearnerSettings
+from fastboost.learners.external import ExternalClassLearner, ExternalLearner
+from fastboost.learners.sampling import Sampler, Undersampled
 from fastboost.learners.stumps import StumpLearner, stump_ranks
 from fastboost.learners.svm import SvmStumpLearner
-from fastboost.learners.trees import TreeLearner
-from fastboost.trees.growing import BinnedData, Criterion, LeafRule
+from fastboost.learners.trees import ClassTreeLearner, TreeLearner
+from fastboost.trees.growing import BinnedData, Criterion
 from fastboost.trees.limits import Limits
 
 
 class LearnerFactory:
-    """Makes learners that share one preparation of the data. `kind` is a tree's limits, or a foreign classifier."""
+    """What a booster knows of its learners. It says what to fit, and the factory chooses how."""
 
-    def __init__(self, data: Dataset, kind: Any, sampler: Sampler, n_rounds: int, n_threads: int) -> None:
-        self._data, self._kind, self._sampler, self._n_rounds, self.n_threads = data, kind, sampler, n_rounds, n_threads
-        self.is_external = not isinstance(kind, Limits)
+    def __init__(self, data: Dataset, sampler: Sampler, n_threads: int) -> None:
         if sampler.balanced:
-            self._sampler = sampler._replace(class_sizes=tuple(np.bincount(data.labels).tolist()))
+            sampler = sampler._replace(class_sizes=tuple(np.bincount(data.labels).tolist()))
+        self._data, self._sampler, self.n_threads = data, sampler, n_threads
+
+    def for_gradient(self, settings: LearnerSettings, n_threads: int | None = None) -> Learner:
+        """A learner that is fitted to the gradient, and gives a value for each of its entries."""
+        return self._sampled(self._for_gradient(settings, n_threads or self.n_threads))
+
+    def for_classes(self, discrete: bool, to_scores: Callable[[NDArray], NDArray]) -> Learner:
+        """A learner that is fitted to weighted classes. `to_scores` maps rows of class weights to its output."""
+        return self._sampled(self._for_classes(discrete, to_scores))
+
+    def plain_stumps(self, settings: LearnerSettings) -> StumpLearner:
+        """The exact stump on all the rows, whatever the other learners are."""
+        raise NotImplementedError
+
+    @property
+    def gives_plain_stumps(self) -> bool:
+        """Whether the learner is a stump with no limits, free to take any threshold of any feature."""
+        return False
+
+    @property
+    def suits_threads(self) -> bool:
+        """Whether learners may work side by side, each for longer than it takes to hand the interpreter over."""
+        return False
+
+    @property
+    def cancellation(self) -> Cancellation | None:
+        """What stops the learners that have been made, while they work on other threads."""
+        return None
+
+    def _for_gradient(self, settings: LearnerSettings, n_threads: int) -> Learner:
+        raise NotImplementedError
+
+    def _for_classes(self, discrete: bool, to_scores: Callable[[NDArray], NDArray]) -> Learner:
+        raise NotImplementedError
+
+    def _sampled(self, learner: Learner) -> Learner:
+        return Undersampled(learner, self._sampler.class_sizes) if self._sampler.balanced else learner
+
+
+class ExternalFactory(LearnerFactory):
+    """Copies of another library's estimator."""
+
+    def __init__(self, data: Dataset, estimator: Any, sampler: Sampler, n_threads: int) -> None:
+        super().__init__(data, sampler, n_threads)
+        self._estimator = estimator
+
+    def _for_gradient(self, settings: LearnerSettings, n_threads: int) -> Learner:
+        return ExternalLearner(self._estimator, self._data, settings, self._sampler)
+
+    def _for_classes(self, discrete: bool, to_scores: Callable[[NDArray], NDArray]) -> Learner:
+        return ExternalClassLearner(self._estimator, self._data, discrete, to_scores, self._sampler)
+
+
+class TreeFactory(LearnerFactory):
+    """Our own stumps and trees. The data is sorted or binned when the first learner needs it so."""
+
+    def __init__(self, data: Dataset, limits: Limits, sampler: Sampler, n_rounds: int, n_threads: int) -> None:
+        super().__init__(data, sampler, n_threads)
+        self._limits, self._n_rounds = limits, n_rounds
+        # The grower draws a node's features itself. All that a learner does for it is to pass a seed.
+        self._draws_features = limits.n_drawn < data.schema.n_features
 
     @cached
     def _ranks(self) -> Ranks:
@@ -38,57 +100,42 @@ class LearnerFactory:
 
     @cached
     def _binned(self) -> BinnedData:
-        return BinnedData(self._data, self._kind, self.n_threads)
+        return BinnedData(self._data, self._limits, self.n_threads)
+
+    def plain_stumps(self, settings: LearnerSettings) -> StumpLearner:
+        return StumpLearner(self._columns, self._data.weights, settings, Sampler(), self.n_threads)
+
+    @property
+    def gives_plain_stumps(self) -> bool:
+        limits = self._limits
+        return (
+            self._data.shards.is_alone
+            and limits.is_stump
+            and (limits.min_samples_split, limits.min_samples_leaf) == (2, 1)
+            and not (limits.min_weight_fraction_leaf or limits.min_impurity_decrease or limits.ccp_alpha)
+            and not self._draws_features
+        )
 
     @property
     def suits_threads(self) -> bool:
-        """Whether learners may work side by side, each for longer than it takes to hand the interpreter over."""
-        if self.is_external or not self._data.shards.is_alone:
-            return False
-        return self._kind.is_worth_a_thread(len(self._data.rows))
+        # Shards must make their all-reduce calls in one order, which threads would not keep.
+        return self._data.shards.is_alone and self._limits.is_worth_a_thread(len(self._data.rows))
 
     @property
     def cancellation(self) -> Cancellation | None:
         return self._binned.cancellation if "_binned" in vars(self) else None
 
-    @property
-    def gives_plain_stumps(self) -> bool:
-        """Whether the learner is a stump with no limits, free to take any threshold of any feature."""
-        limits = self._kind
-        return (
-            not self.is_external
-            and self._data.shards.is_alone
-            and limits.is_stump
-            and (limits.min_samples_split, limits.min_samples_leaf) == (2, 1)
-            and not (limits.min_weight_fraction_leaf or limits.min_impurity_decrease or limits.ccp_alpha)
-            and limits.n_drawn == self._data.schema.n_features
-        )
-
-    def plain_stumps(self, goal: LearnerSettings) -> StumpLearner:
-        return StumpLearner(self._columns, self._data.weights, goal, Sampler(), self.n_threads)
-
-    def for_gradient(self, goal: LearnerSettings, n_threads: int | None = None) -> Any:
-        return self._weighted(self._for_gradient(goal, n_threads or self.n_threads))
-
-    def _for_gradient(self, goal: LearnerSettings, n_threads: int) -> Any:
-        if self.is_external:
-            return ExternalLearner(self._kind, self._data, goal, self._sampler)
-        plain = self.gives_plain_stumps and goal.n_outputs == 1
-        if goal.criterion == Criterion.SVM:
-            if not plain:
+    def _for_gradient(self, settings: LearnerSettings, n_threads: int) -> Learner:
+        is_plain = self.gives_plain_stumps and settings.n_outputs == 1
+        if settings.criterion == Criterion.SVM:
+            if not is_plain:
                 raise ValueError("criterion='svm' makes stumps, so the other tree parameters must keep their defaults")
-            by_error = self.plain_stumps(goal._replace(criterion=Criterion.ERROR, incremental=False))
-            return SvmStumpLearner(self._data, self._ranks, by_error, goal, self._sampler, n_threads)
-        if plain and goal.criterion != Criterion.ENTROPY and not is_mostly_empty(self._data.matrix):
-            return StumpLearner(self._columns, self._data.weights, goal, self._sampler, n_threads)
-        grower = self._binned.grower(goal.criterion, goal.rule, goal.kappa, goal.n_outputs, n_threads)
-        return TreeLearner(self._binned, grower, goal, self._sampler)
+            by_error = self.plain_stumps(settings._replace(criterion=Criterion.ERROR, incremental=False))
+            return SvmStumpLearner(self._data, self._ranks, by_error, settings, self._sampler, n_threads)
+        # The stump search has no entropy criterion, and it would store every zero of a sparse matrix.
+        if is_plain and settings.criterion != Criterion.ENTROPY and not is_mostly_empty(self._data.matrix):
+            return StumpLearner(self._columns, self._data.weights, settings, self._sampler, n_threads)
+        return TreeLearner(self._binned, settings, self._sampler, self._draws_features, n_threads)
 
-    def for_classes(self, discrete: bool) -> Any:
-        goal = LearnerSettings(Criterion.GINI, LeafRule.SIGN if discrete else LeafRule.LOG_RATIO)
-        if self.is_external:
-            return self._weighted(ExternalLearner(self._kind, self._data, goal, self._sampler))
-        return self._weighted(TreeLearner(self._binned, self._binned.class_grower(self.n_threads), goal, self._sampler))
-
-    def _weighted(self, learner: Any) -> Any:
-        return Undersampled(learner, self._sampler.class_sizes) if self._sampler.balanced else learner
+    def _for_classes(self, discrete: bool, to_scores: Callable[[NDArray], NDArray]) -> Learner:
+        return ClassTreeLearner(self._binned, to_scores, self._sampler, self._draws_features, self.n_threads)

@@ -8,10 +8,11 @@ from fastboost._core.stumps.svm import SvmSearch, value_of_leaf
 from fastboost.binning.sorted_columns import NEW_VALUE, Ranks, map_columns
 from fastboost.data.dataset import Dataset
 from fastboost.data.matrices import is_sparse
-from fastboost.learners.base import Hypothesis, Learner, LearnerSettings, Sampler, dense
+from fastboost.learners.base import Hypothesis, Learner, LearnerSettings
+from fastboost.learners.sampling import Sampler
 from fastboost.learners.stumps import StumpLearner
 from fastboost.model.ensemble import Tree
-from fastboost.rows import Statistics
+from fastboost.rows import Statistics, StumpOutput
 
 
 class SvmStumpLearner(Learner):
@@ -22,11 +23,11 @@ class SvmStumpLearner(Learner):
         data: Dataset,
         ranks: Ranks,
         by_error: StumpLearner,
-        goal: LearnerSettings,
+        settings: LearnerSettings,
         sampler: Sampler,
         n_threads: int,
     ) -> None:
-        self._goal, self._sampler, self._by_error, self.is_random = goal, sampler, by_error, sampler.is_random
+        self._settings, self._sampler, self._by_error, self.is_random = settings, sampler, by_error, sampler.is_random
         self._data, self._order, self._categorical = data, ranks.order, np.flatnonzero(ranks.categorical).tolist()
         self._weights = np.ones(len(data.rows)) if data.weights is None else data.weights / data.weights.max()
         self._values = np.empty(ranks.order.shape)
@@ -49,10 +50,10 @@ class SvmStumpLearner(Learner):
             scales.append((size, mean, deviation))
         return scales
 
-    def fit(self, statistics: Statistics, turn: tuple[int, ...] = ()) -> Hypothesis:
-        seen = statistics.of_rows(self._sampler.rows(statistics.gradient, 1, turn))
+    def fit(self, statistics: Statistics, stream: tuple[int, ...] = ()) -> Hypothesis:
+        seen = statistics.of_rows(self._sampler.rows(statistics.gradient, 1, stream))
         whole, total = seen.gradient.sum(), np.abs(seen.gradient).sum()
-        thresholds, left, missing = self._search.solve(seen.gradient, self._goal.svm_c / (total or 1))
+        thresholds, left, missing = self._search.solve(seen.gradient, self._settings.svm_c / (total or 1))
         thresholds[self._categorical] = np.nan
         # NaN on the right, on the left, or alone
         edges = np.abs(2 * np.stack([left, left + missing, missing]) - whole)
@@ -60,11 +61,11 @@ class SvmStumpLearner(Learner):
         slack = 1e-12 * total
         feature, way = np.argwhere(edges.max() - slack <= edges.T)[0]
         edge, best = edges[way, feature], None
-        for tree, output, gains in (
-            self._by_error.fit_each_feature(seen, self._categorical) if self._categorical else ()
-        ):
-            if (found := abs(np.sum(np.where(output[0], -seen.gradient, seen.gradient)))) > edge + slack:
-                edge, best = found, (tree, dense(output), gains)
+        if self._categorical:
+            for stump in self._by_error.fit_each_feature(seen, self._categorical):
+                assert isinstance(stump.output, StumpOutput)
+                if (found := abs(np.sum(np.where(stump.output.sides, -seen.gradient, seen.gradient)))) > edge + slack:
+                    edge, best = found, stump._replace(output=stump.values())
         if edge <= abs(whole) + slack:
             return self._stump(seen, np.zeros(len(self._weights), np.intp), [], ())
         return best or self._split(
@@ -86,10 +87,10 @@ class SvmStumpLearner(Learner):
         return (column.toarray() if is_sparse(column) else column)[self._data.rows, 0].astype(float)
 
     def _stump(self, seen: Statistics, sides: NDArray, splits: list, gains: tuple) -> Hypothesis:
-        goal, r, n_leaves = self._goal, seen.gradient, len(splits) + 1
-        parts = r.clip(min=0), (-r).clip(min=0), np.abs(r) if seen.curvature is None else seen.curvature, self._weights
+        settings, r, n_leaves = self._settings, seen.gradient, len(splits) + 1
+        parts = r.clip(min=0), (-r).clip(min=0), np.abs(r) if seen.hessian is None else seen.hessian, self._weights
         *sums, weights = (np.bincount(sides, part, n_leaves) for part in parts)
-        l2, smoothing = goal.l2 * seen.unit, goal.smoothing * seen.total
-        values = np.array([value_of_leaf(goal.rule, up, down, bend, l2, smoothing) for up, down, bend in zip(*sums)])
+        l2, smoothing = settings.l2 * seen.unit, settings.smoothing * seen.total
+        values = np.array([value_of_leaf(settings.leaf_rule, *of_leaf, l2, smoothing) for of_leaf in zip(*sums)])
         leaves = np.array(list(zip(range(n_leaves), weights / weights.sum(), np.bincount(sides, None, n_leaves))), LEAF)
-        return Tree(np.array(splits, SPLIT), leaves, values[:, None]), values[sides], gains
+        return Hypothesis(Tree(np.array(splits, SPLIT), leaves, values[:, None]), values[sides], gains)

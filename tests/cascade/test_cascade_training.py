@@ -29,7 +29,8 @@ from fastboost.cascade.checkpoint import Checkpoint
 from fastboost.cascade.mining import Miner
 from fastboost.cascade.pools import Catalogue
 from fastboost.cli import main
-from fastboost.learners.base import LearnerSettings, Sampler
+from fastboost.learners.base import LearnerSettings
+from fastboost.learners.sampling import Sampler
 from fastboost.learners.stumps import StumpLearner
 from fastboost.rows import Statistics
 from fastboost.trees.growing import Criterion, LeafRule

@@ -12,7 +12,8 @@ import fastboost as fb
 from fastboost._core.stumps.columns import StoredColumns
 from fastboost.binning.sorted_columns import Ranks
 from fastboost.data.dataset import Dataset
-from fastboost.learners.base import LearnerSettings, Sampler
+from fastboost.learners.base import LearnerSettings
+from fastboost.learners.sampling import Sampler
 from fastboost.learners.stumps import StumpLearner, stump_ranks
 from fastboost.rows import Rows, Statistics
 from fastboost.trees.growing import Criterion, LeafRule
@@ -20,10 +21,10 @@ from fastboost.trees.growing import Criterion, LeafRule
 seeds = st.integers(0, 2**32)
 
 
-def learner(X, criterion, n_threads=1, **goal):
+def learner(X, criterion, n_threads=1, **settings):
     data = Dataset.check(X, np.zeros(len(X)), None)
-    goal = LearnerSettings(criterion, LeafRule.MEAN, **goal)
-    return StumpLearner(StoredColumns(stump_ranks(data, 50, n_threads)), None, goal, Sampler(), n_threads)
+    settings = LearnerSettings(criterion, LeafRule.MEAN, **settings)
+    return StumpLearner(StoredColumns(stump_ranks(data, 50, n_threads)), None, settings, Sampler(), n_threads)
 
 
 @given(seeds)
@@ -51,7 +52,7 @@ def test_search_equals_brute_force(criterion, seed):
     size = [np.ones(n), rng.integers(0, 4, n), rng.random(n), np.exp(rng.normal(0, 3, n))][rng.integers(4)]
     r = size * np.where(rng.random(n) < rng.choice([0.1, 0.5]), 1.0, -1.0)
     q, l2 = np.abs(r) * rng.uniform(0.25, 1, n), rng.choice([0, 2.0]) * (criterion == Criterion.NEWTON)
-    tree, output, _ = learner(X, criterion, kappa=0.25, l2=l2).fit(Statistics(r, q, np.abs(r).sum(), 1.0))
+    tree, output, _ = learner(X, criterion, hessian_floor=0.25, l2=l2).fit(Statistics(r, q, np.abs(r).sum(), 1.0))
 
     _, feature, left = slow.best_stump(X, r, q, criterion.name, l2)
     assert tree.splits["feature"].tolist() == [feature][: feature >= 0]
@@ -68,7 +69,7 @@ def test_category_search_finds_the_best_subset(criterion, seed):
     levels = np.array([*"abcde", None])
     ids, r = rng.integers(0, rng.integers(2, 7), 60), rng.standard_normal(60)
     q = np.abs(r) * rng.uniform(0.25, 1, 60)
-    fitted = learner(pd.DataFrame({"c": levels[ids]}), criterion, kappa=0.25).fit(Statistics(r, q, 1.0, 1.0))
+    fitted = learner(pd.DataFrame({"c": levels[ids]}), criterion, hessian_floor=0.25).fit(Statistics(r, q, 1.0, 1.0))
 
     def gain(left):
         return sum(slow.leaf_gain(criterion.name, r[side], q[side]) for side in (left, ~left))
@@ -85,7 +86,7 @@ def test_the_bound_on_subsets_never_passes_over_the_best_feature(criterion, seed
     ids = rng.integers(0, rng.integers(17, 120), (rng.choice([150, 2000]), 12))
     r = rng.exponential(size=len(ids)) * np.where(rng.random(len(ids)) < rng.choice([0.1, 0.5, 0.8]), 1, -1)
     statistics = Statistics(r, np.abs(r) * rng.uniform(0.25, 1, len(r)), 1.0, 1.0)
-    stumps = learner(pd.DataFrame(ids).astype("category"), criterion, kappa=0.25)
+    stumps = learner(pd.DataFrame(ids).astype("category"), criterion, hessian_floor=0.25)
     best = max(sum(gains) for _, _, gains in stumps.fit_each_feature(statistics))
     assert sum(stumps.fit(statistics)[2]) == pytest.approx(best, rel=1e-12)
 
