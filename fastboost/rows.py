@@ -63,7 +63,23 @@ class _PooledMargins:
         return np.append(*self._shards.combine(results[:-1], results[-1])).tolist()
 
 
-class Rows:
+class RowState:
+    """What a booster keeps for each row. It alone sees the weights and the shards, so its sums cover all the rows."""
+
+    #: The weighted means of the cost and of the error
+    cost: float
+    error: float
+
+    def statistics(self) -> Statistics:
+        """What the next weak learner is to fit."""
+        raise NotImplementedError
+
+    def step(self, step: float) -> None:
+        """Move the scores along the direction that was last set."""
+        raise NotImplementedError
+
+
+class Rows(RowState):
     """Labels of ±1, sample weights and scores, under one cost.
 
     A round is `propose`, `aim`, `step`. All sums share one scale, which is arbitrary: use their ratios.
@@ -105,10 +121,10 @@ class Rows:
         self._kernel, self._memory = cost.kernel(), memory
         self.labels, self._weights = labels, weights
         self.is_exponential, self.convex = self._kernel.is_exponential, cost.convex
-        self.kappa = cost.curvature_floor
-        curvature = curvature and not (self.is_exponential and self.kappa <= 1)  # there q = |r|
-        self.has_curvature, self._multiplies = curvature, self.is_exponential and not memory and not curvature
-        own = Margins(labels, weights, self._kernel, self.kappa, curvature, memory, n_threads)
+        self.hessian_floor = cost.curvature_floor
+        curvature = curvature and not (self.is_exponential and self.hessian_floor <= 1)  # there q = |r|
+        self.has_hessian, self._multiplies = curvature, self.is_exponential and not memory and not curvature
+        own = Margins(labels, weights, self._kernel, self.hessian_floor, curvature, memory, n_threads)
         self._margins: Any = own if shards.is_alone else _PooledMargins(own, shards)
         self._stump: tuple[float, float] | None = None
         self._steps: tuple[float, float] | None

@@ -11,8 +11,9 @@ from fastboost.base.parameters import AUTO, BOOLEAN, POSITIVE, ClassWeight, Seed
 from fastboost.boosting.base import BoostedClassifier
 from fastboost.boosting.descent import Descent, DescentSettings
 from fastboost.boosting.loop import Booster, BoostingLoop
-from fastboost.boosting.multiclass import Hamming, Multinomial, Samme, evened_weights, for_each_class
+from fastboost.boosting.multiclass import Hamming, evened_weights, for_each_class, multinomial
 from fastboost.boosting.restraint import Restraint, restraint_for
+from fastboost.boosting.samme import Samme
 from fastboost.boosting.trials import Trials
 from fastboost.data.dataset import Dataset
 from fastboost.learners.factory import LearnerFactory
@@ -26,7 +27,7 @@ SCHEMES: dict[str, Any] = {
     "samme": Samme,
     "samme.r": Samme,
     "mh": Hamming,
-    "multinomial": Multinomial,
+    "multinomial": multinomial,
 }
 CRITERIA = {"mh": "newton", "samme": "entropy", "samme.r": "entropy"}  # what these schemes take besides Gini
 OUTPUT = one_of("discrete", "real")

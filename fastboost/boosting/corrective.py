@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.costs.projection import project
-from fastboost.boosting.descent import MIN_EDGE, DescentSettings
-from fastboost.boosting.loop import Booster, Evaluate, smooth_error
+from fastboost.boosting.descent import DescentSettings, smooth_error
+from fastboost.boosting.loop import Booster, Evaluate, Metrics
 from fastboost.boosting.program import MarginProgram, Solution
+from fastboost.boosting.steps import MIN_EDGE
 from fastboost.data.shards import Shards
 from fastboost.learners.base import Hypothesis, LearnerSettings
 from fastboost.learners.factory import LearnerFactory
@@ -152,8 +153,8 @@ class Corrective(Booster):
         """Move the weights against a learner that was just added. False if they could not be moved far enough."""
         raise NotImplementedError
 
-    def standing(self) -> tuple[float, float]:
-        return self._cost, self._error
+    def metrics(self) -> Metrics:
+        return Metrics(self._cost, self._error)
 
     def report(self, n_rounds: int) -> dict[str, Any]:
         margin = [0.0, *self._reached][: n_rounds + 1][-1]

@@ -1,30 +1,33 @@
-"""AnyBoost: descent on a margin cost, one weak learner a round."""
+"""AnyBoost (Mason, Baxter, Bartlett and Frean): descent on a margin cost, one weak learner a round."""
 
 import copy
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
 from fastboost import costs
-from fastboost.boosting.loop import Booster, Evaluate
+from fastboost.boosting.loop import Booster, Evaluate, Metrics
+from fastboost.boosting.steps import MIN_EDGE, MIN_GRADIENT, backtracked, rate_of_perfect
 from fastboost.data.shards import ALONE, Shards
 from fastboost.learners.base import Hypothesis, LearnerSettings
 from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Constant, Term
 from fastboost.optimizers import MAX_MOVE, Optimizer
-from fastboost.rows import Rows
+from fastboost.rows import Rows, StumpOutput
 from fastboost.trees.growing import Criterion, LeafRule
 
-MIN_EDGE = 1e-10
+#: The furthest that a line search moves a score, under `DescentSettings.keeps_scale`
 SHORT_MOVE = 0.3
-MIN_GRADIENT = 1e-140  # squares of less would underflow
 
 
 class DescentSettings(NamedTuple):
+    """A booster's parameters, checked, and with the registries' names looked up."""
+
     cost: costs.MarginCost
     optimizer: Optimizer
-    discrete: bool
+    discrete: bool  # whether the weak learners give ±1
     learning_rate: float = 1.0
     criterion: str = "auto"
     smoothing: float = 1e-4
@@ -36,26 +39,27 @@ class DescentSettings(NamedTuple):
     #: then always warm up, and a line search takes short steps.
     keeps_scale: bool = False
 
-
-def backtracked(rows: Any, move: Callable[[float], None], step: float) -> float:
-    """Take a step, and halve it until `rows.cost` does not rise. Returns what is left of it."""
-    before = rows.cost
-    move(step)
-    for _ in range(30):
-        if rows.cost <= before * (1 + 1e-13):
-            break
-        step /= 2
-        move(-step)
-    return step
+    def criterion_or(self, automatic: Criterion) -> Criterion:
+        return automatic if self.criterion == "auto" else Criterion[self.criterion.upper()]
 
 
-def rate_of_perfect(rate: float, n_earlier: int) -> float:
-    """A learner with no error ends the fit. If it is the first, it is the whole model, and so is not shrunk."""
-    return rate if n_earlier else max(rate, 1.0)
+def smooth_error(mean: float, mean_square: float) -> float:
+    """The error if the margins were normal, with these moments.
+
+    It stands in for a cost that moves or is lacking, since it has no scale. The error itself is too jumpy to stop by.
+    """
+    variance = max(mean_square - mean**2, 1e-300)  # All margins are equal at the start.
+    return math.erfc(mean / math.sqrt(2 * variance)) / 2
 
 
 class Descent(Booster):
-    """Moves the scores from column `output` on. Without a `factory` of learners, it only follows another fit."""
+    """A booster for labels of ±1. Without a `factory` of learners, it only replays another fit.
+
+    It moves `n_outputs` of the model's scores, from number `output` on. `labels` then holds that many for each row.
+    """
+
+    #: The weak learner of the last round
+    hypothesis: Hypothesis
 
     def __init__(
         self,
@@ -68,50 +72,56 @@ class Descent(Booster):
         shards: Shards = ALONE,
         n_outputs: int = 1,
     ) -> None:
-        self._settings, self._factory, self._output, self._round = settings, factory, output, 0
-        self._n_outputs = n_outputs
-        self._optimizer = optimizer = copy.deepcopy(settings.optimizer)
-        memory = type(optimizer).momentum is not Optimizer.momentum
+        self._settings, self._factory, self._output, self._n_outputs = settings, factory, output, n_outputs
+        self._optimizer, self._round = copy.deepcopy(settings.optimizer), 0
+        has_momentum = type(self._optimizer).momentum is not Optimizer.momentum
         options: dict[str, Any] = {
-            "curvature": optimizer.uses_curvature,
-            "memory": memory,
+            "curvature": self._optimizer.uses_curvature,
+            "memory": has_momentum,
             "n_threads": n_threads,
             "shards": shards,
         }
         self.rows = Rows(labels, weights, settings.cost, **options)
         self.is_exponential = self.rows.is_exponential
-        # During a warm-up, rows on the logistic cost lead and the true ones replay.
+        # The leading rows are those that the learners are fitted to. During a warm-up they are a second set, under the
+        # logistic cost, and the true rows replay their steps.
         self._warm_up = settings.cost.warm_up if settings.discrete or settings.keeps_scale else 0
-        self._lead = Rows(labels, weights, costs.Logistic(), **options) if self._warm_up else self.rows
+        self._leading = Rows(labels, weights, costs.Logistic(), **options) if self._warm_up else self.rows
         if factory:
-            self._learner = factory.for_gradient(self._goal(self.rows.is_exponential and not memory, n_outputs))
+            self._learner = factory.for_gradient(self._learner_settings(self.is_exponential and not has_momentum))
 
-    def _goal(self, incremental: bool, n_outputs: int) -> LearnerSettings:
-        settings = self._settings
+    def _learner_settings(self, incremental: bool) -> LearnerSettings:
+        settings, has_hessian = self._settings, self.rows.has_hessian
         if settings.discrete:
-            criterion, rule = Criterion.GINI, LeafRule.SIGN
+            criterion, leaf_rule = Criterion.GINI, LeafRule.SIGN
         elif not self._optimizer.uses_curvature:
-            criterion, rule = Criterion.REAL, LeafRule.LOG_RATIO
-        else:  # where q = |r|, Newton's criterion is Gini's
-            criterion, rule = (
-                Criterion.NEWTON if self.rows.has_curvature or settings.l2 else Criterion.GINI,
-                LeafRule.MEAN,
-            )
-        if settings.criterion != "auto":
-            criterion = Criterion[settings.criterion.upper()]
-        kappa = min(self.rows.kappa, self._lead.kappa) if self.rows.has_curvature else 1.0
+            criterion, leaf_rule = Criterion.REAL, LeafRule.LOG_RATIO
+        else:
+            # Where the hessian is the gradient's size, Newton's criterion is Gini's, which needs one sum fewer.
+            criterion, leaf_rule = Criterion.NEWTON if has_hessian or settings.l2 else Criterion.GINI, LeafRule.MEAN
         return LearnerSettings(
-            criterion, rule, kappa, settings.smoothing, settings.l2, incremental, n_outputs, settings.svm_c
+            settings.criterion_or(criterion),
+            leaf_rule,
+            hessian_floor=min(self.rows.hessian_floor, self._leading.hessian_floor) if has_hessian else 1.0,
+            smoothing=settings.smoothing,
+            l2=settings.l2,
+            incremental=incremental,
+            n_outputs=self._n_outputs,
+            svm_c=settings.svm_c,
         )
 
-    def standing(self) -> tuple[float, float]:
-        return self.rows.cost, self.rows.error
+    @property
+    def scores(self) -> NDArray:
+        return self.rows.margins * self.rows.labels
+
+    def metrics(self) -> Metrics:
+        return Metrics(self.rows.cost, self.rows.error)
 
     def begin(self) -> list[Term]:
         """The mean of each feature's best ±1 stump, or else the constant of least cost, or else nothing."""
         if self._settings.equal_weight_start and self._factory:
             learner = self._factory.plain_stumps(LearnerSettings(Criterion.GINI, LeafRule.SIGN))
-            trees = [tree for tree, _, _ in learner.fit_each_feature(self.rows.statistics())]
+            trees = [stump.tree for stump in learner.fit_each_feature(self.rows.statistics())]
             return [Term(tree, 1 / len(trees), output=self._output) for tree in trees]
         if not self._settings.from_prior:
             return []
@@ -121,72 +131,80 @@ class Descent(Booster):
     def start_from(self, scores: NDArray) -> None:
         self._move_all(scores.ravel(), 0.0, 1.0)
 
-    @property
-    def scores(self) -> NDArray:
-        return self.rows.margins * self.rows.labels
+    def advance(self) -> list[Term]:
+        if not (hypothesis := self._propose()):
+            return []
+        momentum = self._aim()
+        step = self._step_size()
+        if self._optimizer.backtracks:
+            step = backtracked(self._leading, step)
+        else:
+            self._leading.step(step)
+        if self._leading is not self.rows:
+            _move(self.rows, hypothesis.output, momentum, step)
+        self.hypothesis = hypothesis
+        self._end_round()
+        return [Term(hypothesis.tree, step, momentum, self._output, hypothesis.gains)]
 
     def _propose(self) -> Hypothesis | None:
         """Fit a weak learner that has an edge and propose it to the leading rows, or else stop."""
-        rows = self._lead
+        rows = self._leading
         if rows.total < MIN_GRADIENT:
             self.stop_reason = "zero_gradient"
             return None
-        for turn in self._learner.attempts(self._round):
-            hypothesis = self._learner.fit(rows.statistics(), (turn, self._output))
-            rows.propose(hypothesis[1], self._settings.discrete)
+        for attempt in self._learner.attempts(self._round):
+            hypothesis = self._learner.fit(rows.statistics(), (attempt, self._output))
+            rows.propose(hypothesis.output, self._settings.discrete)
             if rows.agreeing - rows.differing > MIN_EDGE * rows.peak * rows.total:
                 return hypothesis
         self.stop_reason = "no_edge"
         return None
 
-    def advance(self) -> list[Term]:
-        if not (hypothesis := self._propose()):
-            return []
-        (tree, output, gains), rows, optimizer = hypothesis, self._lead, self._optimizer
-        momentum = float(optimizer.momentum(rows)) * (self._round > 0)  # the start is no direction to go on in
+    def _aim(self) -> float:
+        """Set the direction, and return the momentum in it."""
+        rows = self._leading
+        # The optimizer is asked in the first round too, since it may keep state. But the start is no direction to keep.
+        momentum = float(self._optimizer.momentum(rows)) * (self._round > 0)
         rows.aim(momentum)
-        if not rows.descent > 0:
+        if not rows.descent > 0:  # The momentum leads uphill, where the hypothesis alone does not.
             momentum = 0.0
             rows.aim(momentum)
-        full_step, rate = float(optimizer.step_size(rows)), self._settings.learning_rate
-        is_perfect = rows.is_discrete and rows.differing == 0 and full_step >= MAX_MOVE
-        if self._settings.keeps_scale and rows is self.rows and not (is_perfect or optimizer.uses_curvature):
-            full_step = min(full_step, SHORT_MOVE / rows.reach)
-        step = full_step * (rate_of_perfect(rate, self._round) if is_perfect else rate)
-        if not abs(step) * rows.reach < 1e100:
+        return momentum
+
+    def _step_size(self) -> float:
+        """The optimizer's step, at the learning rate. If the learner has no error, this also ends the fit."""
+        rows, optimizer, rate = self._leading, self._optimizer, self._settings.learning_rate
+        step = float(optimizer.step_size(rows))
+        if rows.is_discrete and rows.differing == 0 and step >= MAX_MOVE:
+            self.stop_reason, rate = "perfect_fit", rate_of_perfect(rate, self._round)
+        elif self._settings.keeps_scale and rows is self.rows and not optimizer.uses_curvature:
+            step = min(step, SHORT_MOVE / rows.reach)
+        step *= rate
+        if not abs(step) * rows.reach < 1e100:  # This refuses NaN too, and scores whose squares could overflow.
             raise ValueError(f"{optimizer!r} at learning_rate={self._settings.learning_rate} took a step of {step}")
-        if optimizer.backtracks:
-            step = backtracked(rows, rows.step, step)
-        else:
-            rows.step(step)
-        if rows is not self.rows:
-            _move(self.rows, output, momentum, step)
-        if is_perfect:
-            self.stop_reason = "perfect_fit"
-        self.hypothesis = hypothesis  # the last one
-        self._end_round()
-        return [Term(tree, step, momentum, self._output, gains)]
+        return step
 
     def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         for term in terms:
             values = evaluate(term.tree).ravel()
-            if self._factory:  # the optimizer must come to the state that it had
-                self._lead.propose(values, False)
-                self._optimizer.momentum(self._lead)
+            if self._factory:  # The fit will go on, so the optimizer must come to the state that it had.
+                self._leading.propose(values, False)
+                self._optimizer.momentum(self._leading)
             self._move_all(values, term.momentum, term.step)
             self._end_round()
 
-    def _move_all(self, values: Any, momentum: float, step: float) -> None:
-        for rows in {self.rows, self._lead}:
-            _move(rows, values, momentum, step)
+    def _move_all(self, values: NDArray, momentum: float, step: float) -> None:
+        _move(self.rows, values, momentum, step)
+        if self._leading is not self.rows:
+            _move(self._leading, values, momentum, step)
 
     def _end_round(self) -> None:
         self._round += 1
-        if self._round == self._warm_up:
-            self._lead, self.rows.has_previous = self.rows, False
+        if self._round == self._warm_up:  # The true rows take over, and no momentum carries across the change of cost.
+            self._leading, self.rows.has_previous = self.rows, False
 
 
-def _move(rows: Rows, values: Any, momentum: float, step: float) -> None:
-    rows.propose(values, False)
+def _move(rows: Rows, output: NDArray | StumpOutput, momentum: float, step: float) -> None:
+    rows.propose(output, False)
     rows.aim(momentum)
     rows.step(step)

@@ -6,8 +6,8 @@ from typing import Any
 
 from fastboost import costs
 from fastboost._core.costs.margin_costs import CostKernel, StretchedKernel
-from fastboost.boosting.descent import Descent, DescentSettings
-from fastboost.boosting.loop import Evaluate, smooth_error
+from fastboost.boosting.descent import Descent, DescentSettings, smooth_error
+from fastboost.boosting.loop import Evaluate, Metrics
 from fastboost.model.ensemble import Term
 from fastboost.optimizers import first_zero
 
@@ -44,8 +44,8 @@ class Drifting(Descent):
     def _recall(self, term: Term) -> None:
         """Come to the state that `_plan` left when it made this term."""
 
-    def standing(self) -> tuple[float, float]:
-        return smooth_error(*self.rows.moments()), self.rows.error
+    def metrics(self) -> Metrics:
+        return Metrics(smooth_error(*self.rows.moments()), self.rows.error)
 
     def advance(self) -> list[Term]:
         if self._round < self.warm_up:

@@ -1,4 +1,4 @@
-"""The one boosting loop."""
+"""The one boosting loop. It knows nothing of classes, costs or trees: a `Booster` supplies those."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -10,20 +10,55 @@ from numpy.typing import NDArray
 from fastboost._optional import progress
 from fastboost.model.ensemble import Term, Tree
 
-#: A tree's values on a booster's rows
+#: Gives a tree's values on a booster's rows, in the shape (n_rows, values in a leaf)
 Evaluate = Callable[[Tree], NDArray]
 
 
-def smooth_error(mean: float, mean_square: float) -> float:
-    """The error if the margins were normal, with these moments. It stands in for a cost that moves or is lacking,
-    since it has no scale; the error itself is too jumpy to stop by."""
-    return math.erfc(mean / math.sqrt(2 * max(mean_square - mean**2, 1e-300))) / 2
+class Metrics(NamedTuple):
+    """How well the scores so far fit a booster's rows. Both are weighted means."""
+
+    cost: float
+    error: float
 
 
 class Booster:
-    """A boosting algorithm at work on some rows."""
+    """A boosting algorithm at work on some rows.
 
-    #: Why the booster can go no further, once it cannot.
+    A subclass defines `advance`, `replay` and `metrics`. The loop makes one booster for the training rows, and another
+    for any validation rows, which only replays the rounds of the first. Warm starts and recovery on Dask replay too.
+
+    This class is internal, and may change in any release.
+
+    Attributes
+    ----------
+    stop_reason : str or None
+        Why the booster can go no further. A subclass sets it to end the fit.
+
+    Examples
+    --------
+    This booster has no trees to speak of. Each round adds a constant that halves the distance to the mean.
+
+    >>> import numpy as np
+    >>> from fastboost.boosting.loop import Booster, BoostingLoop, Metrics
+    >>> from fastboost.model.ensemble import Constant, Term
+    >>> class Halving(Booster):
+    ...     def __init__(self, y):
+    ...         self.residuals = y
+    ...     def advance(self):
+    ...         terms = [Term(Constant(self.residuals.mean()), step=0.5)]
+    ...         self.replay(terms, lambda constant: constant.value)
+    ...         return terms
+    ...     def replay(self, terms, evaluate):
+    ...         self.residuals = self.residuals - terms[0].step * np.ravel(evaluate(terms[0].tree))
+    ...     def metrics(self):
+    ...         return Metrics(np.mean(self.residuals**2), np.mean(abs(self.residuals)))
+    >>> loop = BoostingLoop(Halving(np.array([7.0, 9.0])))
+    >>> loop.run(3)
+    'n_estimators'
+    >>> [float(metrics.cost) for metrics in loop.training]
+    [17.0, 5.0, 2.0]
+    """
+
     stop_reason: str | None = None
 
     def begin(self) -> list[Term]:
@@ -31,18 +66,32 @@ class Booster:
         return []
 
     def start_from(self, scores: NDArray) -> None:
-        """Take those terms' scores, a column for each output."""
+        """Take the scores that the terms of `begin` give, if there are any.
+
+        Parameters
+        ----------
+        scores : ndarray of shape (n_rows, n_outputs)
+            The sum of those terms on this booster's rows.
+        """
         raise NotImplementedError
 
     def advance(self) -> list[Term]:
-        """Fit one round and add it. A round with no terms is void."""
+        """Fit one round, add it to the scores, and return its terms. A round with no terms is not recorded."""
         raise NotImplementedError
 
     def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
-        """Add a round that was fitted before, or on other rows."""
+        """Add a round that was fitted before, or on other rows.
+
+        Parameters
+        ----------
+        terms : sequence of Term
+            What `advance` returned.
+        evaluate : callable
+            Takes a term's tree, and returns its values on this booster's rows, a row of values for each.
+        """
         raise NotImplementedError
 
-    def standing(self) -> tuple[float, float]:
+    def metrics(self) -> Metrics:
         """The mean cost and the error now."""
         raise NotImplementedError
 
@@ -51,7 +100,13 @@ class Booster:
         return None
 
     def report(self, n_rounds: int) -> dict[str, Any]:
-        """Fitted attributes of its own, for a model that keeps this many rounds."""
+        """The booster's own fitted attributes, by name.
+
+        Parameters
+        ----------
+        n_rounds : int
+            The rounds that the model keeps, which early stopping may leave below the number fitted.
+        """
         return {}
 
 
@@ -60,7 +115,7 @@ class Validation(NamedTuple):
 
     booster: Booster
     evaluate: Evaluate
-    patience: float  # rounds without progress
+    patience: float  # rounds without progress; infinite if the rows only keep a record
     tolerance: float
     by_error: bool
 
@@ -74,62 +129,67 @@ def _start(booster: Booster, terms: Sequence[Term], evaluate: Evaluate) -> None:
 
 
 class BoostingLoop:
-    """The rounds so far, with the cost and error after each."""
+    """Runs a booster, and keeps its rounds with the metrics after each."""
 
     def __init__(self, booster: Booster, validation: Validation | None = None) -> None:
         self.booster, self.validation = booster, validation
-        self.first_cost = booster.standing()[0]
+        self.first_cost = booster.metrics().cost
         self.n_kept = 0  # rounds that early stopping may not take back
         self.start: Sequence[Term] = ()
         self.rounds: list[Sequence[Term]] = []
-        self.training: list[tuple[float, float]] = []
-        self.validated: list[tuple[float, float]] = []
-        self._best, self._best_round, self._waited = float("inf"), 0, 0
+        self.training: list[Metrics] = []
+        self.validated: list[Metrics] = []
+        self._best_loss, self._best_round, self._n_without_progress = math.inf, 0, 0
 
     def resume(self, earlier: Sequence[Sequence[Term]], evaluate: Evaluate) -> None:
-        """Go through a start, and any rounds that were fitted before."""
+        """Replay the terms of the start, which come first in `earlier`, and then any rounds that were fitted before."""
         self.start = earlier[0]
         _start(self.booster, self.start, evaluate)
-        self.first_cost = self.booster.standing()[0]
+        self.first_cost = self.booster.metrics().cost
         if self.validation:
             _start(self.validation.booster, self.start, self.validation.evaluate)
         for terms in earlier[1:]:
             self.booster.replay(terms, evaluate)
-            self.record(terms)
-
-    def record(self, terms: Sequence[Term]) -> None:
-        self.rounds.append(terms)
-        self.training.append(self.booster.standing())
-        if self.validation:
-            self.validation.booster.replay(terms, self.validation.evaluate)
-            self.validated.append(self.validation.booster.standing())
-            cost, error = self.validated[-1]
-            watched = error if self.validation.by_error else self.validation.booster.loss() or cost
-            self._waited += not all(term.is_idle for term in terms)
-            if watched < self._best - self.validation.tolerance:
-                self._best, self._best_round, self._waited = watched, len(self.rounds), 0
+            self._record(terms)
 
     def run(
-        self, n_rounds: int, verbose: bool = False, enough: Callable[[], bool] = bool, report_to: Callable = len
+        self,
+        n_rounds: int,
+        verbose: bool = False,
+        enough: Callable[[], bool] = lambda: False,
+        report_to: Callable[[Sequence[Term]], None] = lambda terms: None,
     ) -> str:
         """Boost until there are `n_rounds` rounds or `enough()`, and return why it stopped."""
         reason = self._boost(n_rounds, verbose, enough, report_to)
-        if self.validation and self.validation.patience < math.inf:  # however it ended, the best round is the last kept
+        if self.validation and self.validation.patience < math.inf:
+            # However the fit ended, its best round is the last one kept.
             for series in (self.rounds, self.training, self.validated):
                 del series[max(self._best_round, self.n_kept) :]
         return reason
 
     def _boost(self, n_rounds: int, verbose: bool, enough: Callable[[], bool], report_to: Callable) -> str:
-        with progress(len(self.rounds), n_rounds, verbose, "round") as report:
+        with progress(len(self.rounds), n_rounds, verbose, "round") as show:
             for _ in range(len(self.rounds), n_rounds):
                 if not self.booster.stop_reason and (terms := self.booster.advance()):
-                    self.record(terms)
+                    self._record(terms)
                     report_to(terms)
-                    report(cost=self.training[-1][0], error=self.training[-1][1])
+                    show(cost=self.training[-1].cost, error=self.training[-1].error)
                 if self.booster.stop_reason:
                     return self.booster.stop_reason
-                if self.validation and self._waited >= self.validation.patience:
+                if self.validation and self._n_without_progress >= self.validation.patience:
                     return "early_stopping"
                 if enough():
                     return "goal_met"
         return "n_estimators"
+
+    def _record(self, terms: Sequence[Term]) -> None:
+        self.rounds.append(terms)
+        self.training.append(self.booster.metrics())
+        if validation := self.validation:
+            validation.booster.replay(terms, validation.evaluate)
+            self.validated.append(metrics := validation.booster.metrics())
+            loss = metrics.error if validation.by_error else validation.booster.loss() or metrics.cost
+            # A corrective booster changes its scores only now and then. The rounds between could make no progress.
+            self._n_without_progress += not all(term.is_idle for term in terms)
+            if loss < self._best_loss - validation.tolerance:
+                self._best_loss, self._best_round, self._n_without_progress = loss, len(self.rounds), 0

@@ -108,6 +108,12 @@ class Dataset(NamedTuple):
         """A copy of these rows alone."""
         return self.matrix[self.rows]
 
+    def weight_shares(self) -> tuple[NDArray, float]:
+        """Each row's share of the weight in all the shards, and the share that a weight of 1 comes to."""
+        weights = np.ones(len(self.rows)) if self.weights is None else self.weights
+        total = self.shards.sum(weights.sum())
+        return weights / total, 1 / total
+
     def typical_weight(self) -> float:
         """The geometric mean, which a few vast weights hardly move. Every row must have weight."""
         return 1.0 if self.weights is None else float(np.exp(self.shards.mean(np.log(self.weights), None)))

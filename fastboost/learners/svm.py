@@ -91,6 +91,6 @@ class SvmStumpLearner(Learner):
         parts = r.clip(min=0), (-r).clip(min=0), np.abs(r) if seen.hessian is None else seen.hessian, self._weights
         *sums, weights = (np.bincount(sides, part, n_leaves) for part in parts)
         l2, smoothing = settings.l2 * seen.unit, settings.smoothing * seen.total
-        values = np.array([value_of_leaf(settings.leaf_rule, *of_leaf, l2, smoothing) for of_leaf in zip(*sums)])
+        values = np.array([value_of_leaf(settings.leaf_rule, *(*of_leaf, l2, smoothing)) for of_leaf in zip(*sums)])
         leaves = np.array(list(zip(range(n_leaves), weights / weights.sum(), np.bincount(sides, None, n_leaves))), LEAF)
         return Hypothesis(Tree(np.array(splits, SPLIT), leaves, values[:, None]), values[sides], gains)
