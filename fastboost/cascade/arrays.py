@@ -1,4 +1,4 @@
-"""A cascade as plain arrays, and the checks that stand between a file and the kernels."""
+"""An OpenCV-style cascade as plain arrays, and the checks that stand between a file and the kernels."""
 
 import dataclasses
 
@@ -24,6 +24,7 @@ def check_window(window: tuple[int, int]) -> tuple[int, int]:
 
 
 def _field(dtype: type, *shape: int) -> NDArray:
+    """An array field, with the type and the shape of each of its rows."""
     return dataclasses.field(metadata={"dtype": dtype, "shape": shape})
 
 
@@ -52,11 +53,14 @@ class CascadeArrays:
     stage_thresholds: NDArray = _field(np.float32)
 
     def __post_init__(self) -> None:
-        for field in dataclasses.fields(self)[2:]:
+        for field in dataclasses.fields(self):
+            if not field.metadata:
+                continue
             given = np.asarray(getattr(self, field.name))
             with np.errstate(all="ignore"):
                 array = given.astype(field.metadata["dtype"]).reshape(-1, *field.metadata["shape"])
-            if not (np.isfinite(array).all() if array.dtype.kind == "f" else (array.ravel() == given.ravel()).all()):
+            is_sound = np.isfinite(array) if array.dtype.kind == "f" else array.ravel() == given.ravel()
+            if not is_sound.all():
                 raise ValueError(f"a number among its {field.name.replace('_', ' ')} is not finite, whole or in range")
             # Backed by bytes, an array cannot be made writeable again.
             object.__setattr__(self, field.name, np.frombuffer(array.tobytes(), array.dtype).reshape(array.shape))
@@ -66,8 +70,9 @@ class CascadeArrays:
 
     @classmethod
     def empty(cls, window: tuple[int, int], is_lbp: bool) -> "CascadeArrays":
-        names = [field.name for field in dataclasses.fields(cls)[2:]]
-        return cls(window, is_lbp, **{name: np.zeros(int(name.endswith("starts"))) for name in names})
+        """A cascade with no stages, which accepts every window."""
+        arrays = {field.name: np.zeros(0) for field in dataclasses.fields(cls) if field.metadata}
+        return cls(window, is_lbp, **arrays | {"tree_starts": np.zeros(1), "stage_starts": np.zeros(1)})
 
     def __reduce__(self) -> tuple:
         return type(self), tuple(getattr(self, field.name) for field in dataclasses.fields(self))
@@ -94,6 +99,7 @@ class CascadeArrays:
 
     def _check_features(self) -> None:
         x, y, w, h = self.rectangles.astype(np.int64).transpose(2, 0, 1)
+        # An LBP grid is three cells each way. A tilted rectangle reaches h to the left, and w further down.
         cells, tilted = 3 if self.is_lbp else 1, self.tilted[:, None]
         left, right, bottom = x - tilted * h, x + cells * w, y + cells * h + tilted * w
         outside = (np.minimum.reduce([left, y, w, h]) < 0) | (right > self.window[0]) | (bottom > self.window[1])
@@ -105,10 +111,11 @@ class CascadeArrays:
             )
         if self.is_lbp and self.tilted.any():
             raise ValueError("an LBP feature is tilted")
-        if (strange := self.features[(self.features < 0) | (self.features >= len(self.rectangles))]).size:
-            raise ValueError(f"feature index {strange[0]} is out of range: there are {len(self.rectangles)} features")
+        if (unknown := self.features[(self.features < 0) | (self.features >= len(self.rectangles))]).size:
+            raise ValueError(f"feature index {unknown[0]} is out of range: there are {len(self.rectangles)} features")
 
     def _check_trees(self) -> None:
+        """Every node but a root must have one parent, which comes before it. Then every walk ends at a leaf."""
         sizes = np.diff(self.tree_starts)
         first, size = self.tree_starts[:-1].repeat(sizes)[:, None], sizes.repeat(sizes)[:, None]
         place, is_node = np.arange(len(first))[:, None] - first, self.children >= 0

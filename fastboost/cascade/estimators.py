@@ -14,7 +14,7 @@ from fastboost.base.estimator import Estimator
 from fastboost.base.parameters import JOBS, NONE, SEED, Seed, check_parameters, generator, integer, one_of
 from fastboost.cascade import images, pyramid
 from fastboost.cascade.arrays import STAGE_SLACK, CascadeArrays, check_window
-from fastboost.cascade.pools import Catalogue, Pool
+from fastboost.cascade.features import FeatureSpace, Pool
 from fastboost.cascade.stage import Stage, StageParameters
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
@@ -145,9 +145,9 @@ class HaarFeatures(Estimator):
         """Choose the features: all of the pool, or `n_features` at random."""
         check_parameters(self)
         _, height, width = self._patches(X, self.window).shape
-        catalogue = Catalogue(self.features, (width, height))
-        share = min(1, (self.n_features or len(catalogue)) / len(catalogue))
-        self.pool_: Pool = catalogue.sample(share, generator(self.random_state))
+        space = FeatureSpace(self.features, (width, height))
+        share = min(1, (self.n_features or len(space)) / len(space))
+        self.pool_: Pool = space.sample(share, generator(self.random_state))
         self.window_ = width, height
         return self
 

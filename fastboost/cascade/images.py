@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastboost._core.cascade.pixels import to_grey
 from fastboost._optional import require
 
+# Within these limits, the kernels' coordinates and offsets fit their integer types.
 MAX_SIDE = 2**17
 MAX_PIXELS = 2**31
 
@@ -26,7 +27,8 @@ def open_image(path: str | os.PathLike, draft: bool = False) -> Any:
                 image.draft("L", (1, 1))
             image.load()
             return None if draft and image.mode != "F" else as_seen(image)
-    except (OSError, ValueError, TypeError, SyntaxError, pillow.DecompressionBombError) as error:  # Pillow raises all
+    # Pillow's decoders raise each of these for a broken file.
+    except (OSError, ValueError, TypeError, SyntaxError, pillow.DecompressionBombError) as error:
         raise ValueError(f"{path} cannot be read as an image: {error}") from None
 
 
@@ -39,6 +41,7 @@ def as_seen(image: Any) -> Any:
         raise TypeError("the image holds floats; scale it to 0..255 and convert it to mode 'L'")
     if image.mode.startswith("I"):
         deep = np.asarray(image)
+        # Since 65535 is 255 * 257, this is the nearest 8-bit level.
         shallow = ((np.clip(deep, 0, 65535).astype(np.uint32) + 128) // 257).astype(np.uint8)
         return Image.fromarray(np.where(deep == image.info.get("transparency", -1), np.uint8(255), shallow))
     if image.has_transparency_data:
@@ -48,13 +51,12 @@ def as_seen(image: Any) -> Any:
 
 def check_bytes(array: NDArray, name: str) -> None:
     if array.dtype != np.uint8:
-        advice = "(np.clip(image, 0, 1) * 255).round().astype(np.uint8) if it runs from 0 to 1, or " * (
-            array.dtype.kind == "f"
-        )
-        advice += "(image >> 8).astype(np.uint8) if it has 16 bits, or " * (array.dtype.kind in "iu")
-        raise TypeError(
-            f"{name} must be uint8, not {array.dtype}; use {advice}image.astype(np.uint8) if it runs to 255"
-        )
+        advice = "image.astype(np.uint8) if it runs to 255"
+        if array.dtype.kind == "f":
+            advice = f"(np.clip(image, 0, 1) * 255).round().astype(np.uint8) if it runs from 0 to 1, or {advice}"
+        elif array.dtype.kind in "iu":
+            advice = f"(image >> 8).astype(np.uint8) if it has 16 bits, or {advice}"
+        raise TypeError(f"{name} must be uint8, not {array.dtype}; use {advice}")
 
 
 def grey(image: Any, channel_order: str = "rgb") -> NDArray:

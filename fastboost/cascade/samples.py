@@ -13,11 +13,17 @@ from fastboost._optional import require
 from fastboost.cascade import images
 
 IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
-DEFAULT_WINDOW = (24, 24)
+DEFAULT_WINDOW = (24, 24)  # as in opencv_traincascade
+VEC_HEADER_BYTES = 12  # A .vec file starts with a 32-bit count, a 32-bit area and two unused 16-bit numbers.
+# Jitter imitates the misalignment between an object and the nearest scanned window.
+MAX_TURN = 0.1  # in radians, which is about 6 degrees
+MAX_ZOOM = MAX_SHIFT = 0.04  # as shares of the patch's size
+JITTER_BATCH = 256  # Patches are warped this many at a time, since the coordinates take far more memory than they do.
+MAX_READ_AHEAD = 8  # Images decoded ahead of their use lie outside the memory budget, so they must be few.
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str]]:
-    """Each line that is not blank or a comment, after its place for messages."""
+    """Each line that is not blank or a comment, with its file and line number for messages."""
     try:
         text = path.read_text("utf-8-sig")
     except UnicodeDecodeError:
@@ -28,6 +34,7 @@ def _lines(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def _locate(name: str, folders: list[Path], place: str) -> Path:
+    """The file that a list names. The name may be in quotes, or have the backslashes of Windows."""
     for spelling in (name, name.strip('"').replace("\\", "/")):
         for folder in folders:
             if os.path.isfile(folder / spelling):
@@ -56,10 +63,15 @@ def _resized(patch: NDArray, window: tuple[int, int]) -> NDArray:
 
 
 def read_vec(path: Path, window: tuple[int, int] | None) -> NDArray:
-    """The header's count is often wrong, so the file's size gives it. Its sides are not stored: square is the guess."""
+    """The patches of an opencv_createsamples file.
+
+    Its header's count is often wrong, so the file's size gives that. It stores the patches' area but not their sides,
+    so without a `window` they are taken to be square.
+    """
     content = path.read_bytes()
     area = int.from_bytes(content[4:8], "little", signed=True)
-    if len(content) <= 12 or area < 1 or (len(content) - 12) % (1 + 2 * area):
+    n_bytes = len(content) - VEC_HEADER_BYTES
+    if n_bytes <= 0 or area < 1 or n_bytes % (1 + 2 * area):  # A sample is a spare byte, then 16-bit pixels.
         raise ValueError(f"{path} is not a whole .vec file")
     width, height = window or (round(area**0.5),) * 2
     if width * height != area:
@@ -67,14 +79,17 @@ def read_vec(path: Path, window: tuple[int, int] | None) -> NDArray:
             f"{path} holds samples of {area} pixels, but a {width}x{height} window has {width * height}; "
             "give the width and height that the file was made with"
         )
-    pixels = np.frombuffer(content, [("gap", "u1"), ("pixels", "<i2", (height, width))], offset=12)["pixels"]
+    sample = np.dtype([("spare", "u1"), ("pixels", "<i2", (height, width))])
+    pixels = np.frombuffer(content, sample, offset=VEC_HEADER_BYTES)["pixels"]
     if pixels.min() < 0 or pixels.max() > 255:
         raise ValueError(f"{path} is not a .vec file: it holds values outside 0..255")
     return pixels.astype(np.uint8)
 
 
 def _annotated(path: Path, window: tuple[int, int]) -> Iterator[NDArray]:
+    """The crops of an annotation list, whose lines are `path count x y width height ...`."""
     for place, line in _lines(path):
+        # A path may hold spaces, so the numbers are counted from the end of the line.
         words = line.split()
         n_numbers = next((n for n, word in enumerate(reversed(words)) if not word.removeprefix("-").isdecimal()), 0)
         count, *numbers = map(int, words[len(words) - n_numbers :] or ["-1"])
@@ -83,7 +98,7 @@ def _annotated(path: Path, window: tuple[int, int]) -> Iterator[NDArray]:
                 f"{place}: expected a path, a count, and that many times 'x y width height'; got {line[:80]!r}"
             )
         image = read_grey(_locate(line.rsplit(maxsplit=n_numbers)[0], [path.parent, Path()], place))
-        for x, y, w, h in zip(*[iter(numbers)] * 4):
+        for x, y, w, h in (numbers[first : first + 4] for first in range(0, len(numbers), 4)):
             if min(x, y, w - 1, h - 1) < 0 or x + w > image.shape[1] or y + h > image.shape[0]:
                 raise ValueError(
                     f"{place}: the box {x} {y} {w} {h} is not inside the {image.shape[1]}x{image.shape[0]} image"
@@ -114,22 +129,40 @@ def read_positives(source: Any, window: tuple[int, int] | None) -> NDArray:
     return np.array([_resized(patch, window or DEFAULT_WINDOW) for patch in patches])
 
 
-def jittered(patches: NDArray, generator: np.random.Generator) -> NDArray:
-    """A copy of each patch, turned by up to 6 degrees, and scaled and moved by up to 4% of its size."""
+def _bilinear(patches: NDArray, x: NDArray, y: NDArray) -> NDArray:
+    """Each patch's grey levels at its own points. A point outside the patch takes the nearest edge."""
     _, height, width = patches.shape
+    # A point stays just short of the last pixel, so that it always has one to its right and one below.
+    left, to_right = np.divmod(np.clip(x, 0, width - 1.001), 1)
+    top, to_below = np.divmod(np.clip(y, 0, height - 1.001), 1)
+    left, top, patch = left.astype(int), top.astype(int), np.arange(len(patches))[:, None, None]
+    upper, lower = (
+        patches[patch, row, left] * (1 - to_right) + patches[patch, row, left + 1] * to_right for row in (top, top + 1)
+    )
+    return np.rint(upper * (1 - to_below) + lower * to_below)
+
+
+def jittered(patches: NDArray, generator: np.random.Generator) -> NDArray:
+    """A copy of each patch, a little turned, scaled and moved at random."""
+    _, height, width = patches.shape
+    # A point is the complex number x + iy, so one multiplication both turns and scales it about the centre.
     centre = complex(width - 1, height - 1) / 2
-    grid, copies = np.arange(width) + 1j * np.arange(height)[:, None] - centre, np.empty_like(patches)
-    for first in range(0, len(patches), 256):
-        part = patches[first : first + 256]
-        turn, zoom, across, down = generator.uniform(-1, 1, (4, len(part), 1, 1))
-        points = grid * np.exp(0.04 * zoom + 0.1j * turn) + centre + 0.04 * (across * width + 1j * down * height)
-        (x, right), (y, below) = (
-            np.divmod(np.clip(v, 0, side - 1.001), 1) for v, side in ((points.real, width), (points.imag, height))
-        )
-        x, y, i = x.astype(int), y.astype(int), np.arange(len(part))[:, None, None]
-        upper, lower = (part[i, row, x] * (1 - right) + part[i, row, x + 1] * right for row in (y, y + 1))
-        copies[first : first + 256] = np.rint(upper * (1 - below) + lower * below)
+    grid = np.arange(width) + 1j * np.arange(height)[:, None] - centre
+    copies = np.empty_like(patches)
+    for first in range(0, len(patches), JITTER_BATCH):
+        batch = patches[first : first + JITTER_BATCH]
+        turn, zoom, across, down = generator.uniform(-1, 1, (4, len(batch), 1, 1))
+        shift = MAX_SHIFT * (across * width + 1j * down * height)
+        points = grid * np.exp(MAX_ZOOM * zoom + 1j * MAX_TURN * turn) + centre + shift
+        copies[first : first + JITTER_BATCH] = _bilinear(batch, points.real, points.imag)
     return copies
+
+
+def augmented(patches: NDArray, mirror: bool, n_jittered: int, generator: np.random.Generator) -> NDArray:
+    """The patches, their mirror images if wanted, and `n_jittered` jittered copies of all those."""
+    if mirror:
+        patches = np.concatenate([patches, patches[:, :, ::-1]])
+    return np.concatenate([patches, *(jittered(patches, generator) for _ in range(n_jittered))])
 
 
 class Backgrounds:
@@ -154,18 +187,20 @@ class Backgrounds:
         if not self.items:
             raise ValueError("there are no backgrounds")
         parallel_map(lambda item: isinstance(item, Path) and images.open_image(item, draft=True), self.items, n_threads)
-        self._room, self._n_threads = max_bytes, n_threads
-        self._kept: dict[int, NDArray] = {}
+        self._free_bytes, self._n_threads = max_bytes, n_threads
+        self._cache: dict[int, NDArray] = {}
 
     def images(self, indices: list[int]) -> Iterator[NDArray]:
-        """Decoded a few ahead, on all threads."""
-        for first in range(0, len(indices), size := min(2 * self._n_threads, 8)):
+        """The images with these numbers, in grey. They are decoded a few ahead, on all threads."""
+        size = min(2 * self._n_threads, MAX_READ_AHEAD)
+        for first in range(0, len(indices), size):
             some = indices[first : first + size]
             for index, image in zip(some, parallel_map(self._decoded, some, self._n_threads)):
-                if isinstance(self.items[index], Path) and index not in self._kept and image.nbytes <= self._room:
-                    self._kept[index], self._room = image, self._room - image.nbytes
+                is_new = isinstance(self.items[index], Path) and index not in self._cache
+                if is_new and image.nbytes <= self._free_bytes:
+                    self._cache[index], self._free_bytes = image, self._free_bytes - image.nbytes
                 yield image
 
     def _decoded(self, index: int) -> NDArray:
-        item = self._kept.get(index, self.items[index])
+        item = self._cache.get(index, self.items[index])
         return read_grey(item) if isinstance(item, Path) else item

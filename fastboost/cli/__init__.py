@@ -10,7 +10,7 @@ from fastboost.cli import detect, train
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    """Returns the exit status: 0, 1 if some image failed, or 2 if nothing could be done."""
+    """Run a command, and return its exit status: 0, or 1 if some image failed, or 2 if nothing could be done."""
     parser = argparse.ArgumentParser(prog="fastboost", description="Boosted cascade detectors.")
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
@@ -19,11 +19,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     try:
         return options.run(options)
-    except BrokenPipeError:  # the reader, such as `head`, has had enough
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would fail again when it flushes the pipe at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (OSError, ValueError, ImportError) as error:
         print(f"fastboost: {error}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
-        return 130
+        return 130  # Shells report Ctrl-C as 128 plus the number of SIGINT.

@@ -33,10 +33,10 @@ def add_command(commands: Any) -> None:
 
 
 def _draw(image: Any, boxes: list[list[int]], folder: Path, stem: str) -> str:
-    """Saves under a name that is still free, so that nothing is overwritten."""
+    """Save the image with its boxes, under a name that is still free, and return its path."""
     image = image.convert("RGB")
     pen = require("PIL.ImageDraw", "Drawing", "pillow").Draw(image)
-    for x, y, width, height in boxes:
+    for x, y, width, height in boxes:  # A large box gets a thicker line, to show when the picture is shrunk.
         pen.rectangle([x, y, x + width - 1, y + height - 1], outline="lime", width=max(2, width // 40))
     path, number = folder / f"{stem}.boxes.png", 1
     while path.exists():
@@ -48,7 +48,8 @@ def _draw(image: Any, boxes: list[list[int]], folder: Path, stem: str) -> str:
 
 def _detect(options: argparse.Namespace) -> int:
     cascade, status = Cascade.from_opencv(options.cascade), 0
-    pyramid.scales(cascade.window, (0, 0), options.scale_factor, options.min_size, options.max_size)  # checks them once
+    # This checks the options, so that a bad one is reported once and not for every image.
+    pyramid.scales(cascade.window, (0, 0), options.scale_factor, options.min_size, options.max_size)
     if options.draw:
         options.draw.mkdir(parents=True, exist_ok=True)
     for path in options.images:

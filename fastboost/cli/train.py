@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from fastboost.cascade import train_cascade
+from fastboost.cascade.samples import DEFAULT_WINDOW
 
 BOOSTERS = {"GAB": "gentle", "RAB": "real", "DAB": "discrete", "LB": "logit"}
 MODES = {"BASIC": "haar", "CORE": "haar_core", "ALL": "haar_all"}
-#: Flags that are a parameter of `train_cascade` under another name
+#: The flags that only rename a parameter of `train_cascade`: its name, how to read the value, and the help text
 FLAGS = {
     "-numPos": ("n_positives", int, "positives in each stage (default: all, up to 10000)"),
     "-numNeg": ("n_negatives", int, "negatives in each stage (default: half the positives, and at least 1000)"),
@@ -20,6 +21,7 @@ FLAGS = {
     "-maxDepth": ("max_depth", int, "default: 1, for stumps"),
     "-maxWeakCount": ("max_weak_count", int, "trees in a stage (default: 100)"),
     "-weightTrimRate": ("weight_trim_rate", float, "default: 1, no trimming, which is fastest here"),
+    # OpenCV turns this one off with -1, and we with 0.
     "-acceptanceRatioBreakValue": ("min_acceptance_rate", lambda text: max(float(text), 0), "stop below this rate"),
     "-numThreads": ("n_jobs", int, "default: all cores"),
     "-featureShare": ("feature_share", float, "the random share of the pool for each stage (default: 1)"),
@@ -30,6 +32,7 @@ FLAGS = {
 
 
 def add_command(commands: Any) -> None:
+    # OpenCV's -h is the window's height, so argparse must not claim it for help.
     parser = commands.add_parser("train-cascade", help="train a detector", add_help=False, allow_abbrev=False)
     parser.add_argument("--help", action="help", help="show this message")
     parser.add_argument("-data", required=True, metavar="FOLDER", help="gets cascade.xml; a run in it is resumed")
@@ -57,6 +60,13 @@ def add_command(commands: Any) -> None:
     parser.set_defaults(run=_train)
 
 
+def _window(width: int | None, height: int | None) -> tuple[int, int] | None:
+    """With neither side given, the positives decide. With one, the other has OpenCV's default."""
+    if width is None and height is None:
+        return None
+    return DEFAULT_WINDOW[0] if width is None else width, DEFAULT_WINDOW[1] if height is None else height
+
+
 def _train(options: argparse.Namespace) -> int:
     given = {name: getattr(options, name) for name, *_ in FLAGS.values() if getattr(options, name) is not None}
     with warnings.catch_warnings():
@@ -65,9 +75,7 @@ def _train(options: argparse.Namespace) -> int:
             options.vec,
             options.bg,
             "lbp" if options.featureType == "LBP" else MODES[options.mode],
-            window=None
-            if options.w is options.h is None
-            else tuple(24 if side is None else side for side in (options.w, options.h)),
+            window=_window(options.w, options.h),
             booster=BOOSTERS[options.bt],
             memory_mb=options.precalcValBufSize + options.precalcIdxBufSize,
             mirror=options.mirror,

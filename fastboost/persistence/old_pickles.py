@@ -10,6 +10,7 @@ from typing import Any
 
 #: By old module and name: the module and the name today
 MOVED = {
+    "fastboost.cascade.pools": {"Pool": "cascade.features.Pool"},
     "fastboost.links": {"Link": "model.links.Link"},
     "fastboost.foreign": {"ForeignModel": "model.external.ExternalModel", "Member": "model.external.Member"},
     "fastboost.learners.foreign": {

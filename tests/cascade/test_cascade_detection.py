@@ -16,8 +16,8 @@ from PIL import Image
 
 import fastboost as fb
 from fastboost.cascade import Cascade, CascadeClassifier, Detections
-from fastboost.cascade.detector import group
 from fastboost.cascade.images import grey
+from fastboost.cascade.suppression import group
 
 
 def first_stages(cascade, n):

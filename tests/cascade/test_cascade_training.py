@@ -25,9 +25,10 @@ from fastboost.cascade import (
     samples,
     train_cascade,
 )
+from fastboost.cascade.arrays import CascadeArrays
 from fastboost.cascade.checkpoint import Checkpoint
+from fastboost.cascade.features import FeatureSpace
 from fastboost.cascade.mining import Miner
-from fastboost.cascade.pools import Catalogue
 from fastboost.cli import main
 from fastboost.learners.base import LearnerSettings
 from fastboost.learners.sampling import Sampler
@@ -73,8 +74,8 @@ def slow_features(patch, pool):
     ("name", "size"), [("haar", 162_336), ("haar_core", 210_400), ("haar_all", 261_600), ("lbp", 8464)]
 )
 def test_pools_have_opencvs_sizes_and_the_features_match_pixel_sums(name, size):
-    assert len(Catalogue(name, (24, 24))) == size
-    pool = Catalogue(name, (12, 14)).sample(0.04, np.random.default_rng(0))
+    assert len(FeatureSpace(name, (24, 24))) == size
+    pool = FeatureSpace(name, (12, 14)).sample(0.04, np.random.default_rng(0))
     values = np.empty((9, len(pool.tilted)), np.float32)
     PatchFeatures(FACES[:9], pool).fill(values)
     np.testing.assert_allclose(values, [list(slow_features(face, pool)) for face in FACES[:9]], atol=1e-6)
@@ -84,7 +85,7 @@ def test_pools_have_opencvs_sizes_and_the_features_match_pixel_sums(name, size):
 @pytest.mark.parametrize("n_kept", [0, 1000])
 def test_the_search_on_computed_columns_equals_brute_force(criterion, n_kept):
     rng = np.random.default_rng(n_kept)
-    patches, pool = FACES[rng.integers(0, 100, 70)], Catalogue("haar_all", (12, 14)).sample(0.002, rng)
+    patches, pool = FACES[rng.integers(0, 100, 70)], FeatureSpace("haar_all", (12, 14)).sample(0.002, rng)
     values, features = np.empty((70, len(pool.tilted)), np.float32), PatchFeatures(patches, pool)
     features.fill(values)
     learner = StumpLearner(
@@ -163,9 +164,12 @@ def test_asking_for_every_positive_trains_on_the_survivors():
 
 def test_mining_takes_no_window_twice_and_says_when_they_run_out():
     background = np.random.default_rng(0).integers(0, 256, (30, 66), np.uint8)
-    start, source = Checkpoint.start((24, 24), False, 0), samples.Backgrounds([background], 1e6, 1)
-    first = Miner(start.cascade, source, start.used, 1.0, np.random.default_rng(0), 2).mine(100, 1e9, int)
-    rest = Miner(start.cascade, source, first.places, 1.0, np.random.default_rng(0), 2).mine(2000, 1e9, int)
+    start, source = (
+        Checkpoint.start(Cascade(CascadeArrays.empty((24, 24), False)), 0),
+        samples.Backgrounds([background], 1e6, 1),
+    )
+    first = Miner(start.detector, source, start.used, 1.0, np.random.default_rng(0), 2).mine(100, 1e9, int)
+    rest = Miner(start.detector, source, first.places, 1.0, np.random.default_rng(0), 2).mine(2000, 1e9, int)
     patches = np.concatenate([first.patches, rest.patches])
     assert (first.shortfall, rest.shortfall) == (None, "out_of_negatives")
     assert (
@@ -177,9 +181,9 @@ def test_mining_takes_no_window_twice_and_says_when_they_run_out():
 
 def test_mined_windows_pass_the_cascade_and_mining_has_a_budget():
     cascade, source = train(FACES, BACKGROUNDS), samples.Backgrounds(BACKGROUNDS, 1e6, 1)
-    haul = Miner(cascade, source, np.empty((0, 4)), 0.01, np.random.default_rng(5), 2).mine(10**6, 1e5, int)
-    assert haul.shortfall == "mining_budget"
-    assert set(cascade.score_patches(haul.patches).stages) == {3}
+    mined = Miner(cascade, source, np.empty((0, 4)), 0.01, np.random.default_rng(5), 2).mine(10**6, 1e5, int)
+    assert mined.shortfall == "mining_budget"
+    assert set(cascade.score_patches(mined.patches).stages) == {3}
 
 
 @pytest.fixture

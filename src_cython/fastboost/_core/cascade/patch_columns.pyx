@@ -57,7 +57,7 @@ cdef class PatchFeatures:
     cdef const uint8_t[::1] tilted
 
     def __init__(self, const uint8_t[:, :, ::1] patches, pool):
-        """`pool` is a `fastboost.cascade.pools.Pool` for the patches' size."""
+        """`pool` is a `fastboost.cascade.features.Pool` for the patches' size."""
         cdef Py_ssize_t i, height = patches.shape[1], width = patches.shape[2]
         self.rectangles, self.weights, self.tilted = pool.rectangles, pool.weights, pool.tilted.view(np.uint8)
         self.n_patches, self.n_features, self.is_lbp = patches.shape[0], len(pool.tilted), pool.is_lbp
