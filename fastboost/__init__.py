@@ -3,29 +3,24 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from fastboost import costs, optimizers
+from fastboost import _old_pickles, costs, optimizers
 from fastboost._core import VECTOR_PATH
 from fastboost._threads import join_threadpoolctl, thread_count
-from fastboost.bagging.classifiers import BaggingClassifier, RandomForestClassifier
-from fastboost.boosting.anyboost import (
-    AdaBoostClassifier,
-    AnyBoostClassifier,
+from fastboost.bagging.bagging import BaggingClassifier
+from fastboost.bagging.forest import RandomForestClassifier
+from fastboost.boosting.classifiers.adaboost import AdaBoostClassifier, RUSBoostClassifier
+from fastboost.boosting.classifiers.anyboost import AnyBoostClassifier
+from fastboost.boosting.classifiers.brownboost import BrownBoostClassifier, RobustBoostClassifier
+from fastboost.boosting.classifiers.lpboost import LPBoostClassifier, TotalBoostClassifier
+from fastboost.boosting.classifiers.presets import (
     CGBoostClassifier,
     GentleBoostClassifier,
     LogitBoostClassifier,
     MadaBoostClassifier,
     RealAdaBoostClassifier,
 )
-from fastboost.boosting.variants import (
-    ArcX4Classifier,
-    BrownBoostClassifier,
-    DoomIIClassifier,
-    LPBoostClassifier,
-    RobustBoostClassifier,
-    RUSBoostClassifier,
-    TotalBoostClassifier,
-)
-from fastboost.persistence import old_pickles
+from fastboost.boosting.classifiers.voting import ArcX4Classifier, DoomIIClassifier
+from fastboost.persistence import records as _records
 from fastboost.persistence.saving import load
 from fastboost.trees.classifier import DecisionTreeClassifier
 
@@ -55,7 +50,8 @@ __all__ = [
     "thread_count",
 ]
 join_threadpoolctl(__version__)
-old_pickles.install()
+_old_pickles.install()
+_records.deferred.append(lambda: importlib.import_module("fastboost.cascade"))
 
 if TYPE_CHECKING:
     from fastboost import cascade, diagnostics, export, plots  # noqa: F401

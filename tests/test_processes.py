@@ -28,7 +28,7 @@ LAYERS = [
     "learners",
     "boosting bagging",
     "cascade diagnostics",
-    "__init__ __version__ cli __main__ plots export dask",
+    "__init__ _old_pickles __version__ cli __main__ plots export dask",
 ]
 
 

@@ -11,7 +11,7 @@ from fastboost._core.common.bootstrap import WeightedDraws, add_draws
 from fastboost._support import cached, insist
 from fastboost.data.matrices import is_sparse
 from fastboost.data.schema import MAX_ROWS, Schema
-from fastboost.persistence.values import fields_of, stored
+from fastboost.persistence.records import fields_of, stored, stored_as
 
 
 @stored
@@ -47,6 +47,7 @@ MOST_DRAWN_WEIGHT = 1000
 def fingerprint(schema: Schema, features: Any) -> tuple[int, int]:
     """Checksums of some rows spread over a matrix: of its plain features, and of those that encodings gave."""
     n_rows, n_features = features.shape
+    # From 32 to 1,024 rows, and about 2^18 cells, so that this costs little beside a fit.
     sample = features[:: n_rows // min(max(2**18 // n_features, 32), 1024) + 1]
     sample = np.asarray(sample.toarray() if is_sparse(sample) else sample, np.float64)
     sample = np.where(np.isnan(sample), np.nan, sample + 0.0)  # one pattern of bits for NaN, and one for 0
@@ -62,7 +63,7 @@ class Bag(NamedTuple):
     generator: np.random.Generator  # for the member's own choices
 
 
-@stored
+@stored_as("Sampling")
 @dataclasses.dataclass(frozen=True, eq=False)
 class Bags:
     """How one call of `fit` drew. The pool is the rows that have weight; `strata` split it, in order."""
@@ -85,6 +86,10 @@ class Bags:
         return isinstance(other, Bags) and all(
             np.array_equal(one, fields_of(other)[name]) for name, one in fields_of(self).items()
         )
+
+    def has_rows_of(self, other: "Bags") -> bool:
+        """Whether both were drawn from the same rows, in the same order."""
+        return (self.n_rows, self.fingerprint) == (other.n_rows, other.fingerprint)
 
     def __getstate__(self) -> dict[str, Any]:
         return fields_of(self)

@@ -1,7 +1,6 @@
-"""What bagging and random forests share."""
+"""Bagging, whatever it predicts: drawing each member's rows, fitting the members side by side, and averaging them."""
 
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any, Self
 
 import numpy as np
@@ -10,114 +9,117 @@ from numpy.typing import NDArray
 from fastboost._core.common.thread_pool import parallel_map
 from fastboost._optional import progress
 from fastboost._support import insist
-from fastboost._threads import thread_count
-from fastboost.bagging import assessment
-from fastboost.bagging.bags import Bag, Bags, Draw, fingerprint
-from fastboost.base.parameters import (
-    BOOLEAN,
-    NONE,
-    POSITIVE,
-    Rule,
-    integer,
-    is_integer,
-    one_of,
-)
+from fastboost.bagging.bags import Bags, Draw, fingerprint
+from fastboost.bagging.members import MemberFitter
+from fastboost.base.parameters import BOOLEAN, NONE, POSITIVE, Rule, integer, is_integer
+from fastboost.base.state import Saved, SavedAs
+from fastboost.base.supervised import SupervisedEstimator
 from fastboost.data.dataset import Dataset
-from fastboost.data.encoding import encode_categories
-from fastboost.model.ensemble import Model, Term
-from fastboost.model.external import ExternalModel, Member, fit_clone, takes_weights
+from fastboost.learners.base_learner import External, Trees
+from fastboost.model.ensemble import Ensemble, Model, Term
 from fastboost.model.links import Link
-from fastboost.trees.classifier import Members
-from fastboost.trees.growing import BinnedData, Reusable, among_all_classes, scaled, with_frequencies
-from fastboost.trees.limits import TreeParameters
+from fastboost.trees.growing import scaled
 
 
-def _by_member(draws: list[tuple[Any, int]]) -> list[Bags]:
-    insist(all(bags for bags, _ in draws), "its members drew their rows on Dask, so the bags are not known")
-    return [bags for bags, n_members in draws for _ in range(n_members)]
+def bags_by_member(samplings: Sequence[tuple[Bags | None, int]]) -> list[Bags | None]:
+    return [bags for bags, n_members in samplings for _ in range(n_members)]
 
 
-class BaggedClassifier(Members):
-    """A subclass says what its members are, and which features they get. docs/trees.md describes the parameters."""
+class BaseBagging(SupervisedEstimator):
+    """A public class supplies `_base_learner`, and its task `_member_fitter` and `_out_of_bag`."""
 
     n_estimators: Annotated[int, integer(1)]
     max_samples: Annotated[float | None, NONE, POSITIVE]
     bootstrap: Annotated[bool, BOOLEAN]
-    balanced_bootstrap: Annotated[bool, BOOLEAN]
-    voting: Annotated[str, one_of("soft", "hard")]
+    balanced_bootstrap: Annotated[bool, BOOLEAN] = False
     oob_score: Annotated[bool | Callable, BOOLEAN, Rule("a function of (y, predicted)", callable)]
     warm_start: Annotated[bool, BOOLEAN]
     verbose: Annotated[int, BOOLEAN, integer(0)]
 
-    def _class_weight(self) -> Any:
-        class_weight = super()._class_weight()
-        # Drawn by balanced weights, every bag is balanced.
-        return "balanced" if isinstance(class_weight, str) and class_weight == "balanced_subsample" else class_weight
+    oob_score_: Saved[float]
+    #: For each call of `fit`: how it drew its bags, or None if the workers of a cluster did, and its number of members
+    _draws: Annotated[list[tuple[Bags | None, int]], SavedAs("samplings")]
+
+    def _base_learner(self) -> Trees | External:
+        raise NotImplementedError
+
+    def _member_fitter(self, data: Dataset, bags: Bags, n_members: int) -> MemberFitter:
+        raise NotImplementedError
+
+    def _out_of_bag(
+        self, model: Ensemble, bags: list[Bags | None], whole: Dataset, warn: Callable[[str], None]
+    ) -> dict[str, Any]:
+        """The fitted attributes that `oob_score` asks for. A member with no `bags` is left out."""
+        raise NotImplementedError
 
     def _feature_draw(self, n_features: int) -> Draw:
+        """How a member's features are drawn. By default it gets them all."""
         return Draw(n_features, n_features, False)
 
+    # A fit, in steps that Dask can run on different machines
+
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        whole, (seed, indices) = self._as_features(self._training_data(X, y, sample_weight)), self._plan()
+        whole = self._as_features(self._training_data(X, y, sample_weight))
+        seed, indices = self._plan()
         if not indices:
             self._warn("Warm-start fitting without increasing n_estimators does not fit new trees.")
         return self._assemble(whole, seed, self._fit_members(whole, seed, indices), self._warn)
 
-    @property
-    def _encodes(self) -> bool:
-        """A foreign member gets each category's index instead."""
-        return isinstance(self._base(), TreeParameters)
-
     def _as_features(self, whole: Dataset) -> Dataset:
-        return encode_categories(whole, self._resumes(self.n_estimators)) if self._encodes else whole
+        return self._base_learner().as_features(whole, self._resumes())
 
     def _plan(self) -> tuple[int, range]:
         """The fit's seed, and the numbers of the members that it must add."""
-        resumed = self._resumes(self.n_estimators)
-        if resumed and isinstance(self.model_, Model) != isinstance(self._base(), TreeParameters):
+        resumed = self._resumes()
+        if resumed and not isinstance(self.model_, self._base_learner().model_type):
             raise ValueError("a warm start cannot mix trees with other base estimators; set warm_start=False")
-        return self._fit_seed(resumed), range(self.model_.n_rounds if resumed else 0, self.n_estimators)
+        return self._fit_seed(), range(self.model_.n_rounds if resumed else 0, self.n_estimators)
 
-    def _assemble(self, whole: Dataset, seed: int, fitted: list[Term], warn: Callable[[str], None]) -> Self:
+    def _fit_members(self, whole: Dataset, seed: int, indices: range) -> list[Term]:
+        data = self._pool(whole.without_retired())
+        bags = self._bags_for(data, seed)
+        fitter = self._member_fitter(data, bags, len(indices))
+        with progress(indices.start, indices.stop, bool(self.verbose), "member") as report:
+
+            def fit_one(index: int) -> Term:
+                member = fitter.fit(bags.bag(index))
+                report()
+                return member
+
+            return parallel_map(fit_one, indices, fitter.n_threads, fitter.cancellation)
+
+    def _assemble(self, whole: Dataset, seed: int, members: list[Term], warn: Callable[[str], None]) -> Self:
         """Store new members, after any from before. `whole` has no matrix if each drew its own rows on Dask."""
-        resumed, n_features = self._resumes(self.n_estimators), whole.schema.n_features
-        kind = Model if isinstance(self._base(), TreeParameters) else ExternalModel
-        bags = (
-            None
-            if whole.matrix is None
-            else self._bags_for(self._pool(whole), seed, fingerprint(whole.schema, whole.matrix))
+        bags = None
+        if whole.matrix is not None:
+            bags = self._bags_for(self._pool(whole), seed, fingerprint(whole.schema, whole.matrix))
+        draws, rounds = [(bags, len(members))], [[member] for member in members]
+        if self._resumes():
+            _, *earlier = self.model_.rounds()
+            draws, rounds = self._draws + draws, earlier + rounds
+        model = self._base_learner().model_type.from_rounds(
+            rounds, whole.schema.n_features, self._n_scores(whole), Link("mean", 1 / len(rounds))
         )
-        draws = [*(self._draws if resumed else []), (bags, len(fitted))]
-        rounds = (list(self.model_.rounds())[1:] if resumed else []) + [[term] for term in fitted]
-        model = kind.from_rounds(rounds, n_features, len(whole.classes), Link("mean", 1 / len(rounds)))
-        extras = self._out_of_bag(model, draws, whole, warn) if self.oob_score else {}
+        fitted: dict[str, Any] = {}
+        if self.oob_score and bags:
+            usable = [one if one and one.has_rows_of(bags) else None for one in bags_by_member(draws)]
+            if not all(usable):
+                warn(f"{usable.count(None)} members were fitted on other rows, so the OOB scores leave them out")
+            fitted = self._out_of_bag(model, usable, whole, warn)
         if isinstance(model, Model):
-            extras |= self._importances(whole.schema, model, rounds, np.ones(len(rounds)), resumed)
-        return self._store(whole, model_=model, _seed=seed, _draws=draws, **extras)
+            fitted["_gains"] = self._feature_gains(whole.schema, model, rounds, np.ones(len(rounds)))
+        return self._store(whole, model_=model, _seed=seed, _draws=draws, **fitted)
+
+    # The bags
 
     def _pool(self, whole: Dataset) -> Dataset:
+        """The rows that may be drawn, with each stratum's together."""
         return whole.by_class() if self.balanced_bootstrap else whole.with_weight()
-
-    @property
-    def _bags(self) -> list[Bags]:
-        return _by_member(self._draws)
-
-    def _check_loaded(self) -> None:
-        super()._check_loaded()
-        if self.__sklearn_is_fitted__():
-            matches = all(
-                n >= 0
-                and (bags is None or (isinstance(bags, Bags) and bags.features.population == self.n_features_in_))
-                for bags, n in self._draws
-            )
-            insist(
-                matches and sum(n for _, n in self._draws) == self.model_.n_rounds, "its bags do not match its trees"
-            )
 
     def _bags_for(self, data: Dataset, seed: int, checksums: tuple[int, int] | None = None) -> Bags:
         sizes = [len(data.rows)]
         if self.balanced_bootstrap:
-            sizes = [int(count) for count in np.bincount(data.labels) if count]
+            sizes = [int(count) for count in np.bincount(data.strata) if count]
         n_rows, size = data.matrix.shape[0], self._bag_size(sizes)
         pool = data.rows if self.balanced_bootstrap or len(data.rows) < n_rows else None
         strata = tuple(Draw(population, size, bool(self.bootstrap)) for population in sizes)
@@ -139,114 +141,40 @@ class BaggedClassifier(Members):
             )
         return size
 
-    def _fit_members(self, whole: Dataset, seed: int, indices: range) -> list[Term]:
-        base, data = self._base(), self._pool(whole.without_retired())
-        bags = self._bags_for(data, seed)
-        n_threads, cancellation = thread_count(self.n_jobs), None
-        if isinstance(base, TreeParameters):
-            present = np.flatnonzero(data.class_sizes())
-            data = data.of_classes(present)._replace(weights=bags.weights)
-            limits = base._limits_for(data, bags.features.size)
-            binned = BinnedData(data, limits, n_threads, features_vary=not bags.features.takes_all)
-            n_threads = n_threads if limits.is_worth_a_thread(len(data.rows)) else 1
-            growers = Reusable(lambda: binned.class_grower(n_threads if len(indices) == 1 else 1))
-            fit, cancellation = (
-                functools.partial(self._grow, binned, growers, present, len(whole.classes)),
-                binned.cancellation,
-            )
-        else:
-            fit = functools.partial(self._fit_external, base, data)
-        with progress(indices.start, indices.stop, bool(self.verbose), "member") as report:
-
-            def fit_one(index: int) -> Term:
-                result = fit(bags.bag(index))
-                report()
-                return result
-
-            return parallel_map(fit_one, indices, n_threads, cancellation)
-
-    def _grow(self, binned: BinnedData, growers: Reusable, present: NDArray, n_classes: int, bag: Bag) -> Term:
-        weights, schema, seed = bag.weights, binned.data.schema, bag.generator.bit_generator.random_raw() | 1
-        features = np.unique(bag.features) if getattr(self, "bootstrap_features", False) else bag.features
-        if schema.n_features > schema.n_columns:
-            features = np.flatnonzero(np.isin(schema.sources, features)).astype(np.int32)
-        grower = growers.take()
-        grower.take_classes(binned.data.labels, weights)
-        grown = binned.grow(grower, seed, None, weights, features)
-        growers.give_back(grower)
-        tree = with_frequencies(grown.tree, vote=self.voting == "hard")
-        return Term(among_all_classes(tree, present, n_classes), gains=grown.gains)
-
-    def _fit_external(self, base: Any, data: Dataset, bag: Bag) -> Term:
-        if takes_weights(base) or (bag.weights != bag.counts).any():
-            positions = np.flatnonzero(bag.counts)
-            # Without a bootstrap, the member gets the weights in the user's own unit.
-            weights = (bag.weights if self.bootstrap or data.weights is None else data.weights)[positions]
-        else:
-            positions, weights = np.arange(len(data.rows)).repeat(bag.counts), None
-        features = None if np.array_equal(bag.features, np.arange(data.schema.n_features)) else bag.features
-        fitted = fit_clone(base, data, positions, data.labels[positions], weights, bag.generator, features)
-        return Term(Member(fitted, len(data.classes), self.voting == "soft", features))
-
-    def _out_of_bag(self, model: Any, draws: list, whole: Dataset, warn: Callable[[str], None]) -> dict[str, Any]:
-        latest = draws[-1][0]
-        bags = [
-            one if one and (one.n_rows, one.fingerprint) == (latest.n_rows, latest.fingerprint) else None
-            for one, n_members in draws
-            for _ in range(n_members)
-        ]
-        probabilities, errors = assessment.aggregate(model, bags, whole, False, self.n_jobs)
-        is_unknown, score = np.isnan(probabilities[:, 0]), 1 - errors[-1]
-        if not all(bags):
-            warn(f"{bags.count(None)} members were fitted on other rows, so the OOB scores leave them out")
-        if is_unknown.any() and any(bags):
-            warn(
-                f"{is_unknown.sum()} rows of the classes {whole.classes[np.unique(whole.labels[is_unknown])].tolist()} "
-                "were in every bag, so they have no OOB scores; raise n_estimators, or lower max_samples"
-            )
-        known = ~is_unknown if whole.weights is None else ~is_unknown & (whole.weights > 0)
-        if callable(self.oob_score) and known.any():
-            score = self.oob_score(
-                whole.classes[whole.labels[known]], whole.classes[probabilities[known].argmax(axis=1)]
-            )
-        return {"oob_decision_function_": probabilities, "oob_score_": score, "oob_error_curve_": errors}
-
-    def _training_rows(self, X: Any, y: Any) -> tuple[list[Bags | None], Dataset]:
-        """The bags of the members that were fitted on these rows, and the rows as they saw them. y may be None."""
+    def _bags(self) -> list[Bags]:
+        """How each member's bag was drawn."""
         self._check_fitted()
-        matrix, bags = self.schema_.encode(X, type(self).__name__), self._bags
-        n_rows, n_checked = matrix.shape[0], 1 if y is None else 2
-        data = Dataset.labelled(self.schema_, matrix, self.classes_, self.classes_[[0] * n_rows] if y is None else y)
-        if latest := next((one for one in reversed(bags) if one.n_rows == n_rows), None):
-            data = data._replace(weights=latest.row_weights())
-        is_encoded = y is not None and self.schema_.encodings
-        data = encode_categories(data, resumed=True) if is_encoded else data.as_features(self.schema_)
-        found = fingerprint(data.schema, data.matrix)[:n_checked]
-        own = [
-            one if one.n_rows == n_rows and (one.fingerprint or found)[:n_checked] == found else None for one in bags
-        ]
-        if not any(own):
-            raise ValueError(
-                f"no member was fitted on these {n_rows} rows; "
-                "in-bag and out-of-bag estimates need the training rows, in their order"
-            )
-        return own, data
+        known = [bags for bags in bags_by_member(self._draws) if bags]
+        insist(len(known) == len(self), "its members drew their rows on Dask, so the bags are not known")
+        return known
 
-    def in_bag_proba(self, X: Any) -> NDArray:
-        """For the training X: each row's probabilities from the members that saw it. This shows fit, not skill."""
-        bags, data = self._training_rows(X, None)
-        return assessment.aggregate(self.model_, bags, data, True, self.n_jobs)[0]
+    def _check_loaded(self) -> None:
+        super()._check_loaded()
+        if not self.__sklearn_is_fitted__():
+            return
+        fault = "its bags do not match its trees"
+        for bags, n_members in self._draws:
+            insist(bags is None or (isinstance(bags, Bags) and bags.features.population == self.n_features_in_), fault)
+            insist(n_members >= 0, fault)
+        insist(sum(n_members for _, n_members in self._draws) == self.model_.n_rounds, fault)
 
-    def oob_permutation_importance(self, X: Any, y: Any) -> NDArray:
-        """For the training X and y: the mean rise in a member's out-of-bag error when each feature is shuffled."""
-        bags, data = self._training_rows(X, y)
-        return assessment.permutation_importance(self.model_, bags, data, self._seed, self.n_jobs)
+    # The members
+
+    def __len__(self) -> int:
+        self._check_fitted()
+        return len(self.model_.terms)
+
+    def __bool__(self) -> bool:
+        return True  # Python would otherwise ask `__len__`, which needs a fit.
+
+    @property
+    def estimator_(self) -> Any:
+        """An unfitted estimator with the members' settings."""
+        self._check_fitted()
+        return self._base_learner().prototype()
 
     @property
     def estimators_samples_(self) -> list[NDArray]:
         """The rows that each member was fitted on, with repeats."""
-        self._check_fitted()
-        return [
-            np.arange(bags.n_rows, dtype=np.int32).repeat(bags.row_counts(index))
-            for index, bags in enumerate(self._bags)
-        ]
+        counts = (bags.row_counts(index) for index, bags in enumerate(self._bags()))
+        return [np.arange(len(count), dtype=np.int32).repeat(count) for count in counts]

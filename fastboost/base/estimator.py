@@ -1,59 +1,27 @@
 """scikit-learn's estimator protocol, without importing scikit-learn."""
 
 import copy
-import functools
 import inspect
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NamedTuple, Self
+import os
+from typing import TYPE_CHECKING, Any, Self
 
-from fastboost import costs, optimizers
 from fastboost._optional import sklearn_type
-from fastboost._registry import Registry
-from fastboost._support import NotFittedError, insist
-from fastboost.persistence.saving import Saveable
-from fastboost.persistence.values import is_stored, stored
-
-REGISTRIES: dict[str, Registry] = {"cost": costs.registry, "optimizer": optimizers.registry}
-
-
-@stored
-class Registered(NamedTuple):
-    """In a file, this stands for an instance of a registered cost or optimizer, or for a cost's link."""
-
-    kind: str
-    name: str
-    settings: dict[str, Any]
-    is_link: bool
-
-    @staticmethod
-    def _restore(kind: str, name: str, settings: dict[str, Any], is_link: bool) -> Any:
-        insist(name in REGISTRIES[kind].names(), f"it needs the {kind} {name!r}; register that before loading")
-        instance = copy.copy(REGISTRIES[kind].get(name))
-        vars(instance).update(settings)
-        return instance.probability if is_link else instance
+from fastboost._support import NotFittedError
+from fastboost.base.parameters import annotations, defaults
+from fastboost.base.state import as_registered, saved_fields
+from fastboost.persistence import saving
+from fastboost.persistence.records import record_name
 
 
-def _read_defaults(cls: Any) -> dict[str, Any]:
-    """The parameters of a class's `__init__`, with their defaults."""
-    _, *parameters = inspect.signature(cls.__init__).parameters.values()
-    return {parameter.name: parameter.default for parameter in parameters}
-
-
-_defaults: Callable[[type], dict[str, Any]] = functools.cache(_read_defaults)
-
-
-class Estimator(Saveable):
+class Estimator:
     """Parameters, cloning, saving and metadata routing."""
-
-    #: What can be worked out again from the rest, and so is not saved
-    _DERIVED = ("_takes_arrays", "_scored_classes", "n_classes_", "n_features_in_", "feature_names_in_")
 
     if not TYPE_CHECKING:  # Type checkers should read each class's `__init__` alone.
 
         def __new__(cls, *args: Any, **params: Any) -> Self:
             """Python would refuse an unknown parameter too, but without listing the valid ones."""
-            known = _defaults(cls)
-            if is_stored(cls) and (unknown := params.keys() - known):
+            known = cls._defaults()
+            if record_name(cls) and (unknown := params.keys() - known):
                 raise TypeError(f"{cls.__name__} has no parameter {min(unknown)!r}. Valid ones are {sorted(known)}")
             return super().__new__(cls)
 
@@ -61,39 +29,20 @@ class Estimator(Saveable):
         """Keep the `locals()` of `__init__` as attributes, unchecked and unchanged, as scikit-learn requires."""
         vars(self).update({name: value for name, value in arguments.items() if name != "self"})
 
-    def _state(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in self._DERIVED}
-
     @classmethod
-    def _restore(cls, /, **state: Any) -> Self:
-        """A parameter that is newer than the file takes its default."""
-        known = _defaults(cls)
-        restored = cls(**{name: value for name, value in state.items() if name in known})
-        vars(restored).update({name: value for name, value in state.items() if not callable(getattr(cls, name, None))})
-        restored._check_loaded()
-        return restored
-
-    def _check_loaded(self) -> None:
-        pass
-
-    def _portable(self, value: Any) -> Any:
-        if value is vars(self).get("_metadata_request"):
-            return False  # routing requests belong to the program, not to the model
-        owner = getattr(value, "__self__", value)
-        for kind, registry in REGISTRIES.items():
-            if name := registry.name_of(owner):
-                return Registered(kind, name, vars(owner), owner is not value)
-        return None
+    def _defaults(cls) -> dict[str, Any]:
+        kind: type = cls
+        return defaults(kind)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        params = {name: getattr(self, name) for name in sorted(_defaults(type(self)))}
+        params = {name: getattr(self, name) for name in sorted(self._defaults())}
         for name, value in list(params.items()):
             if deep and hasattr(value, "get_params") and not isinstance(value, type):
                 params.update({f"{name}__{key}": inner for key, inner in value.get_params().items()})
         return params
 
     def set_params(self, **params: Any) -> Self:
-        known = _defaults(type(self))
+        known = self._defaults()
         for key in params:
             if key.partition("__")[0] not in known:
                 raise ValueError(f"Invalid parameter {key!r} for {type(self).__name__}. Valid ones are {sorted(known)}")
@@ -111,7 +60,7 @@ class Estimator(Saveable):
 
     def __repr__(self) -> str:
         shown = {name: repr(value) for name, value in self.get_params(deep=False).items()}
-        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(_defaults(type(self))[name]))
+        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(self._defaults()[name]))
         return f"{type(self).__name__}({', '.join(changed)})"
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -121,6 +70,48 @@ class Estimator(Saveable):
         if not self.__sklearn_is_fitted__():
             error = sklearn_type("NotFittedError", NotFittedError)
             raise error(f"This {type(self).__name__} is not fitted yet; call fit first")
+
+    # Saving
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write a file for `fastboost.load`.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Any file that is there is replaced in one step.
+        """
+        saving.save(self, path, self._portable)
+
+    def _portable(self, value: Any) -> Any:
+        """Something that a file can hold, in place of a value that it cannot, or else None."""
+        return as_registered(value)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """Unlike a file, a pickle keeps what the program has attached, such as requests for metadata routing."""
+        cls: type = type(self)
+        attached = {name: value for name, value in vars(self).items() if name not in annotations(cls)}
+        return saving.for_pickle(self, protocol, attached)
+
+    def _state(self) -> dict[str, Any]:
+        fitted = {field: vars(self)[name] for name, field in saved_fields(type(self)).items() if name in vars(self)}
+        return self.get_params(deep=False) | fitted
+
+    @classmethod
+    def _restore(cls, /, **state: Any) -> Self:
+        """A parameter that is newer than the file takes its default."""
+        restored = cls(**{name: state.pop(name) for name in cls._defaults() if name in state})
+        fitted = {name: state.pop(field) for name, field in saved_fields(cls).items() if field in state}
+        # Version 1 saved every attribute. Those that the class now supplies are dropped, and a user's own are kept.
+        attached = {name: value for name, value in state.items() if not hasattr(cls, name)}
+        vars(restored).update(attached | fitted)
+        restored._check_loaded()
+        return restored
+
+    def _check_loaded(self) -> None:
+        """Raise a `ValueError` unless the loaded parts, each checked by itself, belong together."""
+
+    # Metadata routing
 
     def get_metadata_routing(self) -> Any:
         from sklearn.utils.metadata_routing import MetadataRequest

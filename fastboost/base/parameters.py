@@ -65,12 +65,24 @@ SEED = Rule(
 
 
 @functools.cache
+def annotations(cls: type) -> dict[str, Any]:
+    """The attributes that a class and its bases declare. Unlike `typing.get_type_hints`, this evaluates no text."""
+    return {name: hint for base in reversed(cls.__mro__) for name, hint in inspect.get_annotations(base).items()}
+
+
+@functools.cache
 def declarations(cls: type, kind: type) -> dict[str, list]:
-    """By attribute: the `Annotated` metadata of this `kind`, where there is any. A subclass overrides its bases."""
-    hints = {name: hint for base in reversed(cls.__mro__) for name, hint in inspect.get_annotations(base).items()}
-    metadata = {name: getattr(hint, "__metadata__", ()) for name, hint in hints.items()}
+    """By attribute: its `Annotated` metadata of this `kind`, where it has any."""
+    metadata = {name: getattr(hint, "__metadata__", ()) for name, hint in annotations(cls).items()}
     found = {name: [item for item in items if isinstance(item, kind)] for name, items in metadata.items()}
     return {name: items for name, items in found.items() if items}
+
+
+@functools.cache
+def defaults(cls: Any) -> dict[str, Any]:
+    """The parameters of a class's `__init__`, with their defaults."""
+    _, *parameters = inspect.signature(cls.__init__).parameters.values()
+    return {parameter.name: parameter.default for parameter in parameters}
 
 
 def check_parameters(estimator: object, owner: str | None = None) -> None:

@@ -1,11 +1,11 @@
 """What "auto" means for the settings that keep a booster from growing sure of noise."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from fastboost import costs
 from fastboost.boosting.descent import DescentSettings
 from fastboost.data.dataset import Dataset
-from fastboost.trees.limits import TreeParameters
+from fastboost.learners.base_learner import BaseLearner, Trees
 
 
 class Restraint(NamedTuple):
@@ -16,18 +16,17 @@ class Restraint(NamedTuple):
     l2_regularization: float = 0.0
 
 
-def restraint_for(base: Any, settings: DescentSettings, data: Dataset) -> Restraint:
+def restraint_for(learner: BaseLearner, settings: DescentSettings, data: Dataset) -> Restraint:
     """The more leaves a tree has, the more noise it fits, so the less of it is taken."""
-    n_leaves = base._most_leaves() if isinstance(base, TreeParameters) else 2
-    if n_leaves == 2:
+    if not isinstance(learner, Trees) or (n_leaves := learner.parameters._most_leaves()) == 2:
         return Restraint()
     rate = max(1 / n_leaves, 0.1)
-    if base.min_samples_leaf != "auto":  # all that follows counts rows, so a weight of 2 would not equal a repeated row
+    # All that follows counts rows, so a weight of 2 would not equal a repeated row. Setting the leaf size opts out.
+    if learner.parameters.min_samples_leaf != "auto":
         return Restraint(rate)
-    n_rows = float(data.class_sizes().sum())
-    if n_rows < 1000 and isinstance(
-        settings.cost, costs.Exponential
-    ):  # its scores are half log-odds, so they go further
+    n_rows = data.count_rows()
+    # The exponential cost's scores are half log-odds, so a step goes further, which a small table cannot bear.
+    if n_rows < 1000 and isinstance(settings.cost, costs.Exponential):
         rate *= 0.6
     # Each leaf is held back as if by a row or so of no clear class.
     has_newton_leaves = settings.optimizer.uses_curvature and not settings.discrete

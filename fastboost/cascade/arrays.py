@@ -5,7 +5,7 @@ import dataclasses
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.persistence.values import stored
+from fastboost.persistence.records import stored
 
 MIN_WINDOW = 3  # HAAR features are normalised by the window less a border of one pixel.
 MAX_WINDOW = 256  # A window's sum of squared pixels then fits 32 bits.

@@ -13,8 +13,8 @@ from fastboost.base.parameters import JOBS, is_integer
 from fastboost.cascade import images, opencv_xml, pyramid
 from fastboost.cascade.arrays import CascadeArrays
 from fastboost.cascade.suppression import Detections, group
-from fastboost.persistence.saving import Saveable
-from fastboost.persistence.values import stored
+from fastboost.persistence import saving
+from fastboost.persistence.records import stored
 
 PATCHES_PER_CALL = 4096  # Python hears Ctrl-C only between the kernel's calls.
 
@@ -45,7 +45,7 @@ class PatchScores(NamedTuple):
 
 
 @stored
-class Cascade(Saveable):
+class Cascade:
     """A boosted cascade of HAAR or LBP features, which finds the same boxes as OpenCV 4.
 
     Get one from `Cascade.from_opencv`, `train_cascade` or `fastboost.load`. It never changes, so threads may share one.
@@ -82,6 +82,19 @@ class Cascade(Saveable):
 
     def _state(self) -> dict[str, Any]:
         return {"arrays": self._arrays}
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write a file for `fastboost.load`.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Any file that is there is replaced in one step.
+        """
+        saving.save(self, path)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return saving.for_pickle(self, protocol)
 
     def __repr__(self) -> str:
         return f"<Cascade of {self.n_stages} {self.feature_type} stages, {self.window[0]}x{self.window[1]}>"

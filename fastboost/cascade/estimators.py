@@ -12,6 +12,7 @@ from fastboost._threads import thread_count
 from fastboost.base.classifier import Classifier
 from fastboost.base.estimator import Estimator
 from fastboost.base.parameters import JOBS, NONE, SEED, Seed, check_parameters, generator, integer, one_of
+from fastboost.base.state import Saved
 from fastboost.cascade import images, pyramid
 from fastboost.cascade.arrays import STAGE_SLACK, CascadeArrays, check_window
 from fastboost.cascade.features import FeatureSpace, Pool
@@ -22,7 +23,7 @@ from fastboost.data.matrices import is_sparse
 from fastboost.learners.factory import TreeFactory
 from fastboost.learners.sampling import Sampler
 from fastboost.model.ensemble import Ensemble
-from fastboost.persistence.values import stored
+from fastboost.persistence.records import stored
 from fastboost.trees.limits import TreeParameters
 
 
@@ -31,13 +32,11 @@ def _margins(stage: Stage, matrix: Any, rows: NDArray, n_jobs: int | None) -> ND
     return stage.model.scores(part, n_jobs)[np.argsort(np.argsort(rows)), 0] - (stage.threshold - STAGE_SLACK)
 
 
-class _Fitted(Classifier):
-    stages_: list[Stage]
-
-
 @stored
-class BoostedCascade(_Fitted, StageParameters):
+class BoostedCascade(Classifier, StageParameters):
     """A cascade of boosters on any features. `classes_[1]` must pass every stage; other rows leave early."""
+
+    stages_: Saved[list[Stage]]
 
     def __init__(
         self,
@@ -121,6 +120,9 @@ class HaarFeatures(Estimator):
     random_state: Annotated[Seed, NONE, SEED]
     n_jobs: Annotated[int | None, NONE, JOBS]
 
+    pool_: Saved[Pool]
+    window_: Saved[tuple[int, int]]
+
     def __init__(
         self,
         *,
@@ -147,7 +149,7 @@ class HaarFeatures(Estimator):
         _, height, width = self._patches(X, self.window).shape
         space = FeatureSpace(self.features, (width, height))
         share = min(1, (self.n_features or len(space)) / len(space))
-        self.pool_: Pool = space.sample(share, generator(self.random_state))
+        self.pool_ = space.sample(share, generator(self.random_state))
         self.window_ = width, height
         return self
 

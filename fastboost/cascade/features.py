@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost.cascade.arrays import MAX_RECTANGLES
-from fastboost.persistence.values import stored
+from fastboost.persistence.records import stored
 
 
 class Shape(NamedTuple):

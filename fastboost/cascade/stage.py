@@ -16,22 +16,30 @@ from fastboost.base.parameters import (
     number,
     one_of,
 )
-from fastboost.boosting import anyboost
+from fastboost.boosting.classifiers.adaboost import AdaBoostClassifier
+from fastboost.boosting.classifiers.descent import DescentClassifier
+from fastboost.boosting.classifiers.presets import (
+    CGBoostClassifier,
+    GentleBoostClassifier,
+    LogitBoostClassifier,
+    MadaBoostClassifier,
+    RealAdaBoostClassifier,
+)
 from fastboost.boosting.descent import Descent, DescentSettings
 from fastboost.boosting.loop import BoostingLoop
 from fastboost.boosting.multiclass import signs
 from fastboost.cascade.arrays import STAGE_SLACK
 from fastboost.model.ensemble import Model, Term
 from fastboost.model.links import Link
-from fastboost.persistence.values import stored
+from fastboost.persistence.records import stored
 
 BOOSTERS = {
-    "gentle": anyboost.GentleBoostClassifier,
-    "real": anyboost.RealAdaBoostClassifier,
-    "discrete": anyboost.AdaBoostClassifier,
-    "logit": anyboost.LogitBoostClassifier,
-    "cg": anyboost.CGBoostClassifier,
-    "mada": anyboost.MadaBoostClassifier,
+    "gentle": GentleBoostClassifier,
+    "real": RealAdaBoostClassifier,
+    "discrete": AdaBoostClassifier,
+    "logit": LogitBoostClassifier,
+    "cg": CGBoostClassifier,
+    "mada": MadaBoostClassifier,
 }
 #: What a booster given as an instance may set. The cascade decides the rest.
 _HONOURED = {
@@ -45,7 +53,7 @@ _HONOURED = {
     "smoothing",
     "l2_regularization",
 }
-_BOOSTER = Rule("a fastboost booster", lambda value: isinstance(value, anyboost.DescentClassifier))
+_BOOSTER = Rule("a fastboost booster", lambda value: isinstance(value, DescentClassifier))
 
 
 @stored

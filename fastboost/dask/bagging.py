@@ -8,33 +8,32 @@ import numpy as np
 from distributed import Client
 
 from fastboost._optional import progress
-from fastboost.bagging.base import BaggedClassifier
-from fastboost.base.classifier import Classifier
+from fastboost.bagging.base import BaseBagging
 from fastboost.dask.cluster import on_worker, result_of, workers_of
 from fastboost.dask.partitions import Partitions
 from fastboost.data.dataset import Dataset
 
 
-def _fit_share(model: BaggedClassifier, whole: Dataset, seed: int, indices: range) -> list:
+def _fit_share(model: BaseBagging, whole: Dataset, seed: int, indices: range) -> list:
     return on_worker(model)._fit_members(whole, seed, indices)
 
 
-def _fit_sample(model: BaggedClassifier, sample: Dataset, seed: int, index: int) -> list:
+def _fit_sample(model: BaseBagging, sample: Dataset, seed: int, index: int) -> list:
     drawn = copy.copy(model).set_params(bootstrap=False, max_samples=None, balanced_bootstrap=False)
     return _fit_share(drawn, sample, seed, range(index, index + 1))
 
 
-def _assemble(model: BaggedClassifier, whole: Dataset, seed: int, shares: list[list]) -> tuple[Classifier, list[str]]:
+def _assemble(model: BaseBagging, whole: Dataset, seed: int, shares: list[list]) -> tuple[BaseBagging, list[str]]:
     warnings_given: list[str] = []
     return on_worker(model)._assemble(
         whole, seed, [fitted for share in shares for fitted in share], warnings_given.append
     ), warnings_given
 
 
-def fit_on_copies(model: BaggedClassifier, client: Client, whole: Any) -> tuple[Any, list[str]]:
+def fit_on_copies(model: BaseBagging, client: Client, whole: Any) -> tuple[Any, list[str]]:
     """Every worker gets all the rows, so the model is the one that a local fit gives."""
     (seed, indices), workers = model._plan(), list(workers_of(client))
-    whole = client.submit(BaggedClassifier._as_features, model, whole, pure=False)
+    whole = client.submit(BaseBagging._as_features, model, whole, pure=False)
     ends = np.linspace(indices.start, indices.stop, len(workers) + 1).astype(int).tolist()
     shares = [
         client.submit(
@@ -46,13 +45,13 @@ def fit_on_copies(model: BaggedClassifier, client: Client, whole: Any) -> tuple[
     return result_of(client, client.submit(_assemble, model, whole, seed, shares, pure=False))
 
 
-def fit_on_samples(model: BaggedClassifier, partitions: Partitions, most_rows: int) -> Classifier:
+def fit_on_samples(model: BaseBagging, partitions: Partitions, most_rows: int) -> BaseBagging:
     """Each member draws its rows from all the partitions, and no more of them than a worker can hold."""
     if model.oob_score:
         raise ValueError("oob_score needs all the rows on one worker; turn it off, or raise max_rows")
     client, (seed, indices) = partitions.client, model._plan()
-    if model._encodes:
-        partitions.encode_categories(model._resumes(model.n_estimators))
+    if not model._base_learner().is_external:
+        partitions.encode_categories(model._resumes())
     by_class = partitions.counts.sum(axis=0)
     strata = by_class[by_class > 0].tolist() if model.balanced_bootstrap else [int(by_class.sum())]
     size = max(1, min(model._bag_size(strata), most_rows // len(strata)))

@@ -13,7 +13,7 @@ from fastboost._optional import progress
 from fastboost.base.parameters import generator
 from fastboost.binning.agreed_bins import agree_bins
 from fastboost.binning.tree_bins import MAX_BINS
-from fastboost.boosting.base import BoostedClassifier
+from fastboost.boosting.base import BaseBoosting
 from fastboost.dask.cluster import ShardLost, result_of, workers_of
 from fastboost.dask.partitions import Partitions
 from fastboost.dask.shard import Job, News, Shard
@@ -21,6 +21,17 @@ from fastboost.dask.shard import Job, News, Shard
 SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 2**25  # limits on the sample that the bins are cut from
 NEWS_SECONDS = 0.25
 MAX_LOSSES = 5  # in a row, with no round gained between them
+
+
+def sharding_obstacle(model: BaseBoosting) -> str | None:
+    """What needs all the rows in one place, if anything does."""
+    if model._traits.needs_all_rows:
+        return model._traits.needs_all_rows
+    if getattr(model, "equal_weight_start", False):
+        return "equal_weight_start"
+    if model._base_learner().is_external:
+        return f"the base learner {type(model.estimator).__name__}"
+    return "criterion='svm'" if model.criterion == "svm" else None
 
 
 def _groups(partitions: Partitions) -> list[list]:
@@ -72,10 +83,11 @@ def _run(client: Client, groups: list, job: Job, rounds: list, report: Any) -> N
         client.cancel(futures)  # a traceback would keep them, and so the fit, alive
 
 
-def fit_booster(model: BoostedClassifier, partitions: Partitions) -> tuple[Any, Sequence[str]]:
+def fit_booster(model: BaseBoosting, partitions: Partitions) -> tuple[Any, Sequence[str]]:
     client, reader, n_rows = partitions.client, partitions.reader, int(partitions.counts.sum())
     sample = partitions.draw(min(n_rows, SAMPLE_ROWS, max(SAMPLE_CELLS // reader.schema.n_features, 2000)), False, [0])
-    bin_bounds = result_of(client, client.submit(agree_bins, sample, model._base().max_bins or MAX_BINS, pure=False))
+    max_bins = model._base_learner().prototype().max_bins or MAX_BINS
+    bin_bounds = result_of(client, client.submit(agree_bins, sample, max_bins, pure=False))
     seeded = copy.copy(model).set_params(random_state=int(generator(model.random_state).integers(2**63)))
     groups, rounds, losses = _groups(partitions), list[Any](), list[int]()
     with progress(0, model.n_estimators, bool(model.verbose), "round") as report:

@@ -6,12 +6,14 @@ from typing import Any, TypeVar
 
 from distributed import Client, get_client
 
-from fastboost.bagging.base import BaggedClassifier
+from fastboost.bagging.base import BaseBagging
+from fastboost.bagging.classifier import BaggedClassifier
 from fastboost.base.classifier import Classifier
 from fastboost.base.parameters import check_parameters, integer
-from fastboost.boosting.base import BoostedClassifier
+from fastboost.boosting.base import BaseBoosting
+from fastboost.boosting.classifiers.base import BoostedClassifier
 from fastboost.dask.bagging import fit_on_copies, fit_on_samples
-from fastboost.dask.boosting import fit_booster
+from fastboost.dask.boosting import fit_booster, sharding_obstacle
 from fastboost.dask.cluster import on_worker, result_of, workers_of
 from fastboost.dask.partitions import Partitions
 from fastboost.data.dataset import Dataset
@@ -45,23 +47,23 @@ def fit(
     check_parameters(model)
     client = client or get_client()
     workers_of(client)
-    resumed = model._resumes(getattr(model, "n_estimators", 1))
+    resumed = model._resumes()
     partitions = Partitions(client, X, y, sample_weight, model._class_weight(), model.schema_ if resumed else None)
     if resumed:
         partitions.keep_to(model.classes_)
     n_rows = int(partitions.counts.sum())
     most_rows = max_rows or _rows_that_fit(client, partitions.reader.schema.n_features)
-    obstacle = model._sharding_obstacle() if isinstance(model, BoostedClassifier) else "a single tree"
+    obstacle = sharding_obstacle(model) if isinstance(model, BaseBoosting) else "a single tree"
     warnings_given: Sequence[str] = ()
-    if isinstance(model, BoostedClassifier) and not obstacle:
+    if isinstance(model, BaseBoosting) and not obstacle:
         fitted, warnings_given = fit_booster(model, partitions)
     elif n_rows <= most_rows:
         whole = client.submit(partitions.reader.read, partitions.parts, pure=False)
-        if isinstance(model, BaggedClassifier):
+        if isinstance(model, BaseBagging):
             fitted, warnings_given = fit_on_copies(model, client, whole)
         else:
             fitted, warnings_given = result_of(client, client.submit(_fit_whole, model, whole, pure=False))
-    elif isinstance(model, BaggedClassifier):
+    elif isinstance(model, BaseBagging):
         fitted = fit_on_samples(model, partitions, int(most_rows))
     else:
         raise ValueError(

@@ -12,7 +12,7 @@ import cloudpickle
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastboost.boosting.base import BoostedClassifier
+from fastboost.boosting.base import BaseBoosting
 from fastboost.dask.cluster import on_worker
 from fastboost.dask.exchange import Exchange
 from fastboost.dask.partitions import Reader
@@ -35,7 +35,7 @@ class Job:
 class News:
     rounds: Sequence = ()  # fitted since the last; from the first shard alone
     error: Exception | None = None  # that ended the fit
-    model: BoostedClassifier | None = None  # once it is fitted; from the first shard alone
+    model: BaseBoosting | None = None  # once it is fitted; from the first shard alone
     warnings_given: Sequence[str] = ()  # to warn of
 
 
@@ -62,9 +62,7 @@ class _Sums(Shards):
         self.unreported.append(terms)
 
 
-def _fit(
-    model: BoostedClassifier, reader: Reader, parts: Sequence, sums: _Sums, end: concurrent.futures.Future
-) -> None:
+def _fit(model: BaseBoosting, reader: Reader, parts: Sequence, sums: _Sums, end: concurrent.futures.Future) -> None:
     warnings_given: list[str] = []
     try:
         model._fit(reader.read(parts)._replace(shards=sums), warn=warnings_given.append)

@@ -15,7 +15,7 @@ from fastboost.data.kinds import KINDS, LISTED, Survey
 from fastboost.data.matrices import is_sparse
 from fastboost.data.names import are_text, as_text, check_names
 from fastboost.persistence.migrations import schema_from_version_1
-from fastboost.persistence.values import stored
+from fastboost.persistence.records import stored
 
 MAX_ROWS = 2**29 - 1
 MAX_COLUMNS = 2**27

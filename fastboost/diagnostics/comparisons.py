@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 import fastboost.costs
 import fastboost.optimizers
-from fastboost.boosting.anyboost import AnyBoostClassifier
+from fastboost.boosting.classifiers.anyboost import AnyBoostClassifier
 
 
 def cost_curves(

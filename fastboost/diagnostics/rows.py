@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost.bagging.assessment import aggregate
-from fastboost.bagging.base import BaggedClassifier
+from fastboost.bagging.classifier import BaggedClassifier
 from fastboost.base.classifier import Classifier, accuracy, check_classifier
 from fastboost.base.parameters import integer
 from fastboost.data.dataset import Dataset

@@ -19,7 +19,7 @@ from fastboost.model import checks
 from fastboost.model.links import Link
 from fastboost.model.predictors import predictor_for
 from fastboost.persistence.migrations import model_from_version_1
-from fastboost.persistence.values import stored
+from fastboost.persistence.records import stored
 
 #: A tree's place in the ensemble. It multiplies the scores from column `output` on by `decay`, then moves them by
 #: `step` times the direction tree + momentum * previous direction. It also adds the first `n_recalled` trees of that

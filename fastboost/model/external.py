@@ -12,13 +12,6 @@ from fastboost.data.dataset import Dataset
 from fastboost.model.ensemble import Ensemble
 
 
-def check_base(base: Any) -> None:
-    if isinstance(base, type) or not (hasattr(base, "fit") and hasattr(base, "predict")):
-        raise ValueError(
-            f"The 'estimator' parameter must be a classifier instance with fit and predict, or None; got {base!r}"
-        )
-
-
 def takes_weights(base: Any) -> bool:
     return "sample_weight" in inspect.signature(base.fit).parameters
 

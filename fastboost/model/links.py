@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._support import insist
-from fastboost.persistence.values import stored
+from fastboost.persistence.records import stored
 
 
 @stored

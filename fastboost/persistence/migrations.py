@@ -17,6 +17,9 @@ _STARTED_FROM_ZERO = {
         "RUSBoost",
     )
 }
+#: Version 1 saved these records and fields under the names that they had in the source.
+_RECORDS = {"Bags": "Sampling"}
+_FIELDS = {"_seed": "seed", "_gains": "feature_gains", "_draws": "samplings"}
 
 
 def from_version_1(node: Any) -> Any:
@@ -29,10 +32,12 @@ def from_version_1(node: Any) -> Any:
         return node
     if not tag[0].isupper():
         return {tag: from_version_1(content)}
-    return {tag: fields_from_version_1(tag, {name: from_version_1(field) for name, field in content.items()})}
+    fields = {_FIELDS.get(name, name): from_version_1(field) for name, field in content.items()}
+    return {_RECORDS.get(tag, tag): fields_from_version_1(tag, fields)}
 
 
 def fields_from_version_1(record: str, fields: dict[str, Any]) -> dict[str, Any]:
+    """Add what version 2 added, with the values under which the model behaves as it did."""
     if record == "Schema":
         categories, times = fields["categories"]["dict"], fields.pop("times")["tuple"]
         kinds = [*([j, "verbatim"] for j, _ in categories), *([j, "time"] for j in times)]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from fastboost.persistence import migrations, values
+from fastboost.persistence.records import record_name
 
 VERSION = 2
 #: By version: what turns its document into the next version's
@@ -24,33 +25,27 @@ def from_document(version: int, document: Any) -> Any:
     return values.decode(document)
 
 
-class Saveable:
-    """A `values.stored` class that users save."""
+def save(model: Any, path: str | os.PathLike, portable: Callable[[Any], Any] = lambda value: None) -> None:
+    """Write a record to a file. For a value that no file can hold, `portable` gives one to save instead, or None."""
+    from fastboost.persistence import container  # hashlib and json are slow to import
 
-    __slots__ = ()
+    def replace(value: Any, where: str) -> Any:
+        if (replacement := portable(value)) is None:
+            raise ValueError(
+                f"a model file cannot hold the {type(value).__name__} in {where!r}; "
+                "use plain values and registered costs and optimizers, or pickle the model"
+            )
+        return values.encode(replacement, replace, where)
 
-    def _portable(self, value: Any) -> Any:
-        """Something that a file can hold, in place of a value that it cannot, or else None."""
-        return None
+    container.write(path, VERSION, values.encode(model, replace, "the model"))
 
-    def save(self, path: str | os.PathLike) -> None:
-        """Write a file for `fastboost.load`. It replaces any file at `path` in one step."""
-        from fastboost.persistence import container
 
-        def replace(value: Any, where: str) -> Any:
-            if (portable := self._portable(value)) is None:
-                raise ValueError(
-                    f"a model file cannot hold the {type(value).__name__} in {where!r}; "
-                    "use plain values and registered costs and optimizers, or pickle the model"
-                )
-            return values.encode(portable, replace, where)
-
-        container.write(path, VERSION, values.encode(self, replace, "the model"))
-
-    def __reduce_ex__(self, protocol: Any) -> Any:
-        if not values.is_stored(type(self)):  # a user's subclass, whose own state is theirs to keep
-            return super().__reduce_ex__(protocol)
-        return from_document, (VERSION, values.encode(self, lambda value, _: {"pickled": value}, ""))
+def for_pickle(model: Any, protocol: Any, attributes: dict[str, Any] | None = None) -> Any:
+    """The answer to `__reduce_ex__`: the document that a file would hold, and any further `attributes` to set."""
+    if not record_name(type(model)):  # a user's subclass, whose state only they know
+        return object.__reduce_ex__(model, protocol)
+    document = values.encode(model, lambda value, _: {"pickled": value}, "")
+    return from_document, (VERSION, document), attributes or None
 
 
 def load(path: str | os.PathLike) -> Any:
@@ -60,7 +55,7 @@ def load(path: str | os.PathLike) -> Any:
     os.fspath(path)
     try:
         model = from_document(*container.read(path, _check_version))
-        if not isinstance(model, Saveable):
+        if not hasattr(model, "save"):
             raise ValueError("it holds no model")
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:
         cause = (

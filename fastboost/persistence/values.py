@@ -1,45 +1,22 @@
 """Python values as JSON and arrays. Whatever JSON lacks is an object of one entry, {tag: content}."""
 
-import dataclasses
 import datetime
 import importlib
 import math
 import sys
 from collections.abc import Callable, Mapping
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-C = TypeVar("C", bound=type)
+from fastboost.persistence.records import fields_of, record_name, record_type
+
 MAX_DEPTH = 32
-
-_records: dict[str, Any] = {}
-
-
-def stored(cls: C) -> C:
-    """Let files hold this class, under its name, which is then part of the format.
-
-    It gives its fields by `_state()` and is rebuilt by `_restore(**fields)`, unless it is a plain record.
-    If it has `check()`, that runs on loading.
-    """
-    _records[cls.__name__] = cls
-    return cls
-
-
-def is_stored(cls: type) -> bool:
-    return _records.get(cls.__name__) is cls
-
-
-def record_type(name: str) -> Any:
-    if name not in _records:
-        importlib.import_module("fastboost.cascade")  # the one part that `import fastboost` leaves out
-    if name not in _records:
-        raise ValueError(f"it holds a {name!r}, which this release does not know")
-    return _records[name]
 
 
 def _bit_generator(state: dict[str, Any]) -> Any:
     kinds = ("MT19937", "PCG64", "PCG64DXSM", "SFC64")
+    # NumPy does not check MT19937's position, an index into its 624 words.
     if state["bit_generator"] not in kinds or not 0 <= state["state"].get("pos", 0) <= 624:
         raise ValueError(f"a random_state must be an integer, or a generator based on one of {kinds}")
     generator = getattr(np.random, state["bit_generator"])(0)
@@ -94,14 +71,6 @@ _TAGGED: dict[str, tuple[str, str, Callable, Callable]] = {
 }
 
 
-def fields_of(record: Any) -> dict[str, Any]:
-    if hasattr(record, "_state"):
-        return record._state()
-    if isinstance(record, tuple):
-        return record._asdict()  # type: ignore[attr-defined]
-    return {field.name: getattr(record, field.name) for field in dataclasses.fields(record)}
-
-
 def encode(value: Any, other: Callable[[Any, str], Any], where: str, depth: int = 0) -> Any:
     """`other(value, where)` encodes, or refuses, a value of a type that the format lacks."""
     kind = type(value)
@@ -116,9 +85,9 @@ def encode(value: Any, other: Callable[[Any, str], Any], where: str, depth: int 
             return {"scalar": np.array(value)} if isinstance(value, np.generic) else np.asarray(value)
         if value.dtype.kind in "OT" and value.ndim == 1:
             return {"objects": encode(value.tolist(), other, where, depth + 1)}
-    elif is_stored(kind):
+    elif record := record_name(kind):
         fields = {name: encode(field, other, name, depth + 1) for name, field in fields_of(value).items()}
-        return {kind.__name__: fields}
+        return {record: fields}
     elif not getattr(value, "nanosecond", 0) and not getattr(value, "nanoseconds", 0):  # pandas' times may be finer
         for tag, (module, name, content, _) in _TAGGED.items():
             if isinstance(value, _library_type(module, name)):
@@ -127,6 +96,7 @@ def encode(value: Any, other: Callable[[Any, str], Any], where: str, depth: int 
 
 
 def decode(node: Any, depth: int = 0) -> Any:
+    """The inverse of `encode`. It builds only plain values and registered records, so a file cannot run code."""
     if depth > MAX_DEPTH + 1:
         raise ValueError(f"its values are nested more than {MAX_DEPTH} deep")
     if isinstance(node, list):

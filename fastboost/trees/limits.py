@@ -1,12 +1,12 @@
 """The parameters of a tree."""
 
 import math
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, NamedTuple, Self
 
 from fastboost.base.parameters import (
+    AUTO,
     NONE,
     Rule,
-    check_parameters,
     integer,
     is_integer,
     number,
@@ -18,7 +18,7 @@ SHARE = number(0, 1, "(]")
 FLOAT_SHARE = Rule("a float in (0, 1]", lambda value: SHARE.accepts(value) and not is_integer(value))
 CLASS_CRITERION = one_of("gini", "entropy", "log_loss")
 UNSUPPORTED = Rule("None, since fastboost does not support it", NONE.accepts)
-UNLIMITED = 2**31 - 1
+UNLIMITED = 2**31 - 1  # the largest count that a kernel takes
 
 
 class Limits(NamedTuple):
@@ -41,11 +41,12 @@ class Limits(NamedTuple):
 
     def is_worth_a_thread(self, n_rows: int) -> bool:
         """Whether one tree takes longer than handing the interpreter from thread to thread does."""
+        # The work grows with the cells read, and with the depth, faster than in proportion, up to about 8 levels.
         return n_rows * self.n_drawn * min(self.max_depth, 8) ** 2 > 50_000
 
 
 class TreeParameters:
-    """scikit-learn's tree parameters, and `max_bins`. docs/trees.md describes them."""
+    """scikit-learn's tree parameters, and `max_bins`: a mixin for trees and forests, and a record by itself."""
 
     criterion: Annotated[str, CLASS_CRITERION] = "gini"
     max_depth: Annotated[Any, NONE, integer(1)] = None
@@ -61,7 +62,12 @@ class TreeParameters:
     def __init__(self, **settings: Any) -> None:
         vars(self).update(settings)
 
+    @classmethod
+    def _copied_from(cls, estimator: Any) -> Self:
+        return cls(**{name: getattr(estimator, name) for name in TREE_PARAMETERS})
+
     def _depth(self) -> int | None:
+        """A booster's "auto" means stumps, unless the leaves are limited instead."""
         return (None if self.max_leaf_nodes else 1) if self.max_depth == "auto" else self.max_depth
 
     def _most_leaves(self) -> int:
@@ -73,48 +79,38 @@ class TreeParameters:
         def rows(value: Any) -> int:
             return min(value, UNLIMITED // 2) if is_integer(value) else math.ceil(value * n_rows)
 
-        depth, leaf = self._depth(), self.min_samples_leaf
-        if leaf == "auto":  # a leaf of a few rows fits their noise, and boosting soon grows sure of it
+        leaf = self.min_samples_leaf
+        if leaf == "auto":  # A leaf of a few rows fits their noise, and boosting soon grows sure of it.
             leaf = 1 if self._most_leaves() == 2 else min(max(n_rows // 20, 1), 20)
         named: dict[Any, int] = {None: n_columns, "sqrt": math.isqrt(n_columns), "log2": int(math.log2(n_columns))}
         drawn: Any = named.get(self.max_features, self.max_features)
+        n_drawn = drawn if is_integer(drawn) else int(drawn * n_columns)
         limits = Limits(
-            min(depth or UNLIMITED, UNLIMITED),
-            min(self.max_leaf_nodes or 0, UNLIMITED),
-            max(2, rows(self.min_samples_split)),
-            rows(leaf),
-            self.min_weight_fraction_leaf,
-            self.min_impurity_decrease,
-            self.ccp_alpha,
-            round(max(1, min(n_columns, drawn if is_integer(drawn) else int(drawn * n_columns))) * features_a_column),
-            self.max_bins,
-            self.criterion.replace("log_loss", "entropy"),
+            max_depth=min(self._depth() or UNLIMITED, UNLIMITED),
+            max_leaf_nodes=min(self.max_leaf_nodes or 0, UNLIMITED),
+            min_samples_split=max(2, rows(self.min_samples_split)),
+            min_samples_leaf=rows(leaf),
+            min_weight_fraction_leaf=self.min_weight_fraction_leaf,
+            min_impurity_decrease=self.min_impurity_decrease,
+            ccp_alpha=self.ccp_alpha,
+            n_drawn=round(max(1, min(n_columns, n_drawn)) * features_a_column),
+            max_bins=self.max_bins,
+            criterion=self.criterion.replace("log_loss", "entropy"),
         )
-        return limits._replace(max_bins=None) if limits.is_stump else limits
+        return limits._replace(max_bins=None) if limits.is_stump else limits  # Stumps are always exact.
 
     def _limits_for(self, data: Dataset, n_columns: int | None = None) -> Limits:
         """For trees on all the columns, or on some."""
-        schema, n_rows = data.schema, int(data.shards.sum(len(data.rows)))
+        schema, n_rows = data.schema, data.count_rows()
         return self._limits(n_rows, n_columns or schema.n_columns, schema.n_features / schema.n_columns)
 
 
+class BoosterTreeParameters(TreeParameters):
+    """The same as a booster takes them, with more criteria, and with "auto" for what it may decide."""
+
+    criterion: Annotated[str, one_of("auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm")] = "auto"
+    max_depth: Annotated[Any, AUTO, NONE, integer(1)] = "auto"
+    min_samples_leaf: Annotated[Any, AUTO, integer(1), number(0, 1, "()")] = "auto"
+
+
 TREE_PARAMETERS = list(TreeParameters.__annotations__)
-
-
-def native_parameters(base: Any, max_bins: int | None) -> TreeParameters | None:
-    """The parameters of a base estimator, if it is our tree or scikit-learn's and our kernels support them all."""
-    kind = type(base)
-    if kind.__name__ != "DecisionTreeClassifier" or not kind.__module__.startswith(("sklearn.", "fastboost.")):
-        return None
-    params = {"max_bins": max_bins} | base.get_params()
-    plain = {"splitter": "best", "class_weight": None, "monotonic_cst": None}
-    for name in params.keys() - {*TREE_PARAMETERS, "random_state", "n_jobs"}:
-        if (
-            name not in plain
-            or not (params[name] is None or isinstance(params[name], str))
-            or params[name] != plain[name]
-        ):
-            return None
-    tree = TreeParameters(**{name: params[name] for name in TREE_PARAMETERS})
-    check_parameters(tree, kind.__name__)
-    return tree

@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_dataframe_column_names_consistency, check_estimator
 
 import fastboost as fb
-from fastboost.boosting.variants import VotingBooster
+from fastboost.boosting.classifiers.voting import VotingBooster
 
 
 @pytest.fixture(params=CLASSIFIERS)

@@ -1,4 +1,4 @@
-"""Bagging and the random forest."""
+"""Bagging of any classifier."""
 
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -7,12 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost.bagging.bags import Draw
-from fastboost.bagging.base import BaggedClassifier
-from fastboost.base.parameters import BOOLEAN, NONE, ClassWeight, Seed, integer, is_integer
-from fastboost.model.external import check_base
-from fastboost.persistence.values import stored
-from fastboost.trees.classifier import portable_tree
-from fastboost.trees.limits import SHARE, UNSUPPORTED, TreeParameters, native_parameters
+from fastboost.bagging.classifier import BaggedClassifier
+from fastboost.base.parameters import BOOLEAN, NONE, Seed, integer, is_integer
+from fastboost.learners.base_learner import External, Trees, base_learner, portable_tree
+from fastboost.persistence.records import stored
+from fastboost.trees.limits import SHARE, TreeParameters
 
 
 @stored
@@ -44,11 +43,10 @@ class BaggingClassifier(BaggedClassifier):
     ) -> None:
         self._store_parameters(locals())
 
-    def _base(self) -> Any:
+    def _base_learner(self) -> Trees | External:
         if self.estimator is None:
-            return TreeParameters(max_bins=self.max_bins)
-        check_base(self.estimator)
-        return native_parameters(self.estimator, self.max_bins) or self.estimator
+            return Trees(TreeParameters(max_bins=self.max_bins))
+        return base_learner(self.estimator, self.max_bins)
 
     def _portable(self, value: Any) -> Any:
         return portable_tree(value, self.max_bins) or super()._portable(value)
@@ -78,49 +76,4 @@ class BaggingClassifier(BaggedClassifier):
     @property
     def estimators_features_(self) -> list[NDArray]:
         """The features that each member was fitted on."""
-        self._check_fitted()
-        return [bags.bag(index).features for index, bags in enumerate(self._bags)]
-
-
-@stored
-class RandomForestClassifier(BaggedClassifier, TreeParameters):
-    """The random forest (Breiman): bagged trees that draw features afresh at each node."""
-
-    class_weight: ClassWeight
-    monotonic_cst: Annotated[None, UNSUPPORTED]
-
-    def __init__(
-        self,
-        n_estimators: int = 100,
-        *,
-        criterion: str = "gini",
-        max_depth: int | None = None,
-        max_leaf_nodes: int | None = None,
-        min_samples_split: float = 2,
-        min_samples_leaf: float = 1,
-        min_weight_fraction_leaf: float = 0.0,
-        min_impurity_decrease: float = 0.0,
-        ccp_alpha: float = 0.0,
-        max_features: float | str | None = "sqrt",
-        max_bins: int | None = 255,
-        monotonic_cst: None = None,
-        max_samples: float | None = None,
-        bootstrap: bool = True,
-        balanced_bootstrap: bool = False,
-        voting: str = "soft",
-        oob_score: bool | Callable = False,
-        class_weight: ClassWeight = None,
-        warm_start: bool = False,
-        random_state: Seed = None,
-        n_jobs: int | None = None,
-        verbose: int = 0,
-    ) -> None:
-        self._store_parameters(locals())
-
-    def _base(self) -> Any:
-        return self
-
-    def apply(self, X: Any) -> NDArray:
-        """The number of the leaf that each row reaches in each tree."""
-        matrix, model = self._matrix(X), self.model_
-        return np.array([model.tree(t).leaves_of(matrix, self.n_jobs) for t in range(model.n_rounds)], np.intp).T
+        return [bags.bag(index).features for index, bags in enumerate(self._bags())]

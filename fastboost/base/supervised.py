@@ -1,0 +1,177 @@
+"""What classifiers and regressors share: a model fitted to a table, and the columns that it expects."""
+
+import itertools
+import os
+import sys
+import traceback
+import warnings
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost._optional import sklearn_type
+from fastboost._support import insist
+from fastboost.base.estimator import Estimator
+from fastboost.base.parameters import JOBS, NONE, SEED, Seed, check_parameters, generator
+from fastboost.base.state import Saved, SavedAs, saved_fields
+from fastboost.data.dataset import Dataset
+from fastboost.data.schema import Schema
+from fastboost.model.ensemble import Ensemble, Model, Term
+
+
+class SupervisedEstimator(Estimator):
+    """An estimator whose fitted state is a `Model`.
+
+    A public estimator joins two subclasses of this. One is its method: trees, bagging or boosting. The other is its
+    task, such as `Classifier`, which reads the targets and turns scores into predictions.
+    """
+
+    n_jobs: Annotated[int | None, NONE, JOBS]
+    random_state: Annotated[Seed, NONE, SEED]
+
+    model_: Saved[Any]  # a `Model`, or an `ExternalModel` if another library fitted the members
+    schema_: Saved[Schema]
+    _seed: Annotated[int, SavedAs("seed")]  # behind every draw of the fit, kept for a warm start
+    _gains: Annotated[NDArray, SavedAs("feature_gains")]  # the importances before they are normalised
+
+    # `_derive` works these out from what is saved.
+    n_features_in_: int
+    feature_names_in_: NDArray
+    _takes_arrays: bool = False  # whether a plain float array may go straight to the kernel
+
+    # What a task supplies
+
+    def _with_targets(self, schema: Schema, matrix: Any, y: Any, sample_weight: Any) -> Dataset:
+        """The training rows, with their targets and weights checked."""
+        raise NotImplementedError
+
+    def _n_scores(self, data: Dataset) -> int:
+        """The scores that a model of these targets gives for each row."""
+        return 1
+
+    # Fitting
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+        check_parameters(self)
+        schema, matrix = Schema.learn(X, self.schema_ if self._resumes() else None)
+        return self._with_targets(schema, matrix, y, sample_weight)
+
+    def _resumes(self) -> bool:
+        """Whether this fit is a warm start."""
+        if not (getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()):
+            return False
+        if (n_estimators := getattr(self, "n_estimators", 1)) < self.model_.n_rounds:
+            raise ValueError(
+                f"n_estimators={n_estimators} is below the {self.model_.n_rounds} already fitted; "
+                "raise it, or set warm_start=False"
+            )
+        return True
+
+    def _fit_seed(self) -> int:
+        return self._seed if self._resumes() else int(generator(self.random_state).integers(2**63))
+
+    def _warn(self, message: str) -> None:
+        """Warn that a fit is valid, but not what was hoped for. The warning points at the user's own call."""
+        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+        n_ours = len(list(itertools.takewhile(lambda module: module.startswith("fastboost."), modules)))
+        warnings.warn(message, sklearn_type("ConvergenceWarning", UserWarning), stacklevel=n_ours + 1)
+
+    def _feature_gains(
+        self, schema: Schema, model: Model, rounds: Sequence[Sequence[Term]], credits: NDArray
+    ) -> NDArray:
+        """Each round's credit, shared among the columns that it split in proportion to the splits' gains."""
+        # Only new rounds know their gains. After a warm start, the earlier ones are counted in `_gains` already.
+        gains = np.concatenate([(), *(term.gains for terms in rounds for term in terms)])
+        new = slice(len(model.splits) - len(gains), None)
+        of_round = model.terms["round"].repeat(np.diff(model.offsets[:, 0]))[new]
+        totals = np.bincount(of_round, gains, len(credits))
+        gains *= (credits / np.where(totals > 0, totals, np.inf))[of_round]
+        columns = schema.sources[model.splits["feature"][new]]
+        return np.bincount(columns, gains, schema.n_columns) + (self._gains if self._resumes() else 0.0)
+
+    def _store(self, data: Dataset, **fitted: Any) -> Self:
+        """Replace the fitted state in one go, so that a failed fit changes nothing."""
+        saved = saved_fields(type(self))
+        unfitted = {name: value for name, value in vars(self).items() if not name.endswith("_") and name not in saved}
+        self.__dict__ = unfitted | fitted | {"schema_": data.schema}
+        self._derive()
+        return self
+
+    def _derive(self) -> None:
+        schema = self.schema_
+        self.n_features_in_ = schema.n_columns
+        if schema.has_text_names:
+            self.feature_names_in_ = np.array(schema.names, object)
+        self._takes_arrays = isinstance(self.model_, Model) and not (schema.has_text_names or schema.kinds)
+
+    # The fitted model
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "schema_" in vars(self)
+
+    @property
+    def feature_importances_(self) -> NDArray:
+        """Each column's share of the gain of all the splits."""
+        self._check_fitted()
+        if "_gains" not in vars(self):
+            raise AttributeError("only a model of fastboost's own trees has feature_importances_")
+        return self._gains / (self._gains.sum() or 1)
+
+    @property
+    def n_outputs_(self) -> int:
+        """The number of targets of a row, which is 1."""
+        self._check_fitted()
+        return 1
+
+    def _ensembles(self) -> list[Ensemble]:
+        return [self.model_]
+
+    def _check_own_trees(self, job: str) -> None:
+        if not all(isinstance(part, Model) for part in self._ensembles()):
+            base = type(getattr(self, "estimator", None)).__name__
+            raise ValueError(f"{job} needs fastboost's own trees, but this model's base learner is {base}")
+
+    def save(self, path: str | os.PathLike) -> None:
+        """Write the fitted model to a file for `fastboost.load`.
+
+        Parameters
+        ----------
+        path : str or path-like
+            Any file that is there is replaced in one step.
+        """
+        self._check_fitted()
+        self._check_own_trees("save")
+        super().save(path)
+
+    def _check_loaded(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            return
+        insist(isinstance(self.schema_, Schema), "it has no schema")
+        self._derive()
+        for model in self._ensembles():
+            fits = isinstance(model, Ensemble) and model.n_features == self.schema_.n_features
+            insist(fits, "its columns do not match")
+
+    def _matrix(self, X: Any) -> Any:
+        """X as the features that the model's members take."""
+        self._check_fitted()
+        return self.schema_.features(self.schema_.encode(X, type(self).__name__))
+
+    def _scores(self, X: Any) -> NDArray:
+        scores = self.model_.predictor.scores(X, self.n_jobs) if self._takes_arrays else None
+        if scores is None:
+            matrix = self._matrix(X)
+            scores = self.model_.scores(matrix, self.n_jobs)
+        return scores
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import InputTags, Tags, TargetTags
+
+        inputs = InputTags(allow_nan=True, sparse=True)
+        base: Any = getattr(self, "estimator", None)
+        if hasattr(base, "__sklearn_tags__"):
+            accepted = base.__sklearn_tags__().input_tags
+            inputs.allow_nan, inputs.sparse = accepted.allow_nan, accepted.sparse
+        return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)

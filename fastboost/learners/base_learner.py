@@ -1,0 +1,110 @@
+"""What an ensemble is made of: our trees, or copies of another library's estimator."""
+
+from typing import Any
+
+from fastboost.base.parameters import check_parameters
+from fastboost.data.dataset import Dataset
+from fastboost.data.encoding import encode_categories
+from fastboost.learners.factory import ExternalFactory, LearnerFactory, TreeFactory
+from fastboost.learners.sampling import Sampler
+from fastboost.model.ensemble import Ensemble, Model
+from fastboost.model.external import ExternalModel
+from fastboost.trees.classifier import DecisionTreeClassifier
+from fastboost.trees.limits import CLASS_CRITERION, TREE_PARAMETERS, TreeParameters
+
+#: The parameters of scikit-learn's tree that our kernels take at these values alone
+_FIXED = {"splitter": "best", "class_weight": None, "monotonic_cst": None}
+
+
+class BaseLearner:
+    """The members' settings, before there is any data."""
+
+    is_external: bool
+    model_type: type[Ensemble]  # which holds the fitted members
+    criterion = "auto"
+
+    def as_features(self, data: Dataset, resumed: bool) -> Dataset:
+        """The training rows as the members take them."""
+        raise NotImplementedError
+
+    def factory(self, data: Dataset, sampler: Sampler, n_rounds: int, n_threads: int) -> LearnerFactory:
+        """What makes a booster's weak learners on these rows."""
+        raise NotImplementedError
+
+    def prototype(self) -> Any:
+        """An unfitted estimator with the members' settings."""
+        raise NotImplementedError
+
+
+class Trees(BaseLearner):
+    """Trees that our kernels grow."""
+
+    is_external, model_type = False, Model
+
+    def __init__(self, parameters: TreeParameters) -> None:
+        self.parameters, self.criterion = parameters, parameters.criterion
+
+    def as_features(self, data: Dataset, resumed: bool) -> Dataset:
+        return encode_categories(data, resumed)
+
+    def factory(self, data: Dataset, sampler: Sampler, n_rounds: int, n_threads: int) -> LearnerFactory:
+        return TreeFactory(data.without_retired(), self.parameters._limits_for(data), sampler, n_rounds, n_threads)
+
+    def prototype(self) -> DecisionTreeClassifier:
+        """A booster's own settings, which a lone tree does not take, become the nearest that it does."""
+        tree = DecisionTreeClassifier._copied_from(self.parameters)
+        tree.max_depth = self.parameters._depth()
+        if tree.min_samples_leaf == "auto":
+            tree.min_samples_leaf = 1
+        if not CLASS_CRITERION.accepts(tree.criterion):
+            tree.criterion = "gini"
+        return tree
+
+
+class External(BaseLearner):
+    """Copies of any estimator with `fit` and `predict`."""
+
+    is_external, model_type = True, ExternalModel
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+
+    def as_features(self, data: Dataset, resumed: bool) -> Dataset:
+        """It gets each category's index, with no encoding."""
+        return data
+
+    def factory(self, data: Dataset, sampler: Sampler, n_rounds: int, n_threads: int) -> LearnerFactory:
+        return ExternalFactory(data, self.estimator, sampler, n_threads)
+
+    def prototype(self) -> Any:
+        return self.estimator
+
+
+def base_learner(estimator: Any, max_bins: int | None) -> Trees | External:
+    """What `estimator=` asks for. A tree with no `max_bins` of its own takes this one."""
+    if isinstance(estimator, type) or not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
+        raise ValueError(
+            f"The 'estimator' parameter must be a classifier instance with fit and predict, or None; got {estimator!r}"
+        )
+    return _as_trees(estimator, max_bins) or External(estimator)
+
+
+def portable_tree(value: Any, max_bins: int | None) -> DecisionTreeClassifier | None:
+    """Our tree with the settings of scikit-learn's, for a model file. None for any other value."""
+    trees = _as_trees(value, max_bins)
+    return trees.prototype() if trees else None
+
+
+def _as_trees(estimator: Any, max_bins: int | None) -> Trees | None:
+    """None unless it is our tree or scikit-learn's, and our kernels support all its settings."""
+    kind = type(estimator)
+    if kind.__name__ != "DecisionTreeClassifier" or not kind.__module__.startswith(("sklearn.", "fastboost.")):
+        return None
+    params = {"max_bins": max_bins} | estimator.get_params()
+    for name in params.keys() - {*TREE_PARAMETERS, "random_state", "n_jobs"}:
+        value = params[name]  # perhaps an array, which cannot be compared as a whole
+        if name not in _FIXED or not isinstance(value, str | None) or value != _FIXED[name]:
+            return None
+    parameters = TreeParameters(**{name: params[name] for name in TREE_PARAMETERS})
+    check_parameters(parameters, kind.__name__)
+    return Trees(parameters)

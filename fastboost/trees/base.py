@@ -1,0 +1,70 @@
+"""A single decision tree, whatever it predicts."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastboost.base.parameters import generator, one_of
+from fastboost.base.supervised import SupervisedEstimator
+from fastboost.data.dataset import Dataset
+from fastboost.data.encoding import encode_categories
+from fastboost.model.ensemble import Model, Term, Tree
+from fastboost.model.links import Link
+from fastboost.trees.limits import UNSUPPORTED, TreeParameters
+from fastboost.trees.rules import rules
+
+
+class BaseDecisionTree(SupervisedEstimator, TreeParameters):
+    """A task supplies `_grow` and `_leaf_texts`."""
+
+    splitter: Annotated[str, one_of("best")]
+    monotonic_cst: Annotated[None, UNSUPPORTED]
+
+    def _grow(self, data: Dataset, seed: int) -> Term:
+        """The tree, with its predictions in its leaves, and its splits' gains."""
+        raise NotImplementedError
+
+    def _leaf_texts(self, tree: Tree) -> Callable[[int], str]:
+        """A function that says what a leaf predicts."""
+        raise NotImplementedError
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        return self._fit(self._training_data(X, y, sample_weight))
+
+    def _fit(self, data: Dataset, warn: Any = None) -> Self:
+        """Dask calls this and a booster's `_fit` alike. A tree has nothing to warn of."""
+        data = encode_categories(data.with_weight())
+        grown = self._grow(data, int(generator(self.random_state).integers(1, 2**63)))
+        model = self._model(data, grown.tree)
+        return self._store(data, model_=model, _gains=self._feature_gains(data.schema, model, [[grown]], np.ones(1)))
+
+    def _model(self, data: Dataset, tree: Tree) -> Model:
+        return Model.from_rounds([[Term(tree)]], data.schema.n_features, self._n_scores(data), Link("mean"))
+
+    def _tree(self) -> Tree:
+        self._check_fitted()
+        return self.model_.tree(0)
+
+    def apply(self, X: Any) -> NDArray:
+        """The number of the leaf that each row reaches."""
+        return self._tree().leaves_of(self._matrix(X), self.n_jobs).astype(np.intp)
+
+    def get_n_leaves(self) -> int:
+        return len(self._tree().leaves)
+
+    def get_depth(self) -> int:
+        splits, level, depth = self._tree().splits, np.zeros(1, int), 0
+        while len(splits) and len(level):
+            children = np.concatenate([splits["left"][level], splits["right"][level]])
+            level, depth = children[children >= 0], depth + 1
+        return depth
+
+    def export_text(self, max_depth: int | None = 10) -> str:
+        """The tree as nested rules, down to `max_depth`."""
+        tree = self._tree()
+        return rules(tree, self.schema_, self._leaf_texts(tree), max_depth)
+
+    def __str__(self) -> str:
+        return self.export_text() if self.__sklearn_is_fitted__() else repr(self)
