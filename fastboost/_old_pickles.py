@@ -10,6 +10,10 @@ from typing import Any
 
 #: By old module and name: the module and the name today
 MOVED = {
+    "fastboost.boosting.multiclass": {
+        "_votes": "boosting.samme._votes",
+        "_centred_logs": "boosting.samme._centred_logs",
+    },
     "fastboost.cascade.pools": {"Pool": "cascade.features.Pool"},
     "fastboost.links": {"Link": "model.links.Link"},
     "fastboost.foreign": {"ForeignModel": "model.external.ExternalModel", "Member": "model.external.Member"},
