@@ -140,7 +140,7 @@ class Rows(RowState):
 
     def statistics(self) -> Statistics:
         return Statistics(
-            self._margins.gradient, self._margins.curvature, self.total, self._unit * self._boost, self._steps
+            self._margins.gradient, self._margins.hessian, self.total, self._unit * self._boost, self._steps
         )
 
     def propose(self, hypothesis: NDArray | StumpOutput, discrete: bool) -> None:

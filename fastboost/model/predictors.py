@@ -55,13 +55,13 @@ def _of_shallow_trees(model: Any) -> Predictor:
     planes = np.cumsum(places == 0) - 1
     edges = np.full((planes[-1] + 1, 255), np.inf)
     edges[planes, places] = thresholds[ranks]
-    choices = np.zeros(len(splits), shallow.CHOICE)
-    choices["plane"], choices["shift"] = shallow.PLANE_ROW + planes[test_of], splits["missing_left"] + 128
-    choices["limit"] = places[test_of] + splits["missing_left"] - 128
+    packed = np.zeros(len(splits), shallow.SHALLOW_SPLIT)
+    packed["plane"], packed["shift"] = shallow.PLANE_ROW + planes[test_of], splits["missing_left"] + 128
+    packed["limit"] = places[test_of] + splits["missing_left"] - 128
     for side in ("left", "right"):
-        choices[side] = np.where(splits[side] < 0, ~splits[side], shallow.SPLIT_ROW + splits[side])
+        packed[side] = np.where(splits[side] < 0, ~splits[side], shallow.SPLIT_ROW + splits[side])
     values = model.leaf_values() * model.tree_weights.repeat(n_leaves)[:, None]
     levels, outputs = np.frexp(np.bincount(planes))[1], np.ascontiguousarray(model.terms["output"])
     return shallow.ShallowPredictor(
-        model, features[places == 0].astype(np.intp), edges, levels, choices, values, outputs
+        model, features[places == 0].astype(np.intp), edges, levels, packed, values, outputs
     )

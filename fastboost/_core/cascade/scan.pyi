@@ -1,3 +1,5 @@
+from typing import final
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -5,6 +7,7 @@ from fastboost._core.cascade.stages import Stages
 
 HIT: np.dtype
 
+@final
 class Scan:
     def run(self, stages: Stages, image: NDArray, bands: NDArray, skips: bool, n_threads: int) -> NDArray: ...
 

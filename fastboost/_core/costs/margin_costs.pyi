@@ -3,12 +3,19 @@ from typing import Any
 from numpy.typing import NDArray
 
 class CostKernel:
+    block: int
+    threaded: bool
     is_exponential: bool
     shift: float
+    def __init__(self) -> None: ...
+    def check(self) -> None: ...
     def tabulate(self, margins: NDArray) -> NDArray: ...
+
+class FormulaKernel(CostKernel): ...
 
 class PythonKernel(CostKernel):
     def __init__(self, cost: Any) -> None: ...
+    def check(self) -> None: ...
 
 class StretchedKernel(CostKernel):
     gain: float

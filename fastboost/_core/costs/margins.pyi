@@ -1,20 +1,21 @@
-from typing import Any
+from typing import Any, final
 
 from numpy.typing import NDArray
 
 from fastboost._core.costs.margin_costs import CostKernel
 
+@final
 class Margins:
     margins: NDArray
     gradient: NDArray
-    curvature: NDArray | None
+    hessian: NDArray | None
     def __init__(
         self,
         labels: NDArray,
         weights: NDArray | None,
         cost: CostKernel,
         kappa: float,
-        curvature: bool,
+        has_hessian: bool,
         memory: bool,
         n_threads: int,
     ) -> None: ...

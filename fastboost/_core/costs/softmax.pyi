@@ -9,5 +9,5 @@ def softmax_gradient(
     kappa: float,
     n_threads: int,
     gradient: NDArray,
-    curvature: NDArray,
+    hessian: NDArray,
 ) -> NDArray: ...

@@ -1,6 +1,8 @@
 from typing import Any
 
 class Predictor:
+    n_features: int
+    n_outputs: int
     features: Any
     row_cost: int
     for_batches: Predictor | None

@@ -1,15 +1,16 @@
-from typing import Any
+from typing import Any, final
 
 from numpy.typing import NDArray
 
 from fastboost._core.predict.predictor import Predictor
 
-CHOICE: list
+SHALLOW_SPLIT: list
 MAX_LEAVES: int
 PLANE_EDGES: int
 SPLIT_ROW: int
 PLANE_ROW: int
 
+@final
 class ShallowPredictor(Predictor):
     def __init__(
         self,
@@ -17,7 +18,7 @@ class ShallowPredictor(Predictor):
         features: NDArray,
         edges: NDArray,
         levels: NDArray,
-        choices: NDArray,
+        splits: NDArray,
         values: NDArray,
         outputs: NDArray,
     ) -> None: ...

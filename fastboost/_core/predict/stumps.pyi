@@ -1,3 +1,5 @@
+from typing import final
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -5,5 +7,6 @@ from fastboost._core.predict.predictor import Predictor
 
 STUMP: np.dtype
 
+@final
 class StumpPredictor(Predictor):
     def __init__(self, stumps: NDArray, features: NDArray, model: object) -> None: ...

@@ -1,8 +1,11 @@
+from typing import final
+
 from numpy.typing import NDArray
 
 from fastboost._core.stumps.columns import ColumnSource
 from fastboost._core.stumps.sides import Sides
 
+@final
 class StumpSearch:
     sides: Sides
     def __init__(
@@ -16,7 +19,7 @@ class StumpSearch:
         n_threads: int,
     ) -> None: ...
     def weigh(
-        self, gradient: NDArray, curvature: NDArray | None, l2: float, steps: tuple[float, float] | None
+        self, gradient: NDArray, hessian: NDArray | None, l2: float, steps: tuple[float, float] | None
     ) -> None: ...
     def best(
         self, smoothing: float, feature: int = -1

@@ -1,14 +1,19 @@
-"""Merging overlapping boxes, by OpenCV's rules but in near-linear time."""
+"""Merges overlapping boxes, by OpenCV's rules but in near-linear time.
+
+Two boxes are linked if each edge of one is near the same edge of the other, and a cluster is all that is linked
+together. The boxes come sorted, so binary searches find a box's few neighbours, and union-find joins them.
+"""
 import numpy as np
 
 from libc.math cimport rint
 from libc.stdint cimport int32_t, int64_t
 
 
-cdef double EPS = 0.2
+cdef double EPS = 0.2  # how far edges may be apart, as a share of the box's size; OpenCV's detector has this value
 
 
 cdef inline Py_ssize_t root_of(Py_ssize_t* parents, Py_ssize_t i) noexcept nogil:
+    """The first box of a cluster. The path there is halved on the way."""
     while parents[i] != i:
         parents[i] = parents[parents[i]]
         i = parents[i]
@@ -38,27 +43,30 @@ def link(const int32_t[:, ::1] boxes, const Py_ssize_t[::1] size_starts):
             reach = <int>(EPS * (w + h) * 0.5)
             for other in range(size, size_starts.shape[0] - 1):
                 wider, taller = boxes[size_starts[other], 2] - w, boxes[size_starts[other], 3] - h
-                if max(wider, taller) > 2 * reach:
+                if max(wider, taller) > 2 * reach:  # two opposite edges cannot both be near, nor for any larger size
                     break
                 end = size_starts[other + 1]
                 for i in range(size_starts[size], size_starts[size + 1]):
                     x, y = boxes[i, 0], boxes[i, 1]
                     j = i + 1 if other == size else seek(boxes, size_starts[other], end, y - reach, x - reach)
                     while j < end and boxes[j, 1] + taller <= y + reach:
-                        if boxes[j, 0] < x - reach:
+                        if boxes[j, 0] < x - reach:  # too far left: skip ahead in this row
                             j = seek(boxes, j, end, boxes[j, 1], x - reach)
-                        elif boxes[j, 0] + wider > x + reach:
+                        elif boxes[j, 0] + wider > x + reach:  # too far right: go on to the next row
                             j = seek(boxes, j, end, boxes[j, 1] + 1, x - reach)
                         else:
                             a, b = root_of(&parents[0], i), root_of(&parents[0], j)
                             parents[max(a, b)], j = min(a, b), j + 1
-        for i in range(boxes.shape[0]):
+        for i in range(boxes.shape[0]):  # a parent comes before its children, so one pass reaches every root
             parents[i] = parents[parents[i]]
     return parents.base
 
 
 def swallowed(const int32_t[:, ::1] boxes, const int64_t[::1] counts):
-    """Which clusters lie inside a stronger one. Boxes come sorted by y."""
+    """Which clusters lie inside a stronger one. Boxes come sorted by y.
+
+    By OpenCV's rule, the outer cluster needs more boxes than the inner and more than 3, unless the inner has under 3.
+    """
     cdef unsigned char[::1] inside = np.zeros(boxes.shape[0], np.uint8)
     cdef Py_ssize_t i, j
     cdef int dx, dy

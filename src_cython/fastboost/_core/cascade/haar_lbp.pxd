@@ -1,20 +1,26 @@
 # HAAR and LBP features of eight windows whose integral images lie side by side. Detection and training share them.
+#
+# A HAAR feature is a weighted sum of two or three rectangles' pixels. An LBP feature is a code of eight bits, which
+# compare the outer cells of a 3x3 grid with its centre. A feature is first placed: its corners become offsets into the
+# integral images. After that, a corner of eight windows is one vector load.
 from libc.math cimport sqrt
 from libc.stdint cimport int32_t, uint32_t
 
 from fastboost._core.simd cimport i32x8
 
 
-cdef enum Shape:
+cdef enum Shape:  # each has a loop of its own, and the first are the cheapest
     HALVES  # two rectangles that share an edge, with weights -1 and a whole number
     WHOLE  # any two rectangles with such weights
     TWO, THREE  # rectangles with any weights
     GRID  # LBP
 
-cdef struct Layout:
+cdef struct IntegralLayout:
+    # A scan that steps by 2 pixels sets `split` to 2. That parts the even columns from the odd, so that its windows
+    # still lie side by side.
     # Corner (x, y) of the integral image is at y * row + (x // split) * column + (x % split) * half.
     Py_ssize_t row, column, split, half
-    Py_ssize_t squares, tilted  # where those integral images start
+    Py_ssize_t squares, tilted  # where those integral images start, or 0 if there is none
 
 cdef struct Feature:
     Shape shape
@@ -22,11 +28,11 @@ cdef struct Feature:
     int32_t corners[12]  # a rectangle's sum is (a - b) - (c - d); a grid has four columns, then four rows
 
 
-cdef inline int32_t corner(const Layout* layout, int x, int y) noexcept nogil:
+cdef inline int32_t corner(const IntegralLayout* layout, int x, int y) noexcept nogil:
     return <int32_t>(y * layout.row + (x // layout.split) * layout.column + (x % layout.split) * layout.half)
 
 
-cdef inline void place_rectangle(const Layout* layout, const int32_t* rectangle, bint tilted,
+cdef inline void place_rectangle(const IntegralLayout* layout, const int32_t* rectangle, bint tilted,
                                  int32_t* out) noexcept nogil:
     cdef int i, x = rectangle[0], y = rectangle[1], w = rectangle[2], h = rectangle[3]
     if tilted:
@@ -39,15 +45,17 @@ cdef inline void place_rectangle(const Layout* layout, const int32_t* rectangle,
         out[2], out[3] = corner(layout, x, y + h), corner(layout, x + w, y + h)
 
 
-cdef inline void place_haar(const Layout* layout, const int32_t* rectangles, const float* weights, bint tilted,
+cdef inline void place_haar(const IntegralLayout* layout, const int32_t* rectangles, const float* weights, bint tilted,
                             Feature* out) noexcept nogil:
+    # The range keeps the conversion to an integer defined.
     cdef int i, turn, weight = <int>weights[1] if -65536 < weights[1] < 65536 else 0
     cdef int32_t* c = out.corners
     for i in range(3):
         place_rectangle(layout, rectangles + 4 * i, tilted, c + 4 * i)
         out.weights[i] = weights[i]
     out.shape = THREE if weights[2] != 0 else TWO
-    # Whole numbers below 2^24 are exact in float32, so integer arithmetic gives OpenCV's value.
+    # Whole numbers below 2^24 are exact in float32, so integer arithmetic gives OpenCV's value. A pixel is at most 255,
+    # and a tilted rectangle has twice the pixels that its sides suggest, which makes 510.
     cdef double largest = (rectangles[2] * rectangles[3] + abs(weight) * <double>rectangles[6] * rectangles[7]) * 510
     if out.shape == THREE or weights[0] != -1 or weights[1] != weight or largest >= 1 << 24:
         return
@@ -63,7 +71,7 @@ cdef inline void place_haar(const Layout* layout, const int32_t* rectangles, con
                 c[i], c[i + 1], c[i + 2], c[i + 3] = c[i + 3], c[i + 2], c[i + 1], c[i]
 
 
-cdef inline void place_grid(const Layout* layout, const int32_t* cell, Feature* out) noexcept nogil:
+cdef inline void place_grid(const IntegralLayout* layout, const int32_t* cell, Feature* out) noexcept nogil:
     cdef int i
     out.shape = GRID
     for i in range(4):
@@ -127,7 +135,7 @@ cdef inline i32x8.Ints packed(const i32x8.Ints* masks, int n) noexcept nogil:
     return number
 
 
-cdef inline void normalise(const Layout* layout, int width, int height, const uint32_t* window, Py_ssize_t n,
+cdef inline void normalise(const IntegralLayout* layout, int width, int height, const uint32_t* window, Py_ssize_t n,
                            float* norms) noexcept nogil:
     """1 / (area * standard deviation) of `n` windows less their borders, or 0 where the deviation is at most 10."""
     cdef int32_t inner[4]
@@ -139,8 +147,10 @@ cdef inline void normalise(const Layout* layout, int width, int height, const ui
     cdef Py_ssize_t i
     cdef float norm
     for i in range(n):
+        # The sum of squares is unsigned, but only signed integers convert to doubles in a vector. So 2^31 is taken off
+        # before, and added back after.
         total = <int32_t>(window[i + c[0]] - window[i + c[1]] - window[i + c[2]] + window[i + c[3]])
         spread = <int32_t>(squares[i + c[0]] - squares[i + c[1]] - squares[i + c[2]] + squares[i + c[3]] - 0x80000000U)
         spread = size * (spread + 2147483648.0) - total * total
         norm = <float>(1 / sqrt(spread if spread > 1 else 1))
-        norms[i] = norm if size * norm < 0.1 else 0
+        norms[i] = norm if size * norm < 0.1 else 0  # OpenCV rejects so flat a window without a look

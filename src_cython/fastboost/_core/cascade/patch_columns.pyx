@@ -1,8 +1,8 @@
 """HAAR and LBP features of training patches, as columns for the stump search. They are computed, never sorted whole.
 
 The patches' integral images lie side by side, so a feature of eight patches is a few vector loads. A HAAR feature's
-values are put in bins by a formula, and only the bins that the search asks for are sorted. As many codes as the memory
-budget allows are kept from round to round.
+values are put in bins by a formula, and only the bins that the search asks for are sorted. An LBP code is a category,
+and its own bin. As many bin indices as the memory budget allows are kept from round to round.
 """
 import numpy as np
 
@@ -11,18 +11,19 @@ from libc.math cimport copysignf, fabsf
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from fastboost._core.simd cimport i32x8
-from fastboost._core.stumps.columns cimport GROUP, NEW_VALUE, Column, ColumnSource
-from fastboost._core.common.criteria cimport Ranked, sort_ranked
 from fastboost._core.cascade.haar_lbp cimport (
-    HALVES, THREE, TWO, WHOLE, Feature, Layout, Shape, darker_cells, haar, normalise, packed, place_grid, place_haar,
+    HALVES, THREE, TWO, WHOLE, Feature, IntegralLayout, Shape, darker_cells, haar, normalise, packed, place_grid,
+    place_haar,
 )
 from fastboost._core.cascade.pixels cimport Image, Integrator, begin, extend, integrator_words
+from fastboost._core.common.criteria cimport Ranked, sort_ranked
+from fastboost._core.simd cimport i32x8
+from fastboost._core.stumps.columns cimport GROUP, NEW_VALUE, Column, ColumnSource
 
 
 cdef inline float haar_values(Shape shape, Feature feature, const uint32_t* table, const float* norms, Py_ssize_t n,
                               float* values) noexcept nogil:
-    """Returns their mean size."""
+    """Write a feature's value for `n` patches, and return the mean magnitude."""
     cdef i32x8.Floats value, total = i32x8.fill_floats(0)
     cdef float sums[8]
     cdef Py_ssize_t i
@@ -37,20 +38,23 @@ cdef inline float haar_values(Shape shape, Feature feature, const uint32_t* tabl
 
 
 cdef inline int32_t bin_of(float value, float spread, float half) noexcept nogil:
-    """Bins widen away from 0, as the values thin out. Every step keeps their order, rounding included."""
+    """A value's bin, of about 2 `half`. Half of the bins hold the values within `spread` of 0.
+
+    Bins widen away from 0, as the values thin out. Every operation here keeps the values' order, rounding included.
+    """
     return <int32_t>(half + copysignf(half - half * (spread / (fabsf(value) + spread)), value))
 
 
 @cython.final
 cdef class PatchFeatures:
-    """Some features of some patches."""
+    """The integral images of some patches, from which any feature of a pool can be computed for all of them."""
 
     cdef readonly Py_ssize_t n_patches, n_features
-    cdef Py_ssize_t padded
+    cdef Py_ssize_t padded  # the number of patches, rounded up
     cdef bint is_lbp
-    cdef Layout layout
+    cdef IntegralLayout layout
     cdef uint32_t[::1] memory
-    cdef uint32_t* table
+    cdef uint32_t* table  # the integral images: `memory`, from its first whole cache line on
     cdef float[::1] norms
     cdef const int32_t[:, :, ::1] rectangles
     cdef const float[:, ::1] weights
@@ -61,13 +65,14 @@ cdef class PatchFeatures:
         cdef Py_ssize_t i, height = patches.shape[1], width = patches.shape[2]
         self.rectangles, self.weights, self.tilted = pool.rectangles, pool.weights, pool.tilted.view(np.uint8)
         self.n_patches, self.n_features, self.is_lbp = patches.shape[0], len(pool.tilted), pool.is_lbp
-        self.padded = ((self.n_patches + 15) // 16 | 1) * 16  # an odd number of cache lines
+        # Corners lie an odd number of cache lines apart, so that they do not compete for the same sets of the cache.
+        self.padded = ((self.n_patches + 15) // 16 | 1) * 16
         cdef Py_ssize_t plane = (height + 1) * (width + 1) * self.padded
         cdef Py_ssize_t n_planes = 1 if self.is_lbp else 2 + pool.tilted.any()
-        if n_planes * plane >= 2**31:
+        if n_planes * plane >= 2**31:  # a corner's offset has 32 bits
             raise ValueError(f"{self.n_patches:,} patches of {width}x{height} are too many at once")
-        self.layout = Layout((width + 1) * self.padded, self.padded, 1, 0, plane * (n_planes > 1),
-                             2 * plane * (n_planes > 2))
+        self.layout = IntegralLayout((width + 1) * self.padded, self.padded, 1, 0, plane * (n_planes > 1),
+                                     2 * plane * (n_planes > 2))
         self.memory, self.norms = np.empty(n_planes * plane + 16, np.uint32), np.empty(self.padded, np.float32)
         self.table = &self.memory[0] + (-(<size_t>&self.memory[0] // 4) & 15)
         cdef uint32_t[::1] scratch = np.empty(integrator_words(width, height + 1), np.uint32)
@@ -81,7 +86,7 @@ cdef class PatchFeatures:
                 normalise(&self.layout, <int>width, <int>height, self.table, self.padded, &self.norms[0])
 
     cdef float compute(self, Py_ssize_t number, float* values) noexcept nogil:
-        """Returns a measure of a HAAR feature's spread."""
+        """Write one feature of every patch. For a HAAR feature, returns the spread that `bin_of` should use."""
         cdef Feature feature
         cdef i32x8.Ints darker[8]
         cdef float size
@@ -103,6 +108,7 @@ cdef class PatchFeatures:
             size = haar_values(THREE, feature, table, &self.norms[0], n, values)
         else:
             size = haar_values(TWO, feature, table, &self.norms[0], n, values)
+        # Any positive spread gives the same stumps. This one fills the bins about evenly.
         return 1.5 * size + 1e-20
 
     def fill(self, float[:, :] out):
@@ -118,17 +124,19 @@ cdef class PatchFeatures:
 
 @cython.final
 cdef class PatchColumns(ColumnSource):
+    """The bin indices of about `n_kept` features stay in memory. The others are computed each time they are read."""
+
     cdef PatchFeatures features
     cdef int n_bins
-    cdef float half  # a little under half the bins
-    cdef Py_ssize_t n_kept  # groups whose codes stay in memory
-    cdef uint64_t[:, ::1] codes  # the kept groups, then a row for each worker
-    cdef uint8_t[::1] counted  # by group
+    cdef float half  # a little under half the bins, so that `bin_of` stays in range
+    cdef Py_ssize_t n_kept  # groups whose bin indices stay in memory
+    cdef uint64_t[:, ::1] bin_indices  # the kept groups, then a row for each worker
+    cdef uint8_t[::1] counted  # by group: whether `starts` and `divisible` are filled in
     cdef int32_t[:, ::1] starts
     cdef uint8_t[:, ::1] divisible
-    # By worker: the group in its row of codes and the feature in its other buffers, and those buffers
-    cdef Py_ssize_t[:, ::1] holding
-    cdef float[:, :, ::1] values
+    # Each worker's workspace. Rows are padded, so that two workers do not write to one cache line.
+    cdef Py_ssize_t[:, ::1] holding  # the group in its row of `bin_indices`, and the feature that `hold` has laid out
+    cdef float[:, :, ::1] values  # of a group's features, and then of the held one
     cdef uint32_t[:, ::1] order
     cdef uint8_t[:, ::1] is_bin_sorted
     cdef Ranked[:, ::1] pairs
@@ -139,7 +147,7 @@ cdef class PatchColumns(ColumnSource):
         self.half = self.n_bins / 2.0 - 0.01
         self.n_rows, self.n_features, self.widest_bin = features.n_patches, features.n_features, features.n_patches
         self.bin_counts, self.n_kept = np.full(self.n_features, self.n_bins), min(n_kept // GROUP + 1, n_groups)
-        self.codes = np.empty((self.n_kept + n_threads, features.padded), np.uint64)
+        self.bin_indices = np.empty((self.n_kept + n_threads, features.padded), np.uint64)
         self.counted, self.holding = np.zeros(n_groups, np.uint8), np.full((n_threads, 16), -1, np.intp)
         self.starts = np.empty((GROUP * n_groups, self.n_bins + 2), np.int32)
         self.divisible = np.empty((GROUP * n_groups, self.n_bins + 2), np.uint8)
@@ -148,10 +156,11 @@ cdef class PatchColumns(ColumnSource):
         self.is_bin_sorted = np.empty((n_threads, 320), np.uint8)
         self.pairs = np.empty((n_threads, self.n_rows), [("ratio", float), ("bin", np.int64)])
 
-    cdef void encode(self, Py_ssize_t group, uint64_t* codes, int worker) noexcept nogil:
+    cdef void bin_group(self, Py_ssize_t group, uint64_t* bin_indices, int worker) noexcept nogil:
+        """Compute a group's bin indices, four to a word. They are written in halves, which the compiler vectorises."""
         cdef float* values[GROUP]
         cdef float spreads[GROUP]
-        cdef uint32_t* halves = <uint32_t*>codes
+        cdef uint32_t* halves = <uint32_t*>bin_indices
         cdef float half = self.half
         cdef Py_ssize_t i, j, n = self.features.padded
         for j in range(GROUP):
@@ -167,11 +176,13 @@ cdef class PatchColumns(ColumnSource):
                     halves[2 * i + j] = (bin_of(values[2 * j][i], spreads[2 * j], half)
                                          | bin_of(values[2 * j + 1][i], spreads[2 * j + 1], half) << 16)
         j = self.n_features - GROUP * group
-        for i in range(n if j < GROUP else 0):  # the codes that fill up the last group are 0
-            codes[i] &= (<uint64_t>1 << 16 * j) - 1
+        if j < GROUP:  # the absent features that fill up the last group must be in bin 0
+            for i in range(n):
+                bin_indices[i] &= (<uint64_t>1 << 16 * j) - 1
 
-    cdef void count(self, Py_ssize_t group, const uint16_t* codes) noexcept nogil:
-        cdef int32_t counts[GROUP][260]
+    cdef void count(self, Py_ssize_t group, const uint16_t* bin_indices) noexcept nogil:
+        """Find where each of a group's bins starts in sorted order."""
+        cdef int32_t counts[GROUP][260]  # up to 256 bins, NaN's and the end, rounded up
         cdef Py_ssize_t i, j, n = self.n_rows, n_bins = self.n_bins
         cdef int32_t total
         cdef int32_t* starts
@@ -180,7 +191,7 @@ cdef class PatchColumns(ColumnSource):
             memset(counts[j], 0, (n_bins + 2) * sizeof(int32_t))
         for i in range(n):
             for j in range(GROUP):
-                counts[j][codes[GROUP * i + j]] += 1
+                counts[j][bin_indices[GROUP * i + j]] += 1
         for j in range(GROUP):
             starts, divisible, total = &self.starts[GROUP * group + j, 0], &self.divisible[GROUP * group + j, 0], 0
             for i in range(n_bins + 2):
@@ -189,20 +200,20 @@ cdef class PatchColumns(ColumnSource):
     cdef Column read(self, Py_ssize_t feature, int worker) noexcept nogil:
         cdef Py_ssize_t group = feature // GROUP
         cdef bint is_kept = group < self.n_kept
-        cdef uint64_t* codes = &self.codes[group if is_kept else self.n_kept + worker, 0]
+        cdef uint64_t* bin_indices = &self.bin_indices[group if is_kept else self.n_kept + worker, 0]
         if not self.counted[group] or not (is_kept or self.holding[worker, 0] == group):
-            self.encode(group, codes, worker)
+            self.bin_group(group, bin_indices, worker)
             self.holding[worker, 0] = self.holding[worker, 0] if is_kept else group
         if not self.counted[group]:
-            self.count(group, <uint16_t*>codes)
+            self.count(group, <uint16_t*>bin_indices)
             self.counted[group] = True
-        return Column(<uint16_t*>codes + feature % GROUP, &self.starts[feature, 0], &self.divisible[feature, 0],
+        return Column(<uint16_t*>bin_indices + feature % GROUP, &self.starts[feature, 0], &self.divisible[feature, 0],
                       self.n_bins, self.features.is_lbp)
 
     cdef float* hold(self, Py_ssize_t feature, int worker) noexcept nogil:
-        """A feature's values, with its rows listed by bin."""
+        """A feature's values. This also lists its rows by bin in the worker's `order`, unless they are there."""
         cdef float* values = &self.values[worker, GROUP, 0]
-        cdef int32_t places[258]
+        cdef int32_t places[258]  # where each bin's next row goes
         cdef int32_t* bins = <int32_t*>&self.values[worker, 0, 0]
         cdef uint32_t* order = &self.order[worker, 0]
         cdef float spread, half = self.half

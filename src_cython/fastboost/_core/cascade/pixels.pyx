@@ -1,4 +1,9 @@
-"""Grey conversion, OpenCV's exact bilinear shrinking, and integral images."""
+"""Grey conversion, bilinear shrinking, and integral images.
+
+Grey values and shrunken pixels are computed in OpenCV's fixed point, so that its cascades see the very same numbers.
+An entry of an integral image is the sum of the pixels above and to the left of a corner, so any rectangle's sum takes
+four look-ups. An `Integrator` shrinks and sums one row at a time, and never holds the whole shrunken image.
+"""
 import numpy as np
 
 from libc.math cimport floor, rint
@@ -13,8 +18,10 @@ def to_grey(const uint8_t[:, :, :] image):
     cdef Py_ssize_t y, x, width = image.shape[1], across = image.strides[1], deep = image.strides[2]
     cdef const uint8_t* row
     cdef uint8_t* out
+    if width == 0:
+        return grey.base
     with nogil:
-        for y in range(image.shape[0] if width else 0):
+        for y in range(image.shape[0]):
             row, out = &image[y, 0, 0], &grey[y, 0]
             if across == 3 and deep == 1:  # the usual layouts, spelt out so that they vectorise
                 for x in range(width):
@@ -29,11 +36,13 @@ def to_grey(const uint8_t[:, :, :] image):
 
 
 cdef inline uint8_t grey_of(const uint8_t* red, Py_ssize_t deep) noexcept nogil:
+    """0.299 red + 0.587 green + 0.114 blue, in units of 2^-15 and rounded to the nearest."""
     return <uint8_t>((9798 * red[0] + 19235 * red[deep] + 3735 * red[2 * deep] + 16384) >> 15)
 
 
 cdef inline void sample(Py_ssize_t i, Py_ssize_t n, Py_ssize_t m, int32_t* source, uint32_t* share) noexcept nogil:
     """Where pixel i of m reads among n, and the share, in 256ths, of the pixel after that."""
+    # Dividing twice rounds as OpenCV does, and n / m would not always.
     cdef double position = (1 / (<double>m / n)) * (i + 0.5) - 0.5, low = floor(position)
     source[0] = <int32_t>min(max(low, 0), n - 1)
     share[0] = <uint32_t>rint(256 * (position - low)) if 0 <= low < n - 1 else 0
@@ -41,19 +50,22 @@ cdef inline void sample(Py_ssize_t i, Py_ssize_t n, Py_ssize_t m, int32_t* sourc
 
 cdef Py_ssize_t integrator_words(Py_ssize_t width, Py_ssize_t n_rows) noexcept nogil:
     """The scratch space for a source image of this width, and so many corner rows."""
+    # There are nine arrays, each with room for whole vectors. The two diagonals' arrays slide by one for each row.
     return 9 * (width + 32) + 2 * n_rows
 
 
 cdef void begin(Integrator* it, Image image, Py_ssize_t width, Py_ssize_t height, Py_ssize_t top, Py_ssize_t n_rows,
-                const Layout* layout, uint32_t* planes, uint32_t* scratch) noexcept nogil:
+                const IntegralLayout* layout, uint32_t* planes, uint32_t* scratch) noexcept nogil:
+    """Prepare to integrate `image`, shrunk to `width` by `height`, for up to `n_rows` corner rows from row `top` on."""
     cdef Py_ssize_t x, size = image.width + 32
     memset(scratch, 0, integrator_words(image.width, n_rows) * sizeof(uint32_t))
     it.image, it.layout, it.width, it.height, it.top, it.n_rows = image, layout[0], width, height, top, 0
     it.planes, it.blended, it.sources, it.shares = planes, scratch, <int32_t*>scratch + size, scratch + 2 * size
     it.row, it.prefix, it.sums = scratch + 3 * size, scratch + 4 * size, scratch + 5 * size
     it.squares, it.rising, it.falling = scratch + 6 * size, scratch + 7 * size, scratch + 8 * size + 2 * n_rows
-    for x in range(width if width != image.width or height != image.height else 0):
-        sample(x, image.width, width, &it.sources[x], &it.shares[x])
+    if width != image.width or height != image.height:
+        for x in range(width):
+            sample(x, image.width, width, &it.sources[x], &it.shares[x])
 
 
 cdef void shrink_row(Integrator* it, Py_ssize_t y, Py_ssize_t first, Py_ssize_t n) noexcept nogil:
@@ -78,12 +90,13 @@ cdef void shrink_row(Integrator* it, Py_ssize_t y, Py_ssize_t first, Py_ssize_t 
         blended[x] = <uint16_t>(upper[x] * above + lower[x] * below)
     for x in range(n):
         memcpy(row + x, blended + sources[x], 4)  # both neighbours in one load
-    for x in range(n):
+    for x in range(n):  # each of the two blends multiplies by 256, so round away 16 bits
         row[x] = (((row[x] & 0xffff) << 8) + ((row[x] >> 16) - (row[x] & 0xffff)) * shares[x] + 32768) >> 16
 
 
 cdef inline void add_running(const uint32_t* row, Py_ssize_t n, bint squared, uint32_t* prefix,
                              uint32_t* sums) noexcept nogil:
+    """Add the prefix sums of a row, or of its squares, to `sums`. They are also written to `prefix`, unless NULL."""
     cdef i32x8.Ints values, before = i32x8.fill(0)
     cdef Py_ssize_t x
     for x in range(0, n, 8):
@@ -95,7 +108,9 @@ cdef inline void add_running(const uint32_t* row, Py_ssize_t n, bint squared, ui
         before = i32x8.add(before, i32x8.pick(values, i32x8.fill(7)))
 
 
-cdef inline void put_row(const Layout* layout, const uint32_t* corners, Py_ssize_t n, uint32_t* out) noexcept nogil:
+cdef inline void put_row(const IntegralLayout* layout, const uint32_t* corners, Py_ssize_t n,
+                         uint32_t* out) noexcept nogil:
+    """Copy a row of corners to where the layout wants them."""
     cdef uint32_t* odd = out + layout.half
     cdef Py_ssize_t x
     if layout.split == 2:
@@ -146,14 +161,14 @@ cdef void extend(Integrator* it, Py_ssize_t n_rows) noexcept nogil:
 def crop(const uint8_t[:, :] image, const int32_t[:, ::1] windows, uint8_t[:, :, ::1] patches):
     """Cut out windows as the scan saw them. Each is (level width, level height, x, y)."""
     cdef uint32_t[::1] scratch = np.empty(integrator_words(image.shape[1], 0), np.uint32)
-    cdef Layout layout = Layout(0, 1, 1, 0, 0, 0)
+    cdef IntegralLayout layout = IntegralLayout(0, 1, 1, 0, 0, 0)
     cdef Integrator it
     cdef Py_ssize_t i, x, y
+    cdef Image source
     with nogil:
         for i in range(windows.shape[0]):
-            begin(&it, Image(&image[0, 0], image.shape[1], image.shape[0], image.strides[0]), windows[i, 0],
-                  windows[i, 1],
-                  0, 0, &layout, NULL, &scratch[0])
+            source = Image(&image[0, 0], image.shape[1], image.shape[0], image.strides[0])
+            begin(&it, source, windows[i, 0], windows[i, 1], 0, 0, &layout, NULL, &scratch[0])
             for y in range(patches.shape[1]):
                 shrink_row(&it, windows[i, 3] + y, windows[i, 2], patches.shape[2])
                 for x in range(patches.shape[2]):

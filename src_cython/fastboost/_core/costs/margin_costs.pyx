@@ -1,4 +1,9 @@
-"""Margin costs and their first two derivatives, a block of rows at a time."""
+"""The built-in margin costs and their first two derivatives, a block of rows at a time.
+
+Each cost is one function of the margins m. It writes the gradient, by which we always mean the downhill one, -C'(m),
+and the hessian C''(m). The cost itself is not always needed, so it has a loop of its own. The loops have no branches,
+so that they are vectorised. To add a cost, write such a function and list it in `compiled`.
+"""
 import numpy as np
 
 from libc.math cimport fabs
@@ -8,88 +13,99 @@ from fastboost._core.simd.vector cimport exp, larger, log1p_unit, smaller
 
 
 cdef enum:
-    BLOCK = 512
+    BLOCK = 512  # rows; a few arrays of this length stay in the fastest cache
+    PYTHON_BLOCK = 16384  # long enough to hide the cost of calling NumPy
 
-cdef double KINK = 1e-12  # margins often land on a jump in C'', and rounding must not choose their side
+# Margins often land right on a jump in the hessian. The jump is moved by this much, so rounding cannot pick their side.
+cdef double KINK = 1e-12
 
-ctypedef void (*Formula)(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil
+ctypedef void (*Formula)(const double* m, Py_ssize_t n, double* value, double* gradient, double* hessian) noexcept nogil
 
 
-cdef void logistic(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+cdef void logistic(const double* m, Py_ssize_t n, double* value, double* gradient, double* hessian) noexcept nogil:
+    """ln(1 + e^-m). Working from e^-|m|, which waits in the hessian's array, avoids overflow."""
     cdef Py_ssize_t i
     cdef double share
     for i in range(n):
-        bend[i] = exp(-fabs(m[i]))
+        hessian[i] = exp(-fabs(m[i]))
     if value:
         for i in range(n):
-            value[i] = log1p_unit(bend[i]) + larger(-m[i], 0)
+            value[i] = log1p_unit(hessian[i]) + larger(-m[i], 0)
     for i in range(n):
-        share = 1 / (1 + bend[i])
-        pull[i] = bend[i] * share if m[i] > 0 else share
-        bend[i] *= share * share
+        share = 1 / (1 + hessian[i])
+        gradient[i] = hessian[i] * share if m[i] > 0 else share
+        hessian[i] *= share * share
 
 
-cdef void madaboost(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+cdef void madaboost(const double* m, Py_ssize_t n, double* value, double* gradient, double* hessian) noexcept nogil:
+    """e^-m for a positive margin, and its tangent 1 - m for a negative one."""
     cdef Py_ssize_t i
     for i in range(n):
-        pull[i] = exp(-larger(m[i], 0))
-        bend[i] = 0 if m[i] < -KINK else pull[i]
+        gradient[i] = exp(-larger(m[i], 0))
+        hessian[i] = 0 if m[i] < -KINK else gradient[i]
     if value:
         for i in range(n):
-            value[i] = pull[i] + larger(-m[i], 0)
+            value[i] = gradient[i] + larger(-m[i], 0)
 
 
-cdef void squared(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+cdef void squared(const double* m, Py_ssize_t n, double* value, double* gradient, double* hessian) noexcept nogil:
+    """(1 - m)^2 / 2"""
     cdef Py_ssize_t i
     for i in range(n):
-        pull[i], bend[i] = 1 - m[i], 1
+        gradient[i], hessian[i] = 1 - m[i], 1
     if value:
         for i in range(n):
-            value[i] = pull[i] * pull[i] / 2
+            value[i] = gradient[i] * gradient[i] / 2
 
 
-cdef void squared_hinge(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+cdef void squared_hinge(const double* m, Py_ssize_t n, double* value, double* gradient, double* hessian) noexcept nogil:
+    """max(1 - m, 0)^2 / 2"""
     cdef Py_ssize_t i
     for i in range(n):
-        pull[i], bend[i] = larger(1 - m[i], 0), 1.0 if m[i] < 1 + KINK else 0.0
+        gradient[i], hessian[i] = larger(1 - m[i], 0), 1.0 if m[i] < 1 + KINK else 0.0
     if value:
         for i in range(n):
-            value[i] = pull[i] * pull[i] / 2
+            value[i] = gradient[i] * gradient[i] / 2
 
 
-cdef void smoothed_hinge(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+cdef void smoothed_hinge(const double* m, Py_ssize_t n, double* value, double* gradient,
+                         double* hessian) noexcept nogil:
+    """The squared hinge for a positive margin, and its tangent 1/2 - m for a negative one."""
     cdef Py_ssize_t i
     for i in range(n):
-        pull[i], bend[i] = smaller(larger(1 - m[i], 0), 1), 1.0 if (m[i] >= -KINK) & (m[i] < 1 + KINK) else 0.0
+        gradient[i] = smaller(larger(1 - m[i], 0), 1)
+        hessian[i] = 1.0 if (m[i] >= -KINK) & (m[i] < 1 + KINK) else 0.0
     if value:
         for i in range(n):
-            value[i] = pull[i] * pull[i] / 2 + larger(-m[i], 0)
+            value[i] = gradient[i] * gradient[i] / 2 + larger(-m[i], 0)
 
 
 cdef inline void shares(double m, double* wrong, double* right) noexcept nogil:
-    """sigma(-2m) and sigma(2m), each to full relative precision."""
+    """The logistic function sigma at -2m and at 2m, each to full relative precision."""
     cdef double e = exp(-2 * fabs(m)), large = 1 / (1 + e)
     wrong[0], right[0] = e * large if m > 0 else large, large if m > 0 else e * large
 
 
-cdef void savage(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+cdef void savage(const double* m, Py_ssize_t n, double* value, double* gradient, double* hessian) noexcept nogil:
+    """sigma(-2m)^2"""
     cdef Py_ssize_t i
     cdef double a, b
     for i in range(n):
         shares(m[i], &a, &b)
-        pull[i], bend[i] = 4 * a * a * b, 8 * a * a * b * (2 - 3 * a)
+        gradient[i], hessian[i] = 4 * a * a * b, 8 * a * a * b * (2 - 3 * a)
     if value:
         for i in range(n):
             shares(m[i], &a, &b)
             value[i] = a * a
 
 
-cdef void sigmoid(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+cdef void sigmoid(const double* m, Py_ssize_t n, double* value, double* gradient, double* hessian) noexcept nogil:
+    """2 sigma(-2m), which is 1 - tanh(m)"""
     cdef Py_ssize_t i
     cdef double a, b
     for i in range(n):
         shares(m[i], &a, &b)
-        pull[i], bend[i] = 4 * a * b, 8 * a * b * (b - a)
+        gradient[i], hessian[i] = 4 * a * b, 8 * a * b * (b - a)
     if value:
         for i in range(n):
             shares(m[i], &a, &b)
@@ -105,27 +121,28 @@ cdef inline double scaled_erfc(double x) noexcept nogil:
     return inverse * (a + t4 * (b + t4 * (c - t4 * (1.253962330604e-5 + t * 4.450878267604e-6))))
 
 
-cdef void potential(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+cdef void potential(const double* m, Py_ssize_t n, double* value, double* gradient, double* hessian) noexcept nogil:
     """erfc(m) / 2"""
     cdef Py_ssize_t i
     cdef double tail
     for i in range(n):
-        pull[i] = exp(-m[i] * m[i]) * 0.5641895835477563
-        bend[i] = 2 * m[i] * pull[i]
+        gradient[i] = exp(-m[i] * m[i]) * 0.5641895835477563  # 1 / sqrt(pi)
+        hessian[i] = 2 * m[i] * gradient[i]
     if value:
         for i in range(n):
-            tail = pull[i] * 0.886226925452758 * scaled_erfc(smaller(fabs(m[i]), 27))
+            # The factor is sqrt(pi) / 2. Beyond 27 the gradient is 0 in any case.
+            tail = gradient[i] * 0.886226925452758 * scaled_erfc(smaller(fabs(m[i]), 27))
             value[i] = tail if m[i] > 0 else 1 - tail
 
 
-cdef void arcing(const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
-    """Pulls by 1 + m^4, where -m counts a row's mistakes."""
+cdef void arcing(const double* m, Py_ssize_t n, double* value, double* gradient, double* hessian) noexcept nogil:
+    """-m - m^5 / 5, whose gradient is arc-x4's weight 1 + m^4. Here -m counts a row's mistakes."""
     cdef Py_ssize_t i
     for i in range(n):
-        pull[i], bend[i] = 1 + (m[i] * m[i]) * (m[i] * m[i]), -4 * m[i] * m[i] * m[i]
+        gradient[i], hessian[i] = 1 + (m[i] * m[i]) * (m[i] * m[i]), -4 * m[i] * m[i] * m[i]
     if value:
         for i in range(n):
-            value[i] = -m[i] * (4 + pull[i]) / 5
+            value[i] = -m[i] * (4 + gradient[i]) / 5
 
 
 cdef class CostKernel:
@@ -134,14 +151,15 @@ cdef class CostKernel:
     def __init__(self):
         self.block, self.threaded, self.is_exponential = BLOCK, True, type(self) is CostKernel
 
-    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* gradient,
+                       double* hessian) noexcept nogil:
         cdef Py_ssize_t i
         cdef double shift = self.shift
         for i in range(n):
-            pull[i] = exp(shift - m[i])
-        memcpy(bend, pull, n * sizeof(double))
+            gradient[i] = exp(shift - m[i])
+        memcpy(hessian, gradient, n * sizeof(double))
         if value:
-            memcpy(value, pull, n * sizeof(double))
+            memcpy(value, gradient, n * sizeof(double))
 
     def check(self):
         """Raise whatever went wrong in the last evaluations."""
@@ -159,8 +177,9 @@ cdef class CostKernel:
 cdef class FormulaKernel(CostKernel):
     cdef Formula formula
 
-    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
-        self.formula(m, n, value, pull, bend)
+    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* gradient,
+                       double* hessian) noexcept nogil:
+        self.formula(m, n, value, gradient, hessian)
 
 
 cdef FormulaKernel with_formula(Formula formula):
@@ -195,33 +214,38 @@ cdef class StretchedKernel(CostKernel):
         super().__init__()
         self.inner, self.gain = compiled(name), 1
 
-    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* gradient,
+                       double* hessian) noexcept nogil:
         cdef double stretched[BLOCK]
         cdef double gain = self.gain, offset = self.offset
         cdef Py_ssize_t i, start, size
-        for start in range(0, n, 512):
+        for start in range(0, n, 512):  # BLOCK; Cython needs a literal step
             size = min(<Py_ssize_t>BLOCK, n - start)
             for i in range(size):
                 stretched[i] = gain * m[start + i] - offset
-            self.inner.evaluate(stretched, size, value + start if value else NULL, pull + start, bend + start)
+            self.inner.evaluate(stretched, size, value + start if value else NULL, gradient + start, hessian + start)
         for i in range(n):
-            pull[i] *= gain
-            bend[i] *= gain * gain
+            gradient[i] *= gain
+            hessian[i] *= gain * gain
 
 
 cdef class PythonKernel(CostKernel):
-    """A cost written with NumPy. It is called on the fitting thread alone, with blocks that stay in cache."""
+    """A cost written with NumPy. It is called on the fitting thread alone, with blocks that stay in cache.
+
+    A pass over the rows cannot raise, so the first error is kept until `check` is called.
+    """
 
     cdef object cost, error
 
     def __init__(self, cost):
-        self.block, self.threaded, self.cost = 16384, False, cost
+        self.block, self.threaded, self.cost = PYTHON_BLOCK, False, cost
 
-    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* pull, double* bend) noexcept nogil:
+    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* gradient,
+                       double* hessian) noexcept nogil:
         with gil:
             try:
-                self.store("derivative", m, n, -1, pull)
-                self.store("second_derivative", m, n, 1, bend)
+                self.store("derivative", m, n, -1, gradient)
+                self.store("second_derivative", m, n, 1, hessian)
                 if value:
                     self.store("value", m, n, 1, value)
             except BaseException as error:

@@ -1,6 +1,11 @@
-"""Passes over the rows: margin and weight updates, inner products, derivatives along a direction.
+"""The passes over the rows that two-class boosting makes: moving the margins, and the sums that choose a step.
 
-Every sum is taken over blocks of a fixed size, then over the blocks in order, so no bit depends on the thread count.
+A row has a label y of 1 or -1, a sample weight s, a score F and a margin m = yF. Its gradient is -s y C'(m), which
+points downhill. Its hessian is s max(C''(m), kappa |C'(m)|), where the floor keeps a Newton step within 1 / kappa.
+The hypothesis h is the newest learner's output, and the direction d is what a step adds to F.
+
+Each pass is a method that sets the arguments, and a task that does one block of rows. Every sum is taken over blocks of
+a fixed size, then over the blocks in order, so no bit depends on the thread count.
 """
 import numpy as np
 
@@ -9,30 +14,31 @@ from libc.math cimport exp, fabs
 from libc.stdint cimport int8_t
 from libc.string cimport memcpy
 
-from fastboost._core.simd cimport f64x4
-from fastboost._core.costs.margin_costs cimport CostKernel
 from fastboost._core.common.thread_pool cimport Task, run
+from fastboost._core.costs.margin_costs cimport CostKernel
+from fastboost._core.simd cimport f64x4
 from fastboost._core.simd.vector cimport dot, larger, peak, total
 
 
 cdef enum:
-    N_SUMS = 8  # partial sums a block: one cache line
-    ROWS_PER_THREAD = 2048
+    N_SUMS = 8  # room for each block's sums; a whole cache line, so that threads do not share one
+    ROWS_PER_THREAD = 2048  # with fewer, a thread costs more than it saves
 
-cdef enum Vector:  # as in fastboost.rows.VECTORS
+cdef enum RowVector:  # as in fastboost.rows.VECTORS
     GRADIENT, PREVIOUS_GRADIENT, HYPOTHESIS, DIRECTION
 
 
 @cython.final
 cdef class Margins:
-    """The margins m = yF of some rows, with the gradient r = -s y C'(m) and the safe curvature q."""
+    """The margins of some rows, with their gradient and, if it is wanted, their hessian."""
 
-    cdef readonly object margins, gradient, curvature
+    cdef readonly object margins, gradient, hessian
     cdef const int8_t[::1] labels
     cdef const double[::1] weights  # None: all 1
-    cdef double[::1] m, r, previous_r, q, direction
-    cdef double[:, :, ::1] scratch
-    cdef double[:, ::1] sums
+    cdef double[::1] margin_view, gradient_view, hessian_view  # of the three arrays that Python sees
+    cdef double[::1] previous_gradient, direction
+    cdef double[:, :, ::1] scratch  # four arrays for each worker
+    cdef double[:, ::1] sums  # by block
     cdef CostKernel cost
     cdef double kappa
     cdef Py_ssize_t n, block
@@ -44,29 +50,31 @@ cdef class Margins:
     # Arguments of the running pass
     cdef double amount
     cdef bint wants_cost
-    cdef double factors[4]
-    cdef Vector first, second
+    cdef double factors[4]  # left and positive, left and negative, right and positive, right and negative
+    cdef RowVector first, second
 
-    def __init__(self, labels, weights, CostKernel cost, double kappa, bint curvature, bint memory, int n_threads):
+    def __init__(self, labels, weights, CostKernel cost, double kappa, bint has_hessian, bint memory, int n_threads):
         """With `memory`, the direction and the previous gradient are kept; without, the direction is the hypothesis."""
         self.labels, self.weights, self.cost, self.kappa = labels, weights, cost, kappa
         self.n, self.block = len(labels), min(cost.block, len(labels))
         self.n_threads = max(1, min(n_threads, self.n // ROWS_PER_THREAD)) if cost.threaded else 1
-        self.m = self.margins = np.zeros(self.n)
-        self.r = self.gradient = np.zeros(self.n)
-        self.q = self.curvature = np.zeros(self.n) if curvature else None
-        self.previous_r = np.zeros(self.n) if memory else None
+        self.margin_view = self.margins = np.zeros(self.n)
+        self.gradient_view = self.gradient = np.zeros(self.n)
+        self.hessian_view = self.hessian = np.zeros(self.n) if has_hessian else None
+        self.previous_gradient = np.zeros(self.n) if memory else None
         self.direction = np.zeros(self.n) if memory else None
         self.scratch = np.zeros((self.n_threads, 4, self.block + 8))
         self.sums = np.zeros(((self.n - 1) // self.block + 1, N_SUMS))
         self.propose_sides(np.zeros(self.n, np.int8), 0, 0)
 
     def propose(self, const double[::1] values):
+        """Take the hypothesis, as a value for each row."""
         if values.shape[0] != self.n:
             raise ValueError(f"a hypothesis has {values.shape[0]} values for {self.n} rows")
         self.values = values
 
     cpdef propose_sides(self, const int8_t[::1] sides, double left_value, double right_value):
+        """Take a stump as the hypothesis. A row's side is 0 for left, and -1 for right."""
         self.values, self.sides, self.left_value, self.right_value = None, sides, left_value, right_value
 
     cdef sweep(self, Task task):
@@ -87,38 +95,45 @@ cdef class Margins:
             result = larger(result, self.sums[index, column])
         return result
 
-    cdef const double* read(self, Vector vector, Py_ssize_t start, Py_ssize_t n, double* buffer) noexcept nogil:
+    cdef const double* read(self, RowVector vector, Py_ssize_t start, Py_ssize_t n, double* buffer) noexcept nogil:
+        """A block of one of the vectors. Only a stump's values need to be written out, and they go to `buffer`."""
         cdef Py_ssize_t i
         cdef double left = self.left_value, right = self.right_value
         cdef const int8_t* sides
         if vector == GRADIENT:
-            return &self.r[start]
+            return &self.gradient_view[start]
         if vector == PREVIOUS_GRADIENT:
-            return &self.previous_r[start]
+            return &self.previous_gradient[start]
         if vector == DIRECTION and self.direction is not None:
             return &self.direction[start]
         if self.values is not None:
             return &self.values[start]
         sides = &self.sides[start]
         for i in range(n):
-            buffer[i] = right if <double>sides[i] < 0 else left
+            buffer[i] = right if <double>sides[i] < 0 else left  # compared as doubles, so that the loop is vectorised
         return buffer
 
     cdef inline double weighted(self, const double* a, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
         return total(a, n) if self.weights is None else dot(a, &self.weights[start], n)
 
     def step(self, double amount, bint remember):
-        """Add `amount` times the direction to F. Returns the sums of the cost, of |r| and of the wrong rows' weight."""
-        if remember and self.previous_r is not None:
-            self.r, self.previous_r = self.previous_r, self.r
-            self.gradient = self.r.base
+        """Add `amount` times the direction to F. With `remember`, the gradient until now becomes the previous one.
+
+        Returns the sums of the cost, of the gradient's magnitude, and of the wrong rows' weight.
+        """
+        if remember and self.previous_gradient is not None:
+            self.gradient_view, self.previous_gradient = self.previous_gradient, self.gradient_view
+            self.gradient = self.gradient_view.base
         self.amount = amount
         self.sweep(step_block)
         self.cost.check()
         return self.summed(0), self.summed(1), self.summed(2)
 
     def multiply(self, double amount):
-        """The same for a stump under the exponential cost, which multiplies r by one factor for each side and label."""
+        """`step` for a stump under the exponential cost, which needs no exponential for each row.
+
+        The gradient is multiplied by one factor for each side and label, and its magnitude is the cost itself.
+        """
         self.amount = amount
         self.factors = [exp(-amount * self.left_value), exp(amount * self.left_value),
                         exp(-amount * self.right_value), exp(amount * self.right_value)]
@@ -135,65 +150,69 @@ cdef class Margins:
         return self.summed(0), self.summed(1)
 
     def aim(self, double momentum):
-        """Set the direction to h + momentum * direction. Returns <r, d>, the sum of q d^2, and max |d|."""
+        """Set the direction to h + momentum * d. Returns the sums of gradient * d and hessian * d^2, and max |d|."""
         self.amount = momentum
         self.sweep(aim_block)
         return self.summed(0), self.summed(1), self.highest(2)
 
     def agreement(self):
-        """The sum of |r h| where the signs agree, the same where they differ, the sum of q h^2, and max |h|."""
+        """The sums of |gradient * h| where their signs agree and where they differ, of hessian * h^2, and max |h|."""
         self.sweep(agreement_block)
         return self.summed(0), self.summed(1), self.summed(2), self.highest(3)
 
-    def inner(self, Vector first, Vector second):
+    def inner(self, RowVector first, RowVector second):
         """An inner product in which a row of weight 2 counts as two rows."""
-        if self.previous_r is None and PREVIOUS_GRADIENT in (first, second):
+        if self.previous_gradient is None and PREVIOUS_GRADIENT in (first, second):
             raise ValueError("only an optimizer that defines `momentum` can read the previous gradient")
         self.first, self.second = first, second
         self.sweep(inner_block)
         return self.summed(0)
 
-    cdef double bent(self, const double* d, Py_ssize_t start, Py_ssize_t n, double* buffer) noexcept nogil:
+    cdef double hessian_along(self, const double* d, Py_ssize_t start, Py_ssize_t n, double* buffer) noexcept nogil:
+        """A block's sum of hessian * d^2. If no hessian is kept, the gradient's magnitude stands in for it."""
         cdef Py_ssize_t i
-        cdef const double* r = &self.r[start]
-        cdef const double* q = r if self.q is None else &self.q[start]
+        cdef const double* hessian = &self.gradient_view[start]
+        if self.hessian_view is not None:
+            hessian = &self.hessian_view[start]
         for i in range(n):
-            buffer[i] = fabs(q[i]) * d[i] * d[i]
+            buffer[i] = fabs(hessian[i]) * d[i] * d[i]
         return total(buffer, n)
 
     cdef void step_block(self, Py_ssize_t index, int worker) noexcept nogil:
         cdef Py_ssize_t i, start = index * self.block, n = min(self.block, self.n - start)
         cdef double* value = &self.scratch[worker, 0, 0]
-        cdef double* pull = &self.scratch[worker, 1, 0]
-        cdef double* bend = &self.scratch[worker, 2, 0]
+        cdef double* cost_gradient = &self.scratch[worker, 1, 0]
+        cdef double* cost_hessian = &self.scratch[worker, 2, 0]
         cdef double* y = &self.scratch[worker, 3, 0]
         cdef const double* d = self.read(DIRECTION, start, n, value)
         cdef const int8_t* labels = &self.labels[start]
         cdef const double* s
-        cdef double* m = &self.m[start]
-        cdef double* r = &self.r[start]
-        cdef double* q
+        cdef double* m = &self.margin_view[start]
+        cdef double* gradient = &self.gradient_view[start]
+        cdef double* hessian
         cdef double amount = self.amount, kappa = self.kappa
         for i in range(n):
             y[i] = labels[i]
         for i in range(n):
             m[i] += amount * d[i] * y[i]
-        self.cost.evaluate(m, n, value, pull, bend)
+        self.cost.evaluate(m, n, value, cost_gradient, cost_hessian)
         if self.weights is not None:
             s = &self.weights[start]
             for i in range(n):
-                pull[i] *= s[i]
-                bend[i] *= s[i]
-        if self.q is not None:
-            q = &self.q[start]
+                cost_gradient[i] *= s[i]
+                cost_hessian[i] *= s[i]
+        if self.hessian_view is not None:
+            hessian = &self.hessian_view[start]
             for i in range(n):
-                q[i] = larger(bend[i], kappa * fabs(pull[i]))
+                hessian[i] = larger(cost_hessian[i], kappa * fabs(cost_gradient[i]))
         for i in range(n):
-            r[i] = pull[i] * y[i]
-            pull[i] = fabs(pull[i])
-            y[i] = 1.0 if m[i] < y[i] * 1e-300 else 0.0  # a score of 0 predicts the negative class
+            gradient[i] = cost_gradient[i] * y[i]
+            cost_gradient[i] = fabs(cost_gradient[i])
+            # `y` now marks the wrong rows. A score of 0 predicts the negative class, so a margin of 0 is wrong for a
+            # positive row alone. Comparing with a tiny multiple of the label says so without a branch.
+            y[i] = 1.0 if m[i] < y[i] * 1e-300 else 0.0
         self.sums[index, 0] = self.weighted(value, start, n)
-        self.sums[index, 1] = total(pull, n)
+        self.sums[index, 1] = total(cost_gradient, n)
         self.sums[index, 2] = self.weighted(y, start, n)
 
     cdef void multiply_block(self, Py_ssize_t index, int worker) noexcept nogil:
@@ -201,55 +220,57 @@ cdef class Margins:
         cdef const int8_t* sides = &self.sides[start]
         cdef const int8_t* labels = &self.labels[start]
         cdef const double* s = NULL
-        cdef double* m = &self.m[start]
-        cdef double* r = &self.r[start]
+        cdef double* m = &self.margin_view[start]
+        cdef double* gradient = &self.gradient_view[start]
         cdef double left = self.amount * self.left_value, right = self.amount * self.right_value
         cdef double f0 = self.factors[0], f1 = self.factors[1], f2 = self.factors[2], f3 = self.factors[3]
-        cdef f64x4.Vector side, label, y, value, zero = f64x4.fill(0), weight = zero, wrong = zero
+        cdef f64x4.Vector side, label, y, move, factor, value, zero = f64x4.fill(0), weight = zero, wrong = zero
         if self.weights is not None:
             s = &self.weights[start]
         for i in range(0, n - 3, 4):
             side, label = f64x4.signs(sides + i), f64x4.signs(labels + i)
             y = f64x4.where(label, f64x4.fill(-1), f64x4.fill(1))
-            value = f64x4.add(f64x4.load(m + i), f64x4.multiply(y, f64x4.where(side, f64x4.fill(right), f64x4.fill(left))))
+            move = f64x4.where(side, f64x4.fill(right), f64x4.fill(left))
+            value = f64x4.add(f64x4.load(m + i), f64x4.multiply(y, move))
             f64x4.store(m + i, value)
-            value = f64x4.subtract(value, f64x4.multiply(y, f64x4.fill(1e-300)))
+            value = f64x4.subtract(value, f64x4.multiply(y, f64x4.fill(1e-300)))  # negative if wrong, as in `step`
             wrong = f64x4.add(wrong, f64x4.where(value, f64x4.load(s + i) if s else f64x4.fill(1), zero))
-            value = f64x4.multiply(f64x4.load(r + i), f64x4.where(label, f64x4.where(side, f64x4.fill(f3), f64x4.fill(f1)),
-                                                               f64x4.where(side, f64x4.fill(f2), f64x4.fill(f0))))
-            f64x4.store(r + i, value)
+            factor = f64x4.where(label, f64x4.where(side, f64x4.fill(f3), f64x4.fill(f1)),
+                                 f64x4.where(side, f64x4.fill(f2), f64x4.fill(f0)))
+            value = f64x4.multiply(f64x4.load(gradient + i), factor)
+            f64x4.store(gradient + i, value)
             weight = f64x4.add(weight, f64x4.multiply(value, y))
         self.sums[index, 1], self.sums[index, 2] = f64x4.total(weight), f64x4.total(wrong)
         for i in range(n - n % 4, n):
             m[i] += labels[i] * (right if sides[i] else left)
-            r[i] *= self.factors[(sides[i] & 2) + (labels[i] < 0)]
-            self.sums[index, 1] += fabs(r[i])
+            gradient[i] *= self.factors[(sides[i] & 2) + (labels[i] < 0)]
+            self.sums[index, 1] += fabs(gradient[i])
             self.sums[index, 2] += (m[i] < labels[i] * 1e-300) * (s[i] if s else 1)
 
     cdef void probe_block(self, Py_ssize_t index, int worker) noexcept nogil:
         cdef Py_ssize_t i, start = index * self.block, n = min(self.block, self.n - start)
         cdef double* trial = &self.scratch[worker, 0, 0]
-        cdef double* pull = &self.scratch[worker, 1, 0]
-        cdef double* bend = &self.scratch[worker, 2, 0]
-        cdef double* z = &self.scratch[worker, 3, 0]
-        cdef const double* d = self.read(DIRECTION, start, n, pull)
+        cdef double* cost_gradient = &self.scratch[worker, 1, 0]
+        cdef double* cost_hessian = &self.scratch[worker, 2, 0]
+        cdef double* z = &self.scratch[worker, 3, 0]  # how fast each margin moves along the direction
+        cdef const double* d = self.read(DIRECTION, start, n, cost_gradient)
         cdef const int8_t* labels = &self.labels[start]
-        cdef const double* m = &self.m[start]
+        cdef const double* m = &self.margin_view[start]
         cdef double amount = self.amount
         for i in range(n):
             z[i] = d[i] * labels[i]
         for i in range(n):
             trial[i] = m[i] + amount * z[i]
         if self.wants_cost:
-            self.cost.evaluate(trial, n, z, pull, bend)
+            self.cost.evaluate(trial, n, z, cost_gradient, cost_hessian)
             self.sums[index, 0] = self.weighted(z, start, n)
             return
-        self.cost.evaluate(trial, n, NULL, pull, bend)
+        self.cost.evaluate(trial, n, NULL, cost_gradient, cost_hessian)
         for i in range(n):
-            pull[i] *= z[i]
-            bend[i] *= z[i] * z[i]
-        self.sums[index, 0] = -self.weighted(pull, start, n)
-        self.sums[index, 1] = self.weighted(bend, start, n)
+            cost_gradient[i] *= z[i]
+            cost_hessian[i] *= z[i] * z[i]
+        self.sums[index, 0] = -self.weighted(cost_gradient, start, n)
+        self.sums[index, 1] = self.weighted(cost_hessian, start, n)
 
     cdef void aim_block(self, Py_ssize_t index, int worker) noexcept nogil:
         cdef Py_ssize_t i, start = index * self.block, n = min(self.block, self.n - start)
@@ -262,8 +283,8 @@ cdef class Margins:
         else:
             for i in range(n):
                 d[i] = h[i] + momentum * d[i]
-        self.sums[index, 0] = dot(d, &self.r[start], n)
-        self.sums[index, 1] = self.bent(d, start, n, buffer)
+        self.sums[index, 0] = dot(d, &self.gradient_view[start], n)
+        self.sums[index, 1] = self.hessian_along(d, start, n, buffer)
         self.sums[index, 2] = peak(d, n)
 
     cdef void agreement_block(self, Py_ssize_t index, int worker) noexcept nogil:
@@ -271,12 +292,12 @@ cdef class Margins:
         cdef const double* h = self.read(HYPOTHESIS, start, n, &self.scratch[worker, 0, 0])
         cdef double* right = &self.scratch[worker, 1, 0]
         cdef double* wrong = &self.scratch[worker, 2, 0]
-        cdef const double* r = &self.r[start]
+        cdef const double* gradient = &self.gradient_view[start]
         for i in range(n):
-            right[i], wrong[i] = larger(r[i] * h[i], 0), larger(-r[i] * h[i], 0)
+            right[i], wrong[i] = larger(gradient[i] * h[i], 0), larger(-gradient[i] * h[i], 0)
         self.sums[index, 0] = total(right, n)
         self.sums[index, 1] = total(wrong, n)
-        self.sums[index, 2] = self.bent(h, start, n, right)
+        self.sums[index, 2] = self.hessian_along(h, start, n, right)
         self.sums[index, 3] = peak(h, n)
 
     cdef void inner_block(self, Py_ssize_t index, int worker) noexcept nogil:

@@ -1,4 +1,8 @@
-"""The multinomial logistic cost and its derivatives."""
+"""The multinomial logistic cost and its derivatives.
+
+One pass moves the scores F, turns them into probabilities P, and writes the next gradient and hessian. Arrays hold one
+class after another, so each inner loop runs over a block of rows and is vectorised.
+"""
 import numpy as np
 
 from libc.math cimport log
@@ -9,9 +13,9 @@ from fastboost._core.simd.vector cimport exp, larger
 
 
 cdef enum:
-    BLOCK = 256
+    BLOCK = 256  # rows in one task
 
-cdef struct Job:
+cdef struct SoftmaxJob:
     Py_ssize_t n, n_classes
     double* scores
     const double* moves
@@ -20,22 +24,22 @@ cdef struct Job:
     const double* weights
     double kappa
     double* gradient
-    double* curvature
-    double* sums
+    double* hessian
+    double* sums  # for each block, the cost and the wrong rows' weight
 
 
 cdef void softmax_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Job job = (<Job*>context)[0]
+    cdef SoftmaxJob job = (<SoftmaxJob*>context)[0]
     cdef Py_ssize_t i, k, start = block * BLOCK, n = min(<Py_ssize_t>BLOCK, job.n - start)
-    cdef double top[BLOCK]
-    cdef double winner[BLOCK]
+    cdef double top[BLOCK]  # the highest score, which is subtracted so that no exponential overflows
+    cdef double winner[BLOCK]  # classes are kept as doubles, to share vectors with the scores
     cdef double rest[BLOCK]  # the sum of e^(F - top) over all but the row's own class
-    cdef double share[BLOCK]
+    cdef double share[BLOCK]  # 1 over the sum for all the classes
     cdef double label[BLOCK]
     cdef const double* s = job.weights + start
     cdef double* f
-    cdef double* r
-    cdef double* q
+    cdef double* gradient
+    cdef double* hessian
     cdef double p, own, cost = 0, wrong = 0
     for k in range(job.n_classes):
         f = job.scores + k * job.n + start
@@ -49,35 +53,37 @@ cdef void softmax_block(void* context, Py_ssize_t block, int worker) noexcept no
             winner[i] = <double>k if f[i] > top[i] else winner[i]
             top[i] = larger(f[i], top[i])
     for k in range(job.n_classes):
-        f, r = job.scores + k * job.n + start, job.gradient + k * job.n + start
+        f, gradient = job.scores + k * job.n + start, job.gradient + k * job.n + start
         for i in range(n):
-            r[i] = exp(f[i] - top[i])
-            rest[i] += 0 if label[i] == k else r[i]
+            gradient[i] = exp(f[i] - top[i])
+            rest[i] += 0 if label[i] == k else gradient[i]
     for i in range(n):
         k = job.labels[start + i] * job.n + start + i
         own = job.gradient[k]
-        share[i], job.gradient[k] = 1 / (rest[i] + own), rest[i]  # 1 - P, without cancellation
+        # The row's own class needs 1 - P. Taking that from the other classes' sum avoids cancellation.
+        share[i], job.gradient[k] = 1 / (rest[i] + own), rest[i]
         cost += s[i] * (top[i] - job.scores[k] - log(share[i]))
         wrong += s[i] * (winner[i] != label[i])
     for k in range(job.n_classes):
-        r, q = job.gradient + k * job.n + start, job.curvature + k * job.n + start
+        gradient, hessian = job.gradient + k * job.n + start, job.hessian + k * job.n + start
         for i in range(n):
-            p = r[i] * share[i]
-            q[i] = s[i] * p * larger(1 - p, job.kappa)
-            r[i] = s[i] * (p if label[i] == k else -p)
+            p = gradient[i] * share[i]
+            hessian[i] = s[i] * p * larger(1 - p, job.kappa)
+            gradient[i] = s[i] * (p if label[i] == k else -p)
     job.sums[2 * block], job.sums[2 * block + 1] = cost, wrong
 
 
 def softmax_gradient(double[:, ::1] scores, const double[:, ::1] moves, double step, const int32_t[::1] labels,
                      const double[::1] weights, double kappa, int n_threads, double[:, ::1] gradient,
-                     double[:, ::1] curvature):
-    """Move the scores, and fill in r = s ([y = k] - P) and q = max(s P (1 - P), kappa |r|). Arrays are (class, row).
+                     double[:, ::1] hessian):
+    """Add `step` times `moves` to the scores, and fill in the gradient and the hessian. Arrays are (class, row).
 
+    With s the sample weight, the gradient is s ([y = k] - P), and the hessian max(s P (1 - P), kappa |gradient|).
     Returns the weighted sums of the cost and of the wrong rows.
     """
     cdef double[:, ::1] sums = np.empty(((labels.shape[0] - 1) // BLOCK + 1, 2))
-    cdef Job job = Job(labels.shape[0], scores.shape[0], &scores[0, 0], &moves[0, 0], step, &labels[0], &weights[0],
-                       kappa, &gradient[0, 0], &curvature[0, 0], &sums[0, 0])
+    cdef SoftmaxJob job = SoftmaxJob(labels.shape[0], scores.shape[0], &scores[0, 0], &moves[0, 0], step, &labels[0],
+                                     &weights[0], kappa, &gradient[0, 0], &hessian[0, 0], &sums[0, 0])
     with nogil:
         run(softmax_block, &job, sums.shape[0], n_threads)
     return sums.base.sum(axis=0)

@@ -1,4 +1,7 @@
-"""The one pass over a loaded model's nodes. Its offsets must have been checked."""
+"""Checks a loaded model's nodes, in one pass.
+
+The predictors follow indices without testing them, so a file must pass here first. Python checks the offsets.
+"""
 import numpy as np
 
 from libc.math cimport INFINITY
@@ -23,6 +26,7 @@ cdef str fault_in_splits(const SplitNode* splits, Py_ssize_t n, Py_ssize_t n_fea
             return "a category set is out of range"
         for side in range(2):
             child = splits[i].right if side else splits[i].left
+            # Leaf k is written ~k. As an unsigned number that is huge, so the last test rejects only earlier splits.
             if (child < ~n) | (child >= n) | (<size_t>child <= <size_t>i):
                 return "a child is out of range"
             reached[child - ~n] = True
@@ -32,8 +36,8 @@ cdef str fault_in_splits(const SplitNode* splits, Py_ssize_t n, Py_ssize_t n_fea
 
 
 def fault_in_trees(model):
-    """What is wrong, or None."""
-    cdef const int64_t[:, ::1] offsets = model.offsets
+    """What is wrong with the trees of a `fastboost.model.ensemble.Model`, or None."""
+    cdef const int64_t[:, ::1] offsets = model.offsets  # each tree's first split, leaf, row of values and set word
     cdef const uint8_t[::1] splits = model.splits.view(np.uint8), leaves = model.leaves.view(np.uint8)
     cdef const uint32_t[::1] sets = model.sets
     cdef uint8_t[::1] reached = np.empty(2 * np.diff(model.offsets[:, 1]).max(initial=1), np.uint8)

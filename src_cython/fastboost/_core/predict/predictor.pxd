@@ -1,9 +1,10 @@
+# The base of the predictors. A predictor scores one block of rows, and predictor.pyx does all the rest.
 from libc.stdint cimport int32_t, int64_t, uint32_t
 
 from fastboost._core.common.matrix cimport Matrix
 
 
-cdef struct Table:  # a matrix, or with `starts`, sparse rows whose entries lie side by side in `cells`
+cdef struct Table:  # a dense matrix, or if `starts` is not NULL, a CSR matrix whose entries are in `cells`
     Matrix cells
     const int64_t* starts
     const int32_t* columns
@@ -12,11 +13,11 @@ cdef struct Table:  # a matrix, or with `starts`, sparse rows whose entries lie 
 
 cdef class Predictor:
     cdef readonly Py_ssize_t n_features, n_outputs
-    cdef readonly const Py_ssize_t[::1] features  # those in use, by slot
+    cdef readonly const Py_ssize_t[::1] features  # those that the model tests; a feature's place here is its slot
     cdef const double[::1] base_scores
     cdef Py_ssize_t block_rows  # the most rows in one task: a multiple of 8
-    cdef Py_ssize_t scratch_bytes, fixed_bytes  # for each row of a block, and for the block
-    cdef readonly Py_ssize_t row_cost  # roughly in nanoseconds
+    cdef Py_ssize_t scratch_bytes, fixed_bytes  # of workspace for each row of a block, and for the block itself
+    cdef readonly Py_ssize_t row_cost  # a rough time for one row in nanoseconds, which decides on threads
     cdef public Predictor for_batches  # None, or one that is quicker on many dense rows
 
     cdef take_model(self, model)

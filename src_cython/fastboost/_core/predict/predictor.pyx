@@ -1,4 +1,7 @@
-"""What all predictors share: reading an array in any layout or a sparse matrix, and sharing its rows among threads."""
+"""What all predictors share: taking an array in any layout or a sparse matrix, and sharing its rows among threads.
+
+One row takes only as long as a few Python operations, so arrays are checked and made through NumPy's C interface.
+"""
 import numpy as np
 
 cimport numpy as cnp
@@ -13,28 +16,29 @@ cnp.import_array()
 
 cdef Py_ssize_t THREAD_COST = 30000  # nanoseconds of work that make a second thread worth waking
 cdef Py_ssize_t POLL_COST = 30_000_000  # nanoseconds of work between looks for Ctrl-C
-cdef Py_ssize_t BATCH_ROWS = 64
+cdef Py_ssize_t GIL_COST = 2000  # nanoseconds of work that are worth handing the interpreter to another thread
+cdef Py_ssize_t BATCH_ROWS = 64  # from here on, `for_batches` is the quicker predictor
 
-cdef struct Job:
+cdef struct PredictionJob:
     void* predictor
     Table X
-    char* scratch
+    char* scratch  # each worker has `scratch_stride` bytes, with room for a block's scores at `score_offset`
     Py_ssize_t block_rows, scratch_stride, score_offset
-    double* scores
+    double* scores  # the result is one of these two, and the other is NULL
     Py_ssize_t* winners
     void* cancellation  # NULL if the job is short
     Py_ssize_t poll_blocks
 
 
 cdef void score_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
-    cdef Job* job = <Job*>context
+    cdef PredictionJob* job = <PredictionJob*>context
     cdef Py_ssize_t i, k, best, width = (<Predictor>job.predictor).n_outputs
     cdef Py_ssize_t start = block * job.block_rows
     cdef Py_ssize_t n = min(job.block_rows, job.X.cells.n_rows - start)
     cdef char* scratch = job.scratch + worker * job.scratch_stride
     cdef double* scores = job.scores + start * width if job.scores else <double*>(scratch + job.score_offset)
     if job.cancellation:
-        if worker == 0 and block % job.poll_blocks == 0:
+        if worker == 0 and block % job.poll_blocks == 0:  # only the calling thread can notice a signal
             (<Cancellation>job.cancellation).poll()
         if (<Cancellation>job.cancellation).is_set:
             return
@@ -55,6 +59,7 @@ cdef class Predictor:
         self.n_features, self.n_outputs, self.base_scores = model.n_features, model.n_outputs, model.base_scores
 
     cdef void start_scores(self, Py_ssize_t n, double* scores) noexcept nogil:
+        """Give `n` rows the base scores. Each copy doubles the number of rows that have them."""
         cdef Py_ssize_t i, done = self.n_outputs, size = n * self.n_outputs
         for i in range(done):
             scores[i] = self.base_scores[i]
@@ -64,7 +69,7 @@ cdef class Predictor:
 
     cdef void score_block(self, const Table* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
                           double* scores) noexcept nogil:
-        pass
+        """Write the scores of `n` rows, from row `start` on."""
 
     cdef void clear(self, Py_ssize_t n_rows, void* scratch) noexcept nogil:
         """Prepare the scratch space for sparse rows, once for all the blocks."""
@@ -120,7 +125,7 @@ cdef class Predictor:
         return quickest.score_all(table, n_jobs, winners)
 
     cdef score_all(self, Table X, n_jobs, bint winners):
-        cdef Job job
+        cdef PredictionJob job
         cdef int worker, n_threads = 1
         cdef cnp.npy_intp shape[2]
         shape[0], shape[1] = X.cells.n_rows, self.n_outputs
@@ -130,10 +135,12 @@ cdef class Predictor:
         job.scores = NULL if winners else <double*>cnp.PyArray_DATA(result)
         if shape[0] > 8 and shape[0] * self.row_cost > THREAD_COST:
             n_threads = thread_count(n_jobs)
+        # A block is a multiple of 8 rows, and small enough for every thread to get one.
         job.block_rows = min(self.block_rows, (shape[0] - 1) // (8 * n_threads) * 8 + 8)
         cdef Py_ssize_t n_blocks = (shape[0] - 1) // job.block_rows + 1, padded = job.block_rows
         n_threads = min(n_threads, n_blocks)
         job.score_offset = padded * self.scratch_bytes + self.fixed_bytes
+        # Workspaces start on cache lines of 64 bytes, with a spare line between them.
         job.scratch_stride = (job.score_offset + padded * self.n_outputs * sizeof(double) + 127) // 64 * 64
         cdef Cancellation cancellation = Cancellation() if shape[0] * self.row_cost > POLL_COST else None
         job.cancellation = NULL if cancellation is None else <void*>cancellation
@@ -142,9 +149,10 @@ cdef class Predictor:
         if memory == NULL:
             raise MemoryError("no memory for the scratch space of a prediction")
         job.scratch = memory + (-<size_t>memory & 63)
-        for worker in range(n_threads if X.starts else 0):
-            self.clear(padded, job.scratch + worker * job.scratch_stride)
-        if shape[0] * self.row_cost < 2000:  # too short to be worth handing the interpreter to another thread
+        if X.starts:
+            for worker in range(n_threads):
+                self.clear(padded, job.scratch + worker * job.scratch_stride)
+        if shape[0] * self.row_cost < GIL_COST:
             run(score_block, &job, n_blocks, 1)
         else:
             with nogil:

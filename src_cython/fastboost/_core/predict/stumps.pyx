@@ -1,4 +1,8 @@
-"""Prediction with stumps: transpose a block of rows, then compare and add each stump across the block."""
+"""Prediction with stumps.
+
+The features in use are first copied out of a block of rows, a column at a time. Each stump is then one vectorised loop
+that compares a column with its threshold, and adds one of two values to the block's scores.
+"""
 import numpy as np
 
 cimport cython
@@ -10,13 +14,13 @@ from fastboost._core.predict.predictor cimport Predictor, Table, entry, in_set
 
 
 cdef enum:
-    BLOCK = 64
+    BLOCK = 64  # rows in one task
 
 cdef struct Stump:
     double threshold
     double usual, other  # the score on the side where NaN goes, and on the other
     int32_t slot  # the place of its feature among those in use
-    int32_t category_set
+    int32_t category_set  # where its set starts, or -1
     int32_t missing_left
     int32_t output
 
@@ -26,6 +30,7 @@ STUMP = np.dtype([("threshold", "f8"), ("usual", "f8"), ("other", "f8"), ("slot"
 
 cdef inline void add_stump(const Stump* stump, const uint32_t* sets, const double* x, Py_ssize_t n,
                            double* sums) noexcept nogil:
+    """Add a stump's score to `n` sums. Every comparison with NaN is false, so NaN gets the `usual` score."""
     cdef double threshold = stump.threshold, usual = stump.usual, other = stump.other
     cdef Py_ssize_t i
     if stump.category_set >= 0:
@@ -53,6 +58,7 @@ cdef class StumpPredictor(Predictor):
 
     def __init__(self, stumps, features, model):
         """`stumps` are sorted by output."""
+        # The extra word gives `sets` an address even if there are none.
         self.stumps, self.features, self.sets = stumps, features, np.append(model.sets, np.uint32(0))
         self.take_model(model)
         self.block_rows, self.scratch_bytes = BLOCK, len(features) * sizeof(double)
@@ -66,7 +72,7 @@ cdef class StumpPredictor(Predictor):
         cdef Py_ssize_t i, k, output, t = 0, n_stumps = self.stumps.shape[0]
         cdef const Stump* stumps = &self.stumps[0] if n_stumps else NULL
         cdef double score
-        if X.starts:
+        if X.starts:  # sparse rows
             memset(x, 0, n * self.scratch_bytes)
             for i in range(n):
                 for k in range(X.starts[start + i], X.starts[start + i + 1]):
@@ -86,7 +92,7 @@ cdef class StumpPredictor(Predictor):
             for i in range(BLOCK):
                 sums[i] = self.base_scores[output]
             while t < n_stumps and stumps[t].output == output:
-                if n == BLOCK:
+                if n == BLOCK:  # a constant, so that the loop is unrolled
                     add_stump(stumps + t, sets, x + stumps[t].slot * BLOCK, BLOCK, sums)
                 else:
                     add_stump(stumps + t, sets, x + stumps[t].slot * n, n, sums)

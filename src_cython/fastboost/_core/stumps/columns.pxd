@@ -1,3 +1,5 @@
+# How the stump search reads its features. A column is sorted by value and cut into bins. The search sums the gradient
+# by bin, and asks for the sorted rows of only those bins that may hold the best threshold.
 from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t
 
 
@@ -7,10 +9,10 @@ cdef extern from *:
     const uint32_t ROW_MASK "0x1fffffffu"
 
 cdef enum:
-    GROUP = 4  # neighbouring features whose codes lie side by side, so that one load serves them all
+    GROUP = 4  # neighbouring features whose bin indices lie side by side, so that one load serves them all
 
 cdef struct Column:
-    const uint16_t* codes  # row i is in bin codes[GROUP * i]
+    const uint16_t* bin_indices  # row i is in bin bin_indices[GROUP * i]
     const int32_t* starts  # where each bin starts in sorted order, and where the last ends
     const uint8_t* divisible  # whether a bin holds several values
     int n_bins  # bin number `n_bins` holds the NaNs
@@ -23,7 +25,8 @@ cdef class ColumnSource:
     cdef readonly bint is_sorted  # whether `sorted_rows` costs nothing
     cdef readonly object bin_counts  # a limit on each feature's `n_bins`
 
-    # A source may store its columns, or compute them into the worker's scratch space. Then it keeps the last group.
+    # A source may store its columns, or compute them into the worker's scratch space. A computed column stays valid
+    # until that worker reads a feature of another group, and its sorted rows until it asks for another feature's.
     cdef Column read(self, Py_ssize_t feature, int worker) noexcept nogil
     cdef const uint32_t* sorted_rows(self, Py_ssize_t feature, int bin, int worker) noexcept nogil
     cdef double value(self, Py_ssize_t feature, Py_ssize_t row) except? -1

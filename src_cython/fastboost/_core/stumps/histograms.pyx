@@ -1,4 +1,12 @@
-"""The gradient summed over each bin of each column. The sums may drift: they only prune the search."""
+"""The stump search's histograms: the gradient summed over each bin of each column.
+
+Positive and negative gradients are summed apart, into W+ and W-. Under the exponential cost, a stump's step multiplies
+the weights by one factor for each sign and side. So a round need not sum every row again: it rescales the histograms,
+and adds a correction for the rows of the smaller side alone.
+
+Rounding errors then pile up from round to round. We call that drift, keep a bound on it, and sum afresh before it can
+outgrow the slack that the search allows. The histograms only prune the search, so drift never changes which stump wins.
+"""
 import numpy as np
 
 cimport cython
@@ -6,54 +14,57 @@ from libc.math cimport exp, fabs
 from libc.stdint cimport uint32_t, uint64_t
 from libc.string cimport memset
 
-from fastboost._core.stumps.columns cimport GROUP, ROW_MASK
 from fastboost._core.simd.vector cimport add_pair, larger, lowest_bit, prefetch, sign_bits
+from fastboost._core.stumps.columns cimport GROUP, ROW_MASK
 
 
 cdef enum:
-    AHEAD = 512  # rows; the processor does not see a stream in the scattered rows of one side
+    AHEAD = 512  # rows to prefetch ahead; the processor does not see a stream in the scattered rows of one side
 
-cdef double MAX_DRIFT = 1e4  # in units of rounding of the total weight; the search allows for several times more
+# In roundings of the total weight, so about 2e-12 of it. The search's SLACK must stay several times larger.
+cdef double MAX_DRIFT = 1e4
 
 
-cdef inline void add_rows(int width, const uint64_t* codes, double** sums, const uint16_t* rows, const double* r,
-                          const double* q, Py_ssize_t n, double factor) noexcept nogil:
+cdef inline void add_rows(int width, const uint64_t* bin_indices, double** sums, const uint16_t* rows,
+                          const double* gradient, const double* hessian, Py_ssize_t n, double factor) noexcept nogil:
+    """Add some rows (NULL: the first `n`) to the histograms of a group. One word holds a row's four bin indices."""
     cdef double* sum[GROUP]
     cdef Py_ssize_t i, j
     cdef uint64_t word
-    cdef double value, curvature
+    cdef double value, row_hessian
     for j in range(GROUP):  # local copies can live in registers
         sum[j] = sums[j]
     for i in range(n):
         if rows:
-            prefetch(codes + rows[i] + AHEAD)
-            prefetch(codes + rows[i] + AHEAD + 8)
-        word, value = codes[rows[i] if rows else i], r[i] * factor
-        curvature = q[i] if width == 2 else 0
+            prefetch(bin_indices + rows[i] + AHEAD)
+            prefetch(bin_indices + rows[i] + AHEAD + 8)  # the next cache line
+        word, value = bin_indices[rows[i] if rows else i], gradient[i] * factor
+        row_hessian = hessian[i] if width == 2 else 0
         for j in range(GROUP):
             if width == 1:
                 sum[j][word >> 16 * j & 0xffff] += value
             else:
-                add_pair(sum[j] + 2 * (word >> 16 * j & 0xffff), value, curvature)
+                add_pair(sum[j] + 2 * (word >> 16 * j & 0xffff), value, row_hessian)
 
 
-cdef void add_entries(BinSums bins, int sign, const uint64_t* group, double** sums) noexcept nogil:
+cdef void add_entries(StumpHistograms histograms, int sign, const uint64_t* group, double** sums) noexcept nogil:
+    """Add the collected rows of one sign to the histograms of a group."""
     cdef Py_ssize_t block, start, size, first, n
-    for block in range(bins.entry_counts.shape[0]):
-        n, start = bins.entry_counts[block, sign], block * BLOCK
-        size = min(<Py_ssize_t>BLOCK, bins.source.n_rows - start)
+    for block in range(histograms.entry_counts.shape[0]):
+        n, start = histograms.entry_counts[block, sign], block * BLOCK
+        size = min(<Py_ssize_t>BLOCK, histograms.source.n_rows - start)
         first = start + size - n if sign else start
         # The arguments are constants where they can be, so that each loop is compiled for them.
-        if n < 0 and bins.width == 1:
-            add_rows(1, group + start, sums, NULL, &bins.r[start], NULL, size, 1)
+        if n < 0 and histograms.width == 1:
+            add_rows(1, group + start, sums, NULL, &histograms.gradient[start], NULL, size, 1)
         elif n < 0:
-            add_rows(2, group + start, sums, NULL, &bins.r[start], &bins.q[start], size, 1)
-        elif n > 0 and bins.width == 1:
-            add_rows(1, group + start, sums, &bins.entry_rows[first], &bins.entry_values[0, first], NULL, n,
-                     bins.factor[sign])
+            add_rows(2, group + start, sums, NULL, &histograms.gradient[start], &histograms.hessian[start], size, 1)
+        elif n > 0 and histograms.width == 1:
+            add_rows(1, group + start, sums, &histograms.entry_rows[first], &histograms.entry_values[0, first],
+                     NULL, n, histograms.factor[sign])
         elif n > 0:
-            add_rows(2, group + start, sums, &bins.entry_rows[first], &bins.entry_values[0, first],
-                     &bins.entry_values[1, first], n, 1)
+            add_rows(2, group + start, sums, &histograms.entry_rows[first], &histograms.entry_values[0, first],
+                     &histograms.entry_values[1, first], n, 1)
 
 
 cdef int commonest_bin(const Column* column) noexcept nogil:
@@ -65,9 +76,9 @@ cdef int commonest_bin(const Column* column) noexcept nogil:
 
 
 @cython.final
-cdef class BinSums:
-    def __init__(self, ColumnSource source, bint curvature):
-        self.source, self.width = source, 1 + curvature
+cdef class StumpHistograms:
+    def __init__(self, ColumnSource source, bint has_hessian):
+        self.source, self.width = source, 1 + has_hessian
         self.offsets = np.concatenate([[0], np.cumsum(source.bin_counts + 1)]).astype(np.intp)
         self.stored = np.zeros((2, self.offsets[source.n_features] * self.width))
         self.commonest = np.full(source.n_features, -1, np.int32)
@@ -76,34 +87,35 @@ cdef class BinSums:
         self.entry_counts = np.zeros(((source.n_rows - 1) // BLOCK + 1, 2), np.int32)
 
     cdef void collect_all(self, Py_ssize_t block, double positive, double negative) noexcept nogil:
-        """List all rows of a block, whose W+ and W- are given."""
+        """Make entries of all the rows of a block, whose W+ and W- are given. A block of one sign needs no list."""
         if positive and negative:
             self.collect(block, NULL, 0)
         else:
             self.entry_counts[block, negative > 0], self.entry_counts[block, negative == 0] = -1, 0
 
     cdef void collect(self, Py_ssize_t block, const int8_t* sides, int side) noexcept nogil:
-        """List a block's rows that are on `side`, or all if there are no `sides`."""
+        """Make entries of a block's rows that are on `side`, or of all if there are no `sides`."""
         cdef Py_ssize_t i, row, place, start = block * BLOCK, n = min(<Py_ssize_t>BLOCK, self.source.n_rows - start)
         cdef Py_ssize_t front = 0, back = n
-        cdef const double* r = &self.r[start]
+        cdef const double* gradient = &self.gradient[start]
         cdef uint16_t* rows = &self.entry_rows[start]
         cdef double* values = &self.entry_values[0, start]
         cdef uint64_t chosen
-        cdef bint negative, has_curvature = self.width == 2
+        cdef bint negative, has_hessian = self.width == 2
         for i in range(0, n, 64):
+            # A bit for each of 64 rows. The sign bits mark the right side, so they are inverted for the left.
             chosen = sign_bits(sides + start + i) ^ <uint64_t>(side - 1) if sides else <uint64_t>-1
             if n - i < 64:
                 chosen &= (<uint64_t>1 << (n - i)) - 1
             while chosen:
                 row, chosen = i + lowest_bit(chosen), chosen & (chosen - 1)
-                negative = r[row] < 0
+                negative = gradient[row] < 0
                 back -= negative
                 place = back if negative else front
                 front += not negative
-                rows[place], values[place] = <uint16_t>row, r[row]
-                if has_curvature:
-                    self.entry_values[1, start + place] = self.q[start + row]
+                rows[place], values[place] = <uint16_t>row, gradient[row]
+                if has_hessian:
+                    self.entry_values[1, start + place] = self.hessian[start + row]
         self.entry_counts[block, 0], self.entry_counts[block, 1] = <int32_t>front, <int32_t>(n - back)
 
     cdef void restart(self, Sums whole) noexcept nogil:
@@ -114,24 +126,27 @@ cdef class BinSums:
             self.scale[sign], self.factor[sign], self.drift[sign] = -1 if sign else 1, 1, 0
 
     cdef bint reweigh(self, Sums small, Sums large, double small_step, double large_step) noexcept nogil:
-        """Make the next update follow a stump's step under the exponential cost, unless it is time to sum afresh.
+        """Make the next update follow a stump's step under the exponential cost. Returns False to ask for a restart.
 
-        The step multiplies the weights by one factor for each sign and side. So the larger side goes into the scale,
-        and only the smaller side, which must have been collected, is added.
+        For one sign, the step multiplies the larger side's weights by a, and the smaller side's by b. So the scale is
+        multiplied by a, and the smaller side's rows, which must have been collected, are added b / a - 1 more times.
         """
         cdef Py_ssize_t block, sign
         cdef double a, b
         cdef double after[2]
+        # After a long step b / a may be tiny, and the correction would cancel most of the digits of a sum.
         if not larger(fabs(small_step), fabs(large_step)) < 3:
             return False
         for sign in range(2):
             a, b = exp(large_step if sign else -large_step), exp(small_step if sign else -small_step)
             after[sign] = a * large.negative + b * small.negative if sign else a * large.positive + b * small.positive
+            # The error so far is scaled by a, as the sums are. The update then rounds numbers as large as the old
+            # total, scaled likewise, and as the new total. We allow eight roundings of each.
             self.drift[sign] = a * (self.drift[sign] + 8 * (self.whole.negative if sign else self.whole.positive))
             self.drift[sign] += 8 * after[sign]
             self.factor[sign] = (b / a - 1) / fabs(self.scale[sign])
             self.scale[sign] *= a
-            if not 1e-50 < fabs(self.scale[sign]) < 1e50:
+            if not 1e-50 < fabs(self.scale[sign]) < 1e50:  # the stored sums must stay far from overflow
                 return False
         self.whole, self.fresh = Sums(after[0], after[1], after[0] + after[1]), False
         self.n_entries = 0
@@ -142,34 +157,48 @@ cdef class BinSums:
     cdef void update(self, Py_ssize_t first, int n, const Column* columns, int signs, int worker) noexcept nogil:
         """Bring a group of `n` features up to date, for one sign or both."""
         cdef double* sums[GROUP]
-        cdef double spare[2]  # for the codes, all 0, that fill up the last group
-        cdef int j, sign, common
-        cdef Py_ssize_t n_uncommon = 0
+        cdef double spare[2]  # takes the sums of the absent features that fill up the last group
+        cdef int j, sign
         if self.n_entries == 0 or (self.factor[0] == 0 and self.factor[1] == 0):
             return
-        for j in range(n if self.source.is_sorted else 0):
-            if self.commonest[first + j] < 0:
-                self.commonest[first + j] = commonest_bin(&columns[j])
-            common = self.commonest[first + j]
-            n_uncommon += self.source.n_rows - (columns[j].starts[common + 1] - columns[j].starts[common])
-            n_uncommon += 8 * columns[j].n_bins
-        # In one-hot or mostly zero columns, visit the few other rows instead.
-        if self.source.is_sorted and n_uncommon <= 3 * self.n_entries:
-            for j in range(n if signs != 1 else 0):
-                self.recount(first + j, &columns[j], self.commonest[first + j], worker)
+        if self.source.is_sorted and self.is_mostly_one_bin(first, n, columns):
+            if signs != 1:  # a recount does both signs, so the task for sign 1 has nothing to do
+                for j in range(n):
+                    self.recount(first + j, &columns[j], self.commonest[first + j], worker)
             return
         spare[0] = spare[1] = 0
-        for sign in range(signs == 1, 1 + (signs != 0)):
+        for sign in range(2):
+            if signs != sign and signs != BOTH_SIGNS:
+                continue
             for j in range(GROUP):
                 sums[j] = &self.stored[sign, self.offsets[first + j] * self.width] if j < n else spare
                 if self.fresh and j < n:
                     memset(sums[j], 0, (columns[j].n_bins + 1) * self.width * sizeof(double))
-            add_entries(self, sign, <const uint64_t*>columns[0].codes, sums)
+            add_entries(self, sign, <const uint64_t*>columns[0].bin_indices, sums)
+
+    cdef bint is_mostly_one_bin(self, Py_ssize_t first, int n, const Column* columns) noexcept nogil:
+        """Whether it is less work to visit the rows outside each feature's commonest bin than to add the entries.
+
+        That is so for one-hot and mostly zero columns. Work is counted in visits to a row: starting on a bin takes
+        about eight, and adding an entry to the whole group about three.
+        """
+        cdef Py_ssize_t work = 0
+        cdef int j, common
+        for j in range(n):
+            if self.commonest[first + j] < 0:
+                self.commonest[first + j] = commonest_bin(&columns[j])
+            common = self.commonest[first + j]
+            work += self.source.n_rows - (columns[j].starts[common + 1] - columns[j].starts[common])
+            work += 8 * columns[j].n_bins
+        return work <= 3 * self.n_entries
 
     cdef void recount(self, Py_ssize_t feature, const Column* column, int skipped, int worker) noexcept nogil:
-        """Sum one feature from the true weights, in sorted order. Bin `skipped` is found as the rest of the whole."""
-        cdef const double* r = &self.r[0]
-        cdef const double* q = &self.q[0] if self.width == 2 else NULL
+        """Sum one feature from the rows' own gradients, in sorted order, which leaves no drift.
+
+        Bin `skipped` (-1: none) is not summed. It is taken last, as the whole less all the others.
+        """
+        cdef const double* gradient = &self.gradient[0]
+        cdef const double* hessian = &self.hessian[0] if self.width == 2 else NULL
         cdef double* positive = &self.stored[0, self.offsets[feature] * self.width]
         cdef double* negative = &self.stored[1, self.offsets[feature] * self.width]
         cdef double up = 1 / self.scale[0], down = 1 / self.scale[1]
@@ -183,19 +212,19 @@ cdef class BinSums:
                 s, rows = Sums(0, 0, 0), self.source.sorted_rows(feature, <int>bin, worker)
                 for i in range(column.starts[bin + 1] - column.starts[bin]):
                     row = rows[i] & ROW_MASK
-                    s.positive += fabs(r[row]) + r[row]
-                    s.negative += fabs(r[row]) - r[row]
-                    if q:
-                        s.curvature += q[row]
+                    s.positive += fabs(gradient[row]) + gradient[row]  # twice the positive part, without a branch
+                    s.negative += fabs(gradient[row]) - gradient[row]
+                    if hessian:
+                        s.curvature += hessian[row]
                 s.positive /= 2
                 s.negative /= 2
                 rest = Sums(rest.positive - s.positive, rest.negative - s.negative, rest.curvature - s.curvature)
             positive[bin * self.width], negative[bin * self.width] = s.positive * up, s.negative * down
-            if q:
+            if hessian:  # `load` adds the two signs' hessians, so one of them may hold it all
                 positive[2 * bin + 1], negative[2 * bin + 1] = s.curvature, 0
 
-    cdef void load(self, Py_ssize_t feature, int n, double* positive, double* negative, double* q) noexcept nogil:
-        """Copy out the true sums of a feature's first `n` bins."""
+    cdef void load(self, Py_ssize_t feature, int n, double* positive, double* negative, double* hessian) noexcept nogil:
+        """Copy out W+, W- and the hessian, if there is one, of a feature's first `n` bins."""
         cdef const double* up = &self.stored[0, self.offsets[feature] * self.width]
         cdef const double* down = &self.stored[1, self.offsets[feature] * self.width]
         cdef double up_scale = self.scale[0], down_scale = self.scale[1]
@@ -203,6 +232,6 @@ cdef class BinSums:
         if self.width == 1:
             for i in range(n):
                 positive[i], negative[i] = up[i] * up_scale, down[i] * down_scale
-        else:
+        else:  # histograms with a hessian are never reweighed, so their scales are 1 and -1
             for i in range(n):
-                positive[i], negative[i], q[i] = up[2 * i], -down[2 * i], up[2 * i + 1] + down[2 * i + 1]
+                positive[i], negative[i], hessian[i] = up[2 * i], -down[2 * i], up[2 * i + 1] + down[2 * i + 1]

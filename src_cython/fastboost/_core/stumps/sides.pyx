@@ -1,4 +1,9 @@
-"""Applying a chosen stump to the training rows: each row's side, and each side's sums from the true weights."""
+"""Partitions the training rows by a chosen stump.
+
+One pass finds each row's side, sums each side from the rows' own gradients, and lists the rows that the histograms must
+add next. Leaf values come from these sums, so the histograms' drift never reaches the model. Blocks have a fixed size
+and are added in order, so no bit depends on the thread count.
+"""
 import numpy as np
 
 cimport cython
@@ -6,11 +11,11 @@ from libc.math cimport fabs
 from libc.stdint cimport uint16_t, uint32_t
 from libc.string cimport memset
 
-from fastboost._core.simd cimport f64x4
-from fastboost._core.stumps.histograms cimport BLOCK
-from fastboost._core.stumps.columns cimport GROUP, ROW_MASK
 from fastboost._core.common.criteria cimport heavier_is_left
 from fastboost._core.common.thread_pool cimport run
+from fastboost._core.simd cimport f64x4
+from fastboost._core.stumps.columns cimport GROUP, ROW_MASK, ColumnSource
+from fastboost._core.stumps.histograms cimport BLOCK
 
 
 cdef inline void add_by_side(const int8_t* sides, const double* values, Py_ssize_t n, bint signed_values,
@@ -30,20 +35,21 @@ cdef inline void add_by_side(const int8_t* sides, const double* values, Py_ssize
                 lanes[2 * j + 1] = f64x4.add(lanes[2 * j + 1], f64x4.where(part, part, zero))
             else:
                 lanes[2 * j] = f64x4.add(lanes[2 * j], part)
-            part = f64x4.subtract(value, part)
+            part = f64x4.subtract(value, part)  # the right side's, for the second turn
     for j in range(4):
         out[j] = f64x4.total(lanes[j])
     for i in range(n - n % 4, n):
         out[(sides[i] & 2) + (values[i] < 0)] += values[i]
-    out[1], out[3] = 0 - out[1], 0 - out[3]
+    out[1], out[3] = 0 - out[1], 0 - out[3]  # unlike a minus sign, this never gives -0
 
 
 @cython.final
 cdef class Sides:
-    def __init__(self, BinSums bins, sample_weight, int n_threads):
-        self.bins, self.sample_weight, self.n_threads = bins, sample_weight, n_threads
-        self.sides = self.of_rows = np.zeros(bins.source.n_rows + 64, np.int8)[:bins.source.n_rows]  # read 64 at a time
-        self.partial = np.zeros((bins.entry_counts.shape[0], 16))
+    def __init__(self, StumpHistograms histograms, sample_weight, int n_threads):
+        self.histograms, self.sample_weight, self.n_threads = histograms, sample_weight, n_threads
+        # The sides are read 64 at a time, so there is room to read past the end.
+        self.sides = self.of_rows = np.zeros(histograms.source.n_rows + 64, np.int8)[:histograms.source.n_rows]
+        self.block_sums = np.zeros((histograms.entry_counts.shape[0], 16))  # 12 sums, padded to whole cache lines
 
     def agreement(self, double left, double right):
         """For a stump with these values, what `Margins.agreement` would find."""
@@ -57,30 +63,32 @@ cdef class Sides:
                 max(fabs(left), fabs(right)))
 
     cdef Sums collect_all(self):
-        self.column.codes = NULL
+        """List every row for the histograms, and return the sums over all of them."""
+        self.column.bin_indices = NULL
         self.sweep(0, True)
         return self.sums[0]
 
     cdef keep_together(self):
-        self.column.codes = NULL
+        """Apply a stump that does not split: every row goes left."""
+        self.column.bin_indices = NULL
         self.sweep(self.sides.shape[0], True)
 
-    cdef split(self, Py_ssize_t feature, Cut* cut, bint collect):
-        """Where training saw no NaN, this also sets `cut` to send NaN to the heavier side."""
-        self.column, self.cut, self.side_of_bin = self.bins.source.read(feature, 0), cut[0], NULL
-        cdef const uint32_t* rows = self.bins.source.sorted_rows(feature, cut.bin, 0)
+    cdef split(self, Py_ssize_t feature, StumpCut* cut, bint collect):
+        """Apply a threshold. Where training saw no NaN, this also sets `cut` to send NaN to the heavier side."""
+        self.column, self.cut, self.side_of_bin = self.histograms.source.read(feature, 0), cut[0], NULL
+        cdef const uint32_t* rows = self.histograms.source.sorted_rows(feature, cut.bin, 0)
         cdef Py_ssize_t i, start = self.column.starts[cut.bin], end = self.column.starts[cut.bin + 1]
         cdef Py_ssize_t n_missing = self.sides.shape[0] - self.column.starts[self.column.n_bins]
-        if cut.position < end:
+        if cut.position < end:  # the cut is inside a bin, so the bin index cannot tell these rows' sides
             for i in range(start, end):
                 self.sides[rows[i - start] & ROW_MASK] = -(i >= cut.position)
         self.sweep(cut.position + n_missing * cut.missing_left, collect)
         if n_missing == 0:
             cut.missing_left = heavier_is_left(self.weights[0], self.weights[1])
 
-    cdef split_categories(self, Py_ssize_t feature, const Ranked* ranking, Cut* cut, bint collect):
-        """Returns the categories that part from NaN and from those never seen."""
-        self.column = self.bins.source.read(feature, 0)
+    cdef split_categories(self, Py_ssize_t feature, const Ranked* ranking, StumpCut* cut, bint collect):
+        """Send the first categories of a ranking left. Returns those that do not go where NaN and unseen ones go."""
+        self.column = self.histograms.source.read(feature, 0)
         cdef int i, bin, n = self.column.n_bins
         cdef int8_t[::1] side_of_bin = np.full(n + 1, -1, np.int8)
         cdef Py_ssize_t n_left = 0
@@ -89,62 +97,68 @@ cdef class Sides:
             n_left += self.column.starts[ranking[i].bin + 1] - self.column.starts[ranking[i].bin]
         self.side_of_bin = &side_of_bin[0]
         self.sweep(n_left, collect)
-        if self.column.starts[n] == self.sides.shape[0]:
+        if self.column.starts[n] == self.sides.shape[0]:  # training saw no NaN
             side_of_bin[n] = heavier_is_left(self.weights[0], self.weights[1]) - 1
         cut.missing_left = side_of_bin[n] == 0
-        return [int(self.bins.source.value(feature, self.bins.source.sorted_rows(feature, bin, 0)[0] & ROW_MASK))
+        cdef ColumnSource source = self.histograms.source
+        return [int(source.value(feature, source.sorted_rows(feature, bin, 0)[0] & ROW_MASK))
                 for bin in range(n)
                 if side_of_bin[bin] != side_of_bin[n] and self.column.starts[bin] < self.column.starts[bin + 1]]
 
     cdef sweep(self, Py_ssize_t n_left, bint collect):
+        """Run the pass over all the blocks, and add up their sums."""
         cdef Py_ssize_t block, n = self.sides.shape[0]
         cdef double sums[12]
         cdef int j, side
         self.collect, self.smaller = collect, 2 * n_left > n
         with nogil:
-            run(sum_block, <void*>self, self.partial.shape[0], self.n_threads)
+            run(sum_block, <void*>self, self.block_sums.shape[0], self.n_threads)
         for j in range(12):
             sums[j] = 0
-            for block in range(self.partial.shape[0]):
-                sums[j] += self.partial[block, j]
+            for block in range(self.block_sums.shape[0]):
+                sums[j] += self.block_sums[block, j]
         for side in range(2):
-            self.sums[side] = Sums(sums[2 * side], sums[2 * side + 1],
-                                   sums[2 * side] + sums[2 * side + 1] if self.bins.q is None else sums[4 + 2 * side])
+            self.sums[side] = Sums(sums[2 * side], sums[2 * side + 1], sums[4 + 2 * side])
+            if self.histograms.hessian is None:
+                self.sums[side].curvature = sums[2 * side] + sums[2 * side + 1]
             self.n_rows[side] = <int>(n - n_left if side else n_left)
             self.weights[side] = self.n_rows[side] if self.sample_weight is None else sums[8 + 2 * side]
 
     cdef void assign(self, Py_ssize_t start, Py_ssize_t n) noexcept nogil:
+        """Set the sides of `n` rows from their bin indices."""
         cdef int8_t* sides = &self.sides[start]
         cdef const int8_t* side_of_bin = self.side_of_bin
-        cdef const uint16_t* codes
-        cdef uint16_t code, bin = self.cut.bin, left_too = self.column.n_bins if self.cut.missing_left else 0
+        cdef const uint16_t* bin_indices
+        cdef uint16_t index, bin = self.cut.bin
+        cdef uint16_t left_too = self.column.n_bins if self.cut.missing_left else 0  # bin 0 is never above the cut
         cdef int8_t inside
         cdef Py_ssize_t i
-        if self.column.codes == NULL:
+        if self.column.bin_indices == NULL:
             memset(sides, 0, n)
             return
-        codes = self.column.codes + GROUP * start
+        bin_indices = self.column.bin_indices + GROUP * start
         if side_of_bin:
             for i in range(n):
-                sides[i] = side_of_bin[codes[GROUP * i]]
+                sides[i] = side_of_bin[bin_indices[GROUP * i]]
         else:
             inside = self.cut.position < self.column.starts[bin + 1]  # then that bin's rows are set already
             for i in range(n):
-                code = codes[GROUP * i]
-                sides[i] = -(((code > bin) & (code != left_too)) | ((code == bin) & inside & sides[i]))
+                index = bin_indices[GROUP * i]
+                sides[i] = -(((index > bin) & (index != left_too)) | ((index == bin) & inside & sides[i]))
 
     cdef void sum_block(self, Py_ssize_t block) noexcept nogil:
         cdef Py_ssize_t start = block * BLOCK, n = min(<Py_ssize_t>BLOCK, self.sides.shape[0] - start)
+        cdef double* sums = &self.block_sums[block, 0]
         self.assign(start, n)
-        add_by_side(&self.sides[start], &self.bins.r[start], n, True, &self.partial[block, 0])
-        if self.bins.q is not None:
-            add_by_side(&self.sides[start], &self.bins.q[start], n, False, &self.partial[block, 4])
+        add_by_side(&self.sides[start], &self.histograms.gradient[start], n, True, sums)
+        if self.histograms.hessian is not None:
+            add_by_side(&self.sides[start], &self.histograms.hessian[start], n, False, sums + 4)
         if self.sample_weight is not None:
-            add_by_side(&self.sides[start], &self.sample_weight[start], n, False, &self.partial[block, 8])
-        if self.collect and self.column.codes == NULL and not self.smaller:
-            self.bins.collect_all(block, self.partial[block, 0], self.partial[block, 1])
+            add_by_side(&self.sides[start], &self.sample_weight[start], n, False, sums + 8)
+        if self.collect and self.column.bin_indices == NULL and not self.smaller:
+            self.histograms.collect_all(block, sums[0], sums[1])
         elif self.collect:
-            self.bins.collect(block, &self.sides[0], self.smaller)
+            self.histograms.collect(block, &self.sides[0], self.smaller)
 
 
 cdef void sum_block(void* sides, Py_ssize_t block, int worker) noexcept nogil:

@@ -1,14 +1,15 @@
 # A bound on what any subset of a feature's categories gains, found without ranking them.
 #
+# A category's edge is W+ - W-, and its mass is W+ + W-, or for the Newton criterion its hessian.
 # Take each category as a point (mass, edge). The best subsets lie on the lower hull of all subsets' sums, and the
 # categories whose edge is below t times their mass sum to where that hull has slope t. Tangents there enclose it, and
 # the gain is convex, so it is highest where two tangents cross.
 from libc.math cimport INFINITY
 
-from fastboost._core.simd cimport f64x4
 from fastboost._core.common.criteria cimport NEWTON, Kind, Penalty, Slack, Sums, split_gain
-from fastboost._core.stumps.prefix_sums cimport Series
+from fastboost._core.simd cimport f64x4
 from fastboost._core.simd.vector cimport larger
+from fastboost._core.stumps.prefix_sums cimport SumArrays
 
 
 cdef enum:
@@ -19,9 +20,12 @@ cdef inline Sums _sums(double edge, double mass, Kind kind) noexcept nogil:
     return Sums(edge, 0, mass) if kind == NEWTON else Sums((mass + edge) / 2, (mass - edge) / 2, mass)
 
 
-cdef inline void _sum_below(Kind kind, Series items, Py_ssize_t n, const double* slopes, double* edges,
+cdef inline void _sum_below(Kind kind, SumArrays items, Py_ssize_t n, const double* slopes, double* edges,
                             double* masses) noexcept nogil:
-    """For three slopes. The arrays must be zero from `n` to a multiple of four."""
+    """For each of three slopes, sum the categories that lie below it.
+
+    The arrays must be zero from `n` to a multiple of four.
+    """
     cdef f64x4.Vector edge, mass, below, zero = f64x4.fill(0)
     cdef f64x4.Vector sums[6]
     cdef Py_ssize_t i, k
@@ -31,7 +35,7 @@ cdef inline void _sum_below(Kind kind, Series items, Py_ssize_t n, const double*
         edge = f64x4.subtract(f64x4.load(items.positive + i), f64x4.load(items.negative + i))
         mass = f64x4.add(f64x4.load(items.positive + i), f64x4.load(items.negative + i))
         if kind == NEWTON:
-            mass = f64x4.load(items.curvature + i)
+            mass = f64x4.load(items.hessian + i)
         for k in range(3):
             below = f64x4.subtract(edge, f64x4.multiply(mass, f64x4.fill(slopes[k])))
             sums[k] = f64x4.add(sums[k], f64x4.where(below, edge, zero))
@@ -40,27 +44,33 @@ cdef inline void _sum_below(Kind kind, Series items, Py_ssize_t n, const double*
         edges[k], masses[k] = f64x4.total(sums[k]), f64x4.total(sums[3 + k])
 
 
-cdef inline double bound_subsets(Kind kind, Series items, Py_ssize_t n, Sums whole, Penalty penalty,
+cdef inline double bound_subsets(Kind kind, SumArrays items, Py_ssize_t n, Sums whole, Penalty penalty,
                                  Slack slack) noexcept nogil:
-    """The arrays need 3 places to spare."""
+    """No split of these categories into two sets gains more than this. The arrays need 3 places to spare."""
     cdef double slopes[N_SLOPES]
     cdef double edges[N_SLOPES]
     cdef double masses[N_SLOPES]
     cdef double edge, mass, best = -INFINITY
     cdef Py_ssize_t k
-    if kind == NEWTON and penalty.kappa < 0.1:  # the ratios have no useful range
+    # An edge over its mass lies within 1 of zero, or under the Newton criterion within 1 / kappa. With a small kappa,
+    # eight slopes are too few to cover that range.
+    if kind == NEWTON and penalty.kappa < 0.1:
         return INFINITY
+    # Any slopes give a valid bound. These crowd around 0, as the categories do once boosting has made the edges small.
     slopes[:] = [-1, -0.5, -0.2, -0.06, 0.06, 0.2, 0.5, 1]
-    for k in range(N_SLOPES if kind == NEWTON else 0):
-        slopes[k] /= penalty.kappa
+    if kind == NEWTON:
+        for k in range(N_SLOPES):
+            slopes[k] /= penalty.kappa
     for k in range(n, n + 3):
-        items.positive[k] = items.negative[k] = items.curvature[k] = 0
+        items.positive[k] = items.negative[k] = items.hessian[k] = 0
+    # No category lies below the first slope, and all lie below the last. The six between need a pass.
     edges[0] = masses[0] = 0
     edges[7], masses[7] = whole.positive - whole.negative, whole.positive + whole.negative
     masses[7] = whole.curvature if kind == NEWTON else masses[7]
     for k in range(1, 7, 3):
         _sum_below(kind, items, n, slopes + k, edges + k, masses + k)
-    slack = Slack(64 * slack.weight + 64 * slack.curvature, 64 * slack.curvature)  # a crossing magnifies the rounding
+    # To find a crossing we divide by the gap between two slopes. That magnifies the rounding, and 64 allows for it.
+    slack = Slack(64 * slack.weight + 64 * slack.curvature, 64 * slack.curvature)
     for k in range(N_SLOPES - 1):
         mass = (slopes[k + 1] * (masses[k + 1] - masses[k]) - (edges[k + 1] - edges[k])) / (slopes[k + 1] - slopes[k])
         edge, mass = edges[k] + slopes[k] * mass, masses[k] + mass
