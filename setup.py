@@ -32,7 +32,10 @@ DIRECTIVES = {
     "wraparound": False,
     "cdivision": True,
     "auto_pickle": False,
+    # Plain built-in functions are the quickest to call. They carry their signatures as text, for help() and stubtest.
     "binding": False,
+    "embedsignature": True,
+    "embedsignature.format": "clinic",
     "freethreading_compatible": True,
 }
 
