@@ -1,4 +1,4 @@
-"""Pictures of `fastboost.diagnostics`, by matplotlib. Each function draws on `ax`, or on new axes, and returns it."""
+"""Pictures of `fastboost.diagnostics`, drawn with matplotlib. Each function draws on `ax`, and returns the axes."""
 
 import itertools
 import textwrap
@@ -14,6 +14,8 @@ from fastboost.base.classifier import Classifier, check_classifier
 from fastboost.base.parameters import integer
 from fastboost.trees.rules import conditions
 
+LEAF_COLOUR, SPLIT_COLOUR = "#e4f1dc", "#dde8f5"
+
 
 def _axes(ax: Any, **labels: str) -> Any:
     if ax is None:
@@ -28,8 +30,9 @@ def _text(value: Any) -> str:
 
 
 def _legend(ax: Any, handles: list, labels: Iterable[Any], **options: Any) -> Any:
+    """A legend drops the labels that start with an underscore, so it is made with stand-ins, which are replaced."""
     for text, label in zip(ax.legend(handles, ["."] * len(handles), **options).get_texts(), labels):
-        text.set_text(_text(label))  # afterwards, since a legend drops the labels that start with an underscore
+        text.set_text(_text(label))
     return ax
 
 
@@ -44,7 +47,30 @@ def _bars(ax: Any, names: Iterable[Any], values: NDArray) -> Any:
 
 
 def error_curves(curves: diagnostics.ErrorCurves, ax: Any = None) -> Any:
-    """The mean over the folds, with a band of one standard error, and the best round."""
+    """Draw the training and validation error by round, and mark the best round.
+
+    Each line is the mean over the folds, in a band of one standard error.
+
+    Parameters
+    ----------
+    curves : ErrorCurves
+        The result of `fastboost.diagnostics.error_curves`.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> curves = fb.diagnostics.error_curves(fb.AdaBoostClassifier(n_estimators=20), X, y, cv=3)
+    >>> ax = fb.plots.error_curves(curves)
+    """
     ax = _axes(ax, xlabel="round", ylabel="error")
     for label, table in (("training", curves.train), ("validation", curves.validation)):
         mean, spread = table.mean(axis=0), table.std(axis=0) / np.sqrt(max(len(table) - 1, 1))
@@ -56,7 +82,39 @@ def error_curves(curves: diagnostics.ErrorCurves, ax: Any = None) -> Any:
 
 
 def margins(model: Classifier, X: Any, y: Any, rounds: Iterable[int] | None = None, ax: Any = None) -> Any:
-    """The cumulative distribution of the margins: by default after 1/100, 1/10 and all of the rounds."""
+    """Draw the cumulative distribution of the margins, after several numbers of rounds.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost booster, bagged ensemble or tree.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    rounds : iterable of int, default=None
+        The numbers of rounds. None is a hundredth, a tenth and all of them.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    References
+    ----------
+    .. [1] R. E. Schapire, Y. Freund, P. Bartlett and W. S. Lee, "Boosting the Margin: A New Explanation for the
+       Effectiveness of Voting Methods", The Annals of Statistics 26(5), 1998.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> model = fb.AdaBoostClassifier(n_estimators=20).fit(X, y)
+    >>> ax = fb.plots.margins(model, X, y, rounds=[5, 20])
+    """
     check_classifier(model)
     if not model.model_.n_rounds:
         raise ValueError("this model has no rounds, so every margin is 0")
@@ -71,28 +129,119 @@ def margins(model: Classifier, X: Any, y: Any, rounds: Iterable[int] | None = No
 
 
 def hardest_samples(model: Classifier, X: Any, y: Any, n: int = 10, ax: Any = None) -> Any:
+    """Draw a bar for each of the rows with the lowest margin over the rounds, named by position and label.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost booster, bagged ensemble or tree.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    n : int, default=10
+        How many rows to show.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> model = fb.AdaBoostClassifier(n_estimators=20).fit(X, y)
+    >>> ax = fb.plots.hardest_samples(model, X, y, n=5)
+    """
     rows, values = diagnostics.hardest_samples(model, X, y, n)
     names = (f"row {row}: {label}" for row, label in zip(rows, np.ravel(y)[rows]))
     return _bars(_axes(ax, xlabel="mean margin over the rounds"), names, values)
 
 
 def cost_curves(costs: Iterable[Any] | None = None, ax: Any = None) -> Any:
+    """Draw costs against the margin, beside the 0/1 loss.
+
+    Parameters
+    ----------
+    costs : iterable of str or MarginCost, default=None
+        The costs, by name or as instances. None is all of `fastboost.costs.names()`.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> ax = fb.plots.cost_curves(["exponential", "logistic"])
+    """
     grid, curves = diagnostics.cost_curves(costs)
     ax = _axes(ax, xlabel="margin", ylabel="cost, scaled to 1 at margin 0")
     first, *others = curves.values()
     lines = [*ax.plot(grid, first, color="black"), *(ax.plot(grid, curve)[0] for curve in others)]
-    ax.set_ylim(-0.1, 4)
+    ax.set_ylim(-0.1, 4)  # The exponential cost would dwarf the others.
     return _legend(ax, lines, curves)
 
 
 def convergence(costs: Mapping[str, NDArray], ax: Any = None) -> Any:
-    """Draws the result of `diagnostics.convergence`."""
+    """Draw each optimizer's training cost by round, on a logarithmic scale.
+
+    Parameters
+    ----------
+    costs : mapping of str to ndarray
+        The result of `fastboost.diagnostics.convergence`.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> ax = fb.plots.convergence(fb.diagnostics.convergence(X, y, n_estimators=10))
+    """
     ax = _axes(ax, xlabel="round", ylabel="training cost", yscale="log")
     return _legend(ax, [_by_round(ax, curve) for curve in costs.values()], costs)
 
 
 def bias_variance(results: Mapping[Any, diagnostics.BiasVariance], ax: Any = None) -> Any:
-    """The mean error, bias and variance of each setting, such as a depth."""
+    """Draw the mean error, bias and variance for each value of some setting, such as the depth.
+
+    Parameters
+    ----------
+    results : mapping
+        For each value, the result of `fastboost.diagnostics.bias_variance`.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> results = {}
+    >>> for depth in (1, 4):
+    ...     tree = fb.DecisionTreeClassifier(max_depth=depth)
+    ...     results[depth] = fb.diagnostics.bias_variance(tree, X[::2], y[::2], X[1::2], y[1::2], n_resamples=5)
+    >>> ax = fb.plots.bias_variance(results)
+    """
     ax = _axes(ax, ylabel="mean over the test rows")
     means = np.array([[part.mean() for part in result] for result in results.values()])
     ax.plot(means, marker="o", label=diagnostics.BiasVariance._fields)
@@ -102,6 +251,32 @@ def bias_variance(results: Mapping[Any, diagnostics.BiasVariance], ax: Any = Non
 
 
 def oob_curve(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
+    """Draw the out-of-bag error against the number of members.
+
+    Parameters
+    ----------
+    model : BaggingClassifier or RandomForestClassifier
+        A fitted ensemble.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows that it was fitted to, in the same order.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> forest = fb.RandomForestClassifier(20, random_state=0).fit(X, y)
+    >>> ax = fb.plots.oob_curve(forest, X, y)
+    """
     curve = diagnostics.oob_curve(model, X, y)
     ax = _axes(ax, xlabel="members", ylabel="out-of-bag error")
     _by_round(ax, curve)
@@ -109,12 +284,60 @@ def oob_curve(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
 
 
 def importances(model: Classifier, n: int = 20, ax: Any = None) -> Any:
+    """Draw a bar for each of the most important features.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost classifier whose members are its own trees or stumps.
+    n : int, default=20
+        The most features to show.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> model = fb.AdaBoostClassifier(n_estimators=20).fit(X, y)
+    >>> ax = fb.plots.importances(model, n=5)
+    """
     names, values = diagnostics.importances(model)
     return _bars(_axes(ax, xlabel="importance"), names[:n], values[:n])
 
 
 def step_function(model: Classifier, feature: int | str, ax: Any = None) -> Any:
-    """What a feature, given by name or position, adds to a stump booster's score."""
+    """Draw what one feature adds to a stump booster's score, with a line for each class if there are more than two.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost booster with ``max_depth=1``.
+    feature : int or str
+        The position or the name of a feature that some stump splits on.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> model = fb.AdaBoostClassifier(n_estimators=20).fit(X, y)
+    >>> names, _ = fb.diagnostics.importances(model)
+    >>> ax = fb.plots.step_function(model, names[0])
+    """
     functions = diagnostics.step_functions(model)[1]
     step = next((function for function in functions if feature in (function.feature, function.name)), None)
     if step is None:
@@ -128,6 +351,7 @@ def step_function(model: Classifier, feature: int | str, ax: Any = None) -> Any:
     else:
         finite = np.isfinite(step.thresholds)
         edges = step.thresholds[finite] if finite.any() else np.zeros(1)
+        # The first and the last step have no end, so each is drawn a tenth of the range wide.
         pad = np.ptp(edges) / 10 or abs(edges[0]) / 10 or 1.0
         edges = np.concatenate([[edges[0] - pad], edges, [edges[-1] + pad]])
         lines = ax.step(edges, step.values[np.searchsorted(step.thresholds, edges)], where="pre")
@@ -136,7 +360,31 @@ def step_function(model: Classifier, feature: int | str, ax: Any = None) -> Any:
 
 
 def tree(model: Classifier, index: int = 0, max_depth: int = 3, ax: Any = None) -> Any:
-    """One tree of a model, down to `max_depth`. Rows that meet a box's condition go left."""
+    """Draw one tree of a model. The rows that meet a box's condition go left.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost classifier whose members are its own trees or stumps.
+    index : int, default=0
+        Which of its trees to draw, counted from 0.
+    max_depth : int, default=3
+        How many levels of splits to show, up to 10.
+    ax : matplotlib.axes.Axes, default=None
+        Where to draw. None makes a new figure.
+
+    Returns
+    -------
+    matplotlib.axes.Axes
+        The axes that were drawn on.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> ax = fb.plots.tree(fb.DecisionTreeClassifier().fit(X, y), max_depth=2)
+    """
     check_classifier(model, trees_for="plots.tree")
     if not integer(0, len(model.model_.terms) - 1).accepts(index) or not integer(0, 10).accepts(max_depth):
         raise ValueError(f"index must be below the {len(model.model_.terms)} trees, and max_depth from 0 to 10")
@@ -153,11 +401,12 @@ def tree(model: Classifier, index: int = 0, max_depth: int = 3, ax: Any = None) 
         return f"{answer}\n{drawn.leaves['weight'][leaf]:.1%} of rows"
 
     def place(node: int, depth: int) -> float:
+        """Draw a subtree and return its root's x. The ends stand one unit apart, and a split above its children."""
         if node < 0 or depth == max_depth:
-            x, text, colour = float(next(ends)), describe(~node) if node < 0 else "...", "#e4f1dc"
+            x, text, colour = float(next(ends)), describe(~node) if node < 0 else "...", LEAF_COLOUR
         else:
             below = [place(drawn.splits[side][node], depth + 1) for side in ("left", "right")]
-            x, text, colour = sum(below) / 2, conditions(drawn, node, model.schema_, 4)[0], "#dde8f5"
+            x, text, colour = sum(below) / 2, conditions(drawn, node, model.schema_, digits=4)[0], SPLIT_COLOUR
             ax.plot([below[0], x, below[1]], [-depth - 1, -depth, -depth - 1], color="gray")
             text = textwrap.fill(text, 22, max_lines=4, placeholder=" ...")
         box = {"boxstyle": "round", "facecolor": colour, "edgecolor": "gray"}

@@ -13,7 +13,22 @@ from fastboost.diagnostics.rows import staged_errors
 
 
 class ErrorCurves(NamedTuple):
-    """Errors with a row for each fold and a column for each round. A fit that ended early keeps its last error."""
+    """Errors by fold and by round, from `error_curves`. A fit that ended early keeps its last error.
+
+    Attributes
+    ----------
+    train : ndarray of shape (n_folds, n_rounds)
+        The error on the rows that each fold was fitted to.
+    validation : ndarray of shape (n_folds, n_rounds)
+        The error on each fold's held-out rows.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastboost.diagnostics import ErrorCurves
+    >>> ErrorCurves(train=np.array([[0.3, 0.1, 0.0]]), validation=np.array([[0.3, 0.2, 0.25]])).best_round
+    2
+    """
 
     train: NDArray
     validation: NDArray
@@ -21,11 +36,12 @@ class ErrorCurves(NamedTuple):
     @property
     def best_round(self) -> int:
         """The number of rounds with the least mean validation error; the first, if several tie."""
+        # Rounding makes a tie of means that differ only by the order of their sums.
         return int(self.validation.mean(axis=0).round(12).argmin()) + 1
 
 
 def _take(X: Any, rows: NDArray) -> Any:
-    from sklearn.utils import _safe_indexing  # public, despite its name
+    from sklearn.utils import _safe_indexing  # It is public, despite its name.
 
     return None if X is None else _safe_indexing(X, rows)
 
@@ -40,14 +56,45 @@ def error_curves(
     sample_weight: Any = None,
     random_state: int | None = 0,
 ) -> ErrorCurves:
-    """Training and validation error by round, from one fit of a copy of `estimator` for each fold.
+    """Measure the training and validation error after each round, with one fit for each fold.
 
-    `cv` is the share of a stratified hold-out, a number of shuffled stratified folds, or a scikit-learn splitter,
-    which may use `groups`.
+    This needs scikit-learn.
+
+    Parameters
+    ----------
+    estimator : classifier or Pipeline
+        A fastboost classifier, or a pipeline that ends in one. Copies of it are fitted.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    cv : float, int or splitter, default=0.5
+        The share of the rows for one stratified hold-out, a number of shuffled stratified folds, or any scikit-learn
+        splitter.
+    groups : array-like of shape (n_samples,), default=None
+        The group of each row, for a splitter that needs them.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weight of each row, in the fits and in the errors.
+    random_state : int or None, default=0
+        Seeds the split, if `cv` is a number.
+
+    Returns
+    -------
+    ErrorCurves
+        The `train` and `validation` errors by fold and round, and the `best_round`.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> curves = fb.diagnostics.error_curves(fb.AdaBoostClassifier(n_estimators=20), X, y, cv=3)
+    >>> curves.validation.shape
+    (3, 20)
+    >>> curves.best_round > 1
+    True
     """
     selection = require("sklearn.model_selection", "error_curves", "scikit-learn")
-    from sklearn.base import clone
-
     if isinstance(cv, float):
         cv = selection.StratifiedShuffleSplit(1, test_size=cv, random_state=random_state)
     elif is_integer(cv):
@@ -55,31 +102,56 @@ def error_curves(
     X, y, weights = require("sklearn.utils", "error_curves").indexable(X, y, sample_weight)
     curves = []
     for fold in selection.check_cv(cv).split(X, y, groups):
-        parts = [[_take(array, rows) for array in (X, y, weights)] for rows in fold]
-        model, steps = clone(estimator), getattr(estimator, "steps", None)
-        if steps:  # a pipeline
-            if len(steps) > 1:
-                before = model[:-1]
-                parts[0][0], parts[1][0] = before.fit_transform(*parts[0][:2]), before.transform(parts[1][0])
-            model = model[-1]
-        if not isinstance(model, Classifier):
-            raise TypeError(
-                f"expected a fastboost classifier, or a pipeline that ends in one; got {type(model).__name__}"
-            )
-        fitted: Any = cast(Any, model).fit(*parts[0])
-        curves += [
-            staged_errors(fitted, *part) if fitted.model_.n_rounds else [1 - fitted.score(*part)] for part in parts
-        ]
+        train, validation = ([_take(array, rows) for array in (X, y, weights)] for rows in fold)
+        curves += _fold_errors(estimator, train, validation)
     longest = max(map(len, curves))
     table = np.array([np.pad(curve, (0, longest - len(curve)), "edge") for curve in curves])
     return ErrorCurves(table[::2], table[1::2])
 
 
-class BiasVariance(NamedTuple):
-    """One value for each test row. The bias includes the noise in its label.
+def _fold_errors(estimator: Any, train: list, validation: list) -> list:
+    """The errors by round on both parts of a fold. Each part is its X, y and weights."""
+    from sklearn.base import clone
 
-    Under the squared loss, error = bias + variance. Under the 0/1 loss, variance helps where the usual answer is
-    wrong: with two classes, error = bias + (1 - 2 bias) variance.
+    model = clone(estimator)
+    if steps := getattr(model, "steps", None):  # A pipeline has no staged predictions, so it is taken apart.
+        if len(steps) > 1:
+            transformers = model[:-1]
+            train = [transformers.fit_transform(*train[:2]), *train[1:]]
+            validation = [transformers.transform(validation[0]), *validation[1:]]
+        model = model[-1]
+    if not isinstance(model, Classifier):
+        raise TypeError(f"expected a fastboost classifier, or a pipeline that ends in one; got {type(model).__name__}")
+    fitted = cast(Any, model).fit(*train)
+    if not fitted.model_.n_rounds:
+        return [[1 - fitted.score(*part)] for part in (train, validation)]
+    return [staged_errors(fitted, *part) for part in (train, validation)]
+
+
+class BiasVariance(NamedTuple):
+    """The parts of each test row's error, from `bias_variance`.
+
+    Under the squared loss, error = bias + variance. Under the 0/1 loss, variance helps where the usual answer is wrong:
+    with two classes, error = bias + (1 - 2 bias) variance.
+
+    Attributes
+    ----------
+    error : ndarray of shape (n_test_samples,)
+        The mean loss of the fits.
+    bias : ndarray of shape (n_test_samples,)
+        The loss of their usual answer. It includes the noise in the label.
+    variance : ndarray of shape (n_test_samples,)
+        The mean loss of the fits against their usual answer.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> tree = fb.DecisionTreeClassifier(random_state=0)
+    >>> error, bias, variance = fb.diagnostics.bias_variance(tree, X[::2], y[::2], X[1::2], y[1::2], n_resamples=5)
+    >>> bool(abs(error - (bias + (1 - 2 * bias) * variance)).max() < 1e-12)
+    True
     """
 
     error: NDArray
@@ -98,9 +170,47 @@ def bias_variance(
     loss: str = "zero_one",
     random_state: Any = 0,
 ) -> BiasVariance:
-    """Split the test error of any classifier, over copies fitted to stratified bootstrap samples of X and y.
+    """Split a classifier's test error into bias and variance, by refitting it to stratified bootstrap samples.
 
-    `loss` is "zero_one", or "squared" for half the squared distance of the probabilities from the label.
+    This needs scikit-learn.
+
+    Parameters
+    ----------
+    estimator : classifier
+        Any scikit-learn classifier. Copies of it are fitted.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows to draw the samples from.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    X_test : array-like, sparse matrix or data frame of shape (n_test_samples, n_features)
+        The rows to measure the error on.
+    y_test : array-like of shape (n_test_samples,)
+        Their labels.
+    n_resamples : int, default=30
+        The number of fits, from 2 up.
+    loss : {"zero_one", "squared"}, default="zero_one"
+        "squared" is half the squared distance of the predicted probabilities from the label's one-hot vector.
+    random_state : int, Generator, RandomState or None, default=0
+        Seeds the samples.
+
+    Returns
+    -------
+    BiasVariance
+        The `error`, `bias` and `variance` of each test row.
+
+    References
+    ----------
+    .. [1] P. Domingos, "A Unified Bias-Variance Decomposition and its Applications", ICML, 2000.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> tree = fb.DecisionTreeClassifier(random_state=0)
+    >>> parts = fb.diagnostics.bias_variance(tree, X[::2], y[::2], X[1::2], y[1::2], n_resamples=5, loss="squared")
+    >>> parts.error.shape, bool(parts.variance.mean() > 0)
+    ((284,), True)
     """
     if loss not in ("zero_one", "squared") or not integer(2).accepts(n_resamples):
         raise ValueError(
@@ -112,6 +222,7 @@ def bias_variance(
     classes, labels = encode_labels(check_labels(y, len(y)))
     one_hot = np.eye(len(classes))
     truth = one_hot[indices_among(classes, check_labels(y_test, np.shape(X_test)[0], "y_test"), "y_test")]
+    # An answer is a row of class shares: probabilities, or a 1 for the predicted class. These are its two moments.
     mean, square = np.zeros((2, *truth.shape))
     for seed in draws.integers(2**31, size=n_resamples):
         model = clone(estimator).fit(*utils.resample(X, y, stratify=labels, random_state=seed))
@@ -124,5 +235,6 @@ def bias_variance(
     if loss == "squared":
         bias, variance = np.sum((mean - truth) ** 2, axis=1) / 2, np.sum(square - mean**2, axis=1).clip(min=0) / 2
         return BiasVariance(bias + variance, bias, variance)
+    # The usual answer is the commonest one. Bias is whether that is wrong, and variance is how often a fit differs.
     is_right = truth[np.arange(len(truth)), mean.argmax(axis=1)]
     return BiasVariance(1 - np.sum(mean * truth, axis=1), 1 - is_right, 1 - mean.max(axis=1))

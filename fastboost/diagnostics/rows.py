@@ -21,72 +21,193 @@ def _data(model: Classifier, X: Any, y: Any) -> Dataset:
 
 
 def staged_errors(model: Classifier, X: Any, y: Any, sample_weight: Any = None) -> NDArray:
-    """The error after each round of a booster, or each member of a bagged ensemble."""
+    """Measure the error after each round of a booster, or each member of a bagged ensemble.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost booster, bagged ensemble or tree.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    sample_weight : array-like of shape (n_samples,), default=None
+        The weight of each row. None weighs them equally.
+
+    Returns
+    -------
+    ndarray of shape (n_rounds,)
+        The weighted share of the rows that are misclassified.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> model = fb.AdaBoostClassifier(n_estimators=20).fit(X, y)
+    >>> errors = fb.diagnostics.staged_errors(model, X, y)
+    >>> len(errors), bool(errors[-1] < errors[0])
+    (20, True)
+    """
     check_classifier(model)
     matrix = model._matrix(X)
     stages, labels = model.model_.staged_scores(matrix, model.n_jobs), check_labels(y, matrix.shape[0])
     return np.array([1 - accuracy(model._labels(scores), labels, sample_weight, model.classes_) for scores in stages])
 
 
-def _leads(model: Classifier, scores: NDArray, labels: NDArray) -> NDArray:
+def _raw_margins(model: Classifier, scores: NDArray, labels: NDArray) -> NDArray:
     """How far each row's own class is ahead of the best other. A class that had no weight has the lowest score."""
-    if scores.shape[1] == 1 and model._scored is None:
+    if scores.shape[1] > 1:
+        scores = model._for_all_classes(scores, scores.min())
+    elif model._scored is None:
         return scores[:, 0] * (2 * labels - 1)
-    if scores.shape[1] == 1 and model._scored is not None:
-        scores = scores / 2  # it is about to stand for both classes
-    scores = model._for_all_classes(scores, min(scores.min(), -scores.max()) if scores.shape[1] == 1 else scores.min())
+    else:  # One score stands for two of the classes, which get half of it with opposite signs.
+        scores = model._for_all_classes(scores / 2, -np.abs(scores).max() / 2)
     own = labels[:, None] == np.arange(scores.shape[1])
     return scores[own] - np.where(own, -np.inf, scores).max(axis=1)
 
 
-def _largest_lead(model: Ensemble, matrix: Any) -> float:
-    """The lead if every member gave its strongest vote to one class."""
+def _largest_margin(model: Ensemble, matrix: Any) -> float:
+    """The raw margin if every member gave its strongest vote to one class. Dividing by it gives the range -1 to 1."""
     if model.link.name == "mean":
         return model.n_rounds
-    reach = np.abs(model.base_scores) * min(model.n_outputs, 2)
+    # With a score for each class, a value can count twice: once for the row's class, and once against its rival.
+    n_sides = min(model.n_outputs, 2)
+    reach = np.abs(model.base_scores) * n_sides
     for index, (weight, output) in enumerate(zip(model.tree_weights, model.terms["output"])):
         member = model.tree(index)
         values = member.leaf_values() if isinstance(member, Tree) else member.evaluate(matrix)
-        span = np.ptp(values, axis=1) if values.shape[1] > 1 else np.abs(values) * min(model.n_outputs, 2)
+        span = np.ptp(values, axis=1) if values.shape[1] > 1 else np.abs(values) * n_sides
         reach[output : output + values.shape[1]] += abs(weight) * span.max()
     return reach.max() or 1.0
 
 
 def margins(model: Classifier, X: Any, y: Any, rounds: Iterable[int] | None = None) -> NDArray:
-    """Each row's margin, from -1 to 1, and positive where it is classified rightly.
+    """Compute each row's normalised margin: how far its own class is ahead of the best other one.
 
-    With `rounds`, there is a row of margins for the model after each of those.
+    It runs from -1 to 1, and is positive where the row is classified rightly.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost booster, bagged ensemble or tree.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    rounds : iterable of int, default=None
+        Numbers of rounds, counted from 1, after which to take the margins. None takes the whole model.
+
+    Returns
+    -------
+    ndarray of shape (n_samples,) or (len(rounds), n_samples)
+        The margins, with a row for each of `rounds` if that is given.
+
+    References
+    ----------
+    .. [1] R. E. Schapire, Y. Freund, P. Bartlett and W. S. Lee, "Boosting the Margin: A New Explanation for the
+       Effectiveness of Voting Methods", The Annals of Statistics 26(5), 1998.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> model = fb.AdaBoostClassifier(n_estimators=20).fit(X, y)
+    >>> margins = fb.diagnostics.margins(model, X, y)
+    >>> bool((margins > 0).mean() == model.score(X, y))
+    True
+    >>> fb.diagnostics.margins(model, X, y, rounds=[5, 20]).shape
+    (2, 569)
     """
     data, whole = _data(model, X, y), model.model_
     counts, valid = [whole.n_rounds] if rounds is None else list(rounds), integer(1, whole.n_rounds)
     if rounds is not None and not all(map(valid.accepts, counts)):
         raise ValueError(f"each of rounds must be {valid.description}; got {counts}")
-    stages = (whole if count == whole.n_rounds else whole.truncated(count) for count in counts)
-    leads = [
-        _leads(model, s.scores(data.matrix, model.n_jobs), data.labels) / _largest_lead(s, data.matrix) for s in stages
-    ]
-    return leads[0] if rounds is None else np.array(leads)
+    table = []
+    for count in counts:
+        part = whole if count == whole.n_rounds else whole.truncated(count)
+        raw = _raw_margins(model, part.scores(data.matrix, model.n_jobs), data.labels)
+        table.append(raw / _largest_margin(part, data.matrix))
+    return table[0] if rounds is None else np.array(table)
 
 
 def hardest_samples(model: Classifier, X: Any, y: Any, n: int = 10) -> tuple[NDArray, NDArray]:
-    """The positions of the `n` hardest rows, the hardest first, and their margins averaged over the rounds.
+    """Find the rows with the lowest margin over the rounds, whose labels are worth checking.
 
-    A booster ends up fitting even wrong labels, but late, so the average gives them away. Its unit is each round's
-    typical margin.
+    A booster ends up fitting even wrong labels, but late, so the mean over the rounds gives them away.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost booster, bagged ensemble or tree.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows.
+    y : array-like of shape (n_samples,)
+        Their labels.
+    n : int, default=10
+        How many rows to return.
+
+    Returns
+    -------
+    rows : ndarray of shape (n,)
+        Their positions in X, the hardest first.
+    mean_margins : ndarray of shape (n,)
+        Their margins averaged over the rounds, in units of each round's mean absolute margin.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> y[0] = 1 - y[0]  # a wrong label
+    >>> model = fb.AdaBoostClassifier(n_estimators=20).fit(X, y)
+    >>> rows, mean_margins = fb.diagnostics.hardest_samples(model, X, y)
+    >>> 0 in rows
+    True
     """
     if not integer(1).accepts(n):
         raise ValueError(f"n must be an integer from 1 up; got {n!r}")
     data = _data(model, X, y)
     total = np.zeros(len(data.rows))
     for scores in model.model_.staged_scores(data.matrix, model.n_jobs):
-        leads = _leads(model, scores, data.labels)
-        total += leads / (np.abs(leads).mean() or 1)
+        values = _raw_margins(model, scores, data.labels)
+        total += values / (np.abs(values).mean() or 1)
     hardest = np.argsort(total, kind="stable")[:n]
     return hardest, total[hardest] / max(model.model_.n_rounds, 1)
 
 
 def oob_curve(model: BaggedClassifier, X: Any, y: Any) -> NDArray:
-    """For the training X and y: the out-of-bag error after each member."""
+    """Measure the out-of-bag error after each member, which shows whether more members would help.
+
+    Parameters
+    ----------
+    model : BaggingClassifier or RandomForestClassifier
+        A fitted ensemble.
+    X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+        The rows that it was fitted to, in the same order.
+    y : array-like of shape (n_samples,)
+        Their labels.
+
+    Returns
+    -------
+    ndarray of shape (n_estimators,)
+        The error when each row is judged only by those members so far that did not draw it.
+
+    References
+    ----------
+    .. [1] L. Breiman, "Out-of-bag Estimation", technical report, University of California, Berkeley, 1996.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> forest = fb.RandomForestClassifier(20, random_state=0).fit(X, y)
+    >>> errors = fb.diagnostics.oob_curve(forest, X, y)
+    >>> len(errors), bool(errors[-1] < 0.1)
+    (20, True)
+    """
     if not isinstance(model, BaggedClassifier):
         raise TypeError(f"only bagging and forests leave rows out of bag; got {type(model).__name__}")
     bags, data = model._training_rows(X, y)

@@ -10,7 +10,30 @@ from fastboost.data.schema import Schema
 
 
 def importances(model: Classifier) -> tuple[NDArray, NDArray]:
-    """The features' names and their `feature_importances_`, the largest first."""
+    """List the features by importance, the largest first.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost classifier whose members are its own trees or stumps.
+
+    Returns
+    -------
+    names : ndarray of shape (n_features,)
+        The features' names.
+    values : ndarray of shape (n_features,)
+        Their `feature_importances_`.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> stump = fb.DecisionTreeClassifier(max_depth=1).fit(X[["mean texture", "worst area"]], y)
+    >>> names, values = fb.diagnostics.importances(stump)
+    >>> names.tolist(), values.tolist()
+    (['worst area', 'mean texture'], [1.0, 0.0])
+    """
     check_classifier(model, trees_for="importances")
     values = model.feature_importances_
     order = np.argsort(-values, kind="stable")
@@ -18,9 +41,33 @@ def importances(model: Classifier) -> tuple[NDArray, NDArray]:
 
 
 class StepFunction(NamedTuple):
-    """What one feature adds to the score. With many classes, each value is a row of scores.
+    """What one feature adds to a stump booster's score, from `step_functions`.
 
-    A number x adds `values[np.searchsorted(thresholds, x)]`, and category `categories[i]` adds `values[i]`.
+    A number x adds ``values[np.searchsorted(thresholds, x)]``, and the category ``categories[i]`` adds ``values[i]``.
+
+    Attributes
+    ----------
+    feature : int
+        The feature's position in X.
+    name : str
+        Its name.
+    thresholds : ndarray of shape (n_steps - 1,)
+        Where the function steps, in rising order. It is empty for a column of categories.
+    categories : tuple or None
+        The column's categories, or None for a column of numbers.
+    values : ndarray of shape (n_steps,) or (n_steps, n_classes)
+        What each step or category adds. With more than two classes, that is a row of scores.
+    missing : float or ndarray of shape (n_classes,)
+        What a missing value adds.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [0, 0, 1, 1, 0, 0]
+    >>> model = fb.GentleBoostClassifier(n_estimators=5).fit(X, y)
+    >>> constant, (step,) = fb.diagnostics.step_functions(model)
+    >>> step.thresholds.tolist(), (step.values > 0).tolist()
+    ([1.5, 3.5], [False, True, False])
     """
 
     feature: int
@@ -28,11 +75,38 @@ class StepFunction(NamedTuple):
     thresholds: NDArray
     categories: tuple | None
     values: NDArray
-    missing: NDArray  # what NaN adds
+    missing: NDArray
 
 
 def step_functions(model: Classifier) -> tuple[NDArray, list[StepFunction]]:
-    """A constant, and a step function for each feature in use, whose sum is exactly a stump booster's score."""
+    """Write a stump booster's score exactly as a constant plus one step function for each feature.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost booster with ``max_depth=1``.
+
+    Returns
+    -------
+    constant : float or ndarray of shape (n_classes,)
+        The part of the score that no feature explains. Each stump is centred on the rows that it was fitted to.
+    functions : list of StepFunction
+        One for each feature that some stump splits on, in the order of the columns.
+
+    References
+    ----------
+    .. [1] J. Friedman, T. Hastie and R. Tibshirani, "Additive Logistic Regression: A Statistical View of Boosting",
+       The Annals of Statistics 28(2), 2000.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [0, 0, 1, 1, 0, 0]
+    >>> model = fb.GentleBoostClassifier(n_estimators=5).fit(X, y)
+    >>> constant, (step,) = fb.diagnostics.step_functions(model)
+    >>> bool(abs(constant + step.values[1] - model.decision_function([[2]])[0]) < 1e-12)
+    True
+    """
     check_classifier(model, trees_for="step_functions")
     ensemble, schema = model.model_, model.schema_
     if ensemble.link.name == "mean" or np.diff(ensemble.offsets[:, 0]).max(initial=0) > 1:
@@ -56,7 +130,7 @@ def step_functions(model: Classifier) -> tuple[NDArray, list[StepFunction]]:
     for column, stumps in sorted(by_column.items()):
         categories = schema.categories.get(column)
         thresholds = np.empty(0) if categories is not None else _thresholds(schema, column, stumps)
-        # A cell in each step, then a missing one
+        # The stumps are evaluated on one value from each step, and then on a missing value.
         cells = np.append(thresholds, np.inf) if categories is None else np.arange(len(categories))
         cells, values = np.append(cells, np.nan), np.zeros((len(cells) + 1, ensemble.n_outputs))
         for tree, scores in stumps:

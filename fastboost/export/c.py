@@ -15,12 +15,14 @@ from fastboost.base.classifier import Classifier, check_classifier
 from fastboost.cascade import BoostedCascade, Cascade
 from fastboost.cascade.arrays import STAGE_SLACK
 from fastboost.data.schema import Schema
-from fastboost.export.trees import Weighted, portable_link, scoring_trees, weighted_trees
+from fastboost.export.trees import WeightedTree, portable_link, scoring_trees, weighted_trees
 
-LONGEST_LITERAL = 4095  # that C99 promises to take
+LONGEST_LITERAL = 4095  # C99 promises to take no longer string literal.
+LINE_WIDTH = 100
 
 
 def _number(value: Any) -> str:
+    """A number, or a nested list of them, as a C initialiser."""
     if isinstance(value, (list, tuple)):
         return f"{{{', '.join(map(_number, value))}}}"
     if not isinstance(value, float):
@@ -40,7 +42,7 @@ def _text(value: Any) -> str:
 def _list(items: Iterable[str], empty: str = "0") -> str:
     """An initialiser's items, a few to a line. C has no empty arrays."""
     items = list(items) or [empty]
-    step = max(1, 100 // (len(items[-1]) + 2))
+    step = max(1, LINE_WIDTH // (len(items[-1]) + 2))
     return textwrap.indent(",\n".join(", ".join(items[i : i + step]) for i in range(0, len(items), step)), "    ")
 
 
@@ -49,18 +51,20 @@ def _numbers(array: NDArray) -> str:
 
 
 def _fill(prefix: str, templates: list[str], **values: Any) -> str:
+    """Join the templates and fill in their $names. `$p` is the prefix, and `$P` is the prefix in capitals."""
     folder = importlib.resources.files("fastboost.export") / "templates"
     source = "\n".join((folder / f"{name}.c").read_text("ascii") for name in templates)
     values = {name: _numbers(value) if isinstance(value, np.ndarray) else value for name, value in values.items()}
     return string.Template(source).substitute(values, p=prefix, P=prefix.upper())
 
 
-def _tables(trees: list[Weighted], schema: Schema, classes: NDArray) -> dict[str, Any]:
+def _tables(trees: list[WeightedTree], schema: Schema, classes: NDArray) -> dict[str, Any]:
+    """The values for templates/trees.c: all trees laid end to end, and what it takes to read the columns."""
     sizes = [(len(one.tree.splits), len(one.values), len(one.tree.sets)) for one in trees]
     first_split, first_leaf, first_set = (starts_of(column)[:-1] for column in zip(*sizes))
     n_splits = np.array(sizes)[:, 0]
     splits = np.concatenate([one.tree.splits for one in trees])
-    for side in ("left", "right"):
+    for side in ("left", "right"):  # A leaf is ~index, so its offset is subtracted.
         splits[side] += np.where(splits[side] < 0, -first_leaf.repeat(n_splits), first_split.repeat(n_splits))
     splits["category_set"] += np.where(splits["category_set"] < 0, 0, first_set.repeat(n_splits))
     columns, encodings = range(schema.n_columns), schema.encodings
@@ -87,7 +91,9 @@ def _tables(trees: list[Weighted], schema: Schema, classes: NDArray) -> dict[str
         "category_starts": starts_of([*map(len, levels)]),
         "roots": np.where(n_splits > 0, first_split, ~first_leaf),
         "splits": splits,
-        "sets": np.concatenate([*(one.tree.sets for one in trees), [0, 0]]),  # or gcc warns of reads that never happen
+        # Without two spare words, gcc warns of reads that never happen.
+        "sets": np.concatenate([*(one.tree.sets for one in trees), [0, 0]]),
+        # A leaf keeps only its values that are not 0, each with the output that it adds to.
         "leaf_starts": starts_of(np.concatenate([np.count_nonzero(one.values, axis=1) for one in trees])),
         "outputs": np.concatenate([np.nonzero(one.values)[1] + one.output for one in trees]),
         "values": np.concatenate([one.values[one.values != 0] for one in trees]),
@@ -102,6 +108,7 @@ def _classifier(model: Classifier, prefix: str) -> str:
         ["trees", "classifier"],
         n_scores=n_outputs,
         link=link.name.upper(),
+        # A mean divides by the number of members, as prediction does. Multiplying would round differently.
         scale=_number(float(round(1 / link.scale) if link.name == "mean" else link.scale)),
         **_tables(trees, model.schema_, model.classes_),
     )
@@ -140,7 +147,38 @@ def _detector(cascade: Cascade, prefix: str) -> str:
 
 
 def to_c(model: Classifier | Cascade, prefix: str = "fastboost") -> str:
-    """The source of one C99 file that allocates nothing and links to nothing. All its names start with `prefix`."""
+    """Write a model as one C99 file that allocates nothing and links to nothing.
+
+    The file declares its functions at the top. A classifier gives `predict`, `probabilities` and `scores`, which take a
+    row as `encode` gives it. A `BoostedCascade` gives `predict`, and a `Cascade` gives `detect`.
+
+    Parameters
+    ----------
+    model : classifier or Cascade
+        A fitted fastboost classifier whose members are its own trees or stumps, or a detector.
+    prefix : str, default="fastboost"
+        A C identifier. Every name in the file starts with it, so that one program can hold several models.
+
+    Returns
+    -------
+    str
+        The source code.
+
+    Raises
+    ------
+    ValueError
+        If the model's cost is written in Python.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = fb.LogitBoostClassifier(n_estimators=10).fit(X, y)
+    >>> source = fb.export.to_c(model, prefix="iris")
+    >>> "iris_predict(" in source
+    True
+    """
     if not isinstance(prefix, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", prefix):
         raise ValueError(f"prefix must be a C identifier that starts with a letter; got {prefix!r}")
     if isinstance(model, Cascade):

@@ -10,14 +10,20 @@ from numpy.typing import NDArray
 from fastboost._optional import require
 from fastboost.base.classifier import Classifier, check_classifier
 from fastboost.data.schema import Schema
-from fastboost.export.trees import Weighted, portable_link, scoring_trees
+from fastboost.export.trees import WeightedTree, portable_link, scoring_trees
 from fastboost.model.links import Link
 
-BRANCH_LEQ, BRANCH_MEMBER = 0, 6
-INT64, DOUBLE = 7, 11
+BRANCH_LEQ, BRANCH_MEMBER = 0, 6  # TreeEnsemble's codes for the two kinds of test
+INT64, DOUBLE = 7, 11  # TensorProto's codes for the two types
+# TreeEnsemble came with ai.onnx.ml 5 and IR version 10. Asking for nothing newer lets the most runtimes load it.
+OPSETS, IR_VERSION = {"": 18, "ai.onnx.ml": 5}, 10
+MAX_EXPONENT = 700.0  # The exponential of a little more would overflow float64.
+TINY = 1e-300  # Shares that are all below this cannot be scaled to sum to 1, so the best class gets everything.
 
 
 class _Graph:
+    """The nodes and constants of an ONNX graph, which grows by one node with each call."""
+
     def __init__(self, onnx: Any) -> None:
         self._onnx, self.tensor = onnx, onnx.numpy_helper.from_array
         self.nodes: list = []
@@ -32,25 +38,29 @@ class _Graph:
                 self.constants.append(self.tensor(np.asarray(given), names[-1]))
         lists = {name: attributes.pop(name) for name in [*attributes] if isinstance(attributes[name], list)}
         self.nodes.append(self._onnx.helper.make_node(operator, names, [output], **attributes))
-        for name, integers in lists.items():  # the helper would check the type of every element
+        for name, integers in lists.items():  # `make_node` would check the type of every element, slowly.
             self.nodes[-1].attribute.add(name=name, type=self._onnx.AttributeProto.INTS, ints=integers)
         return output
 
 
-def _layers(weighted: Weighted) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
-    """An ONNX leaf adds to one score. So copy k of a tree holds each leaf's k-th value that is not 0, and is cut
-    back to the leaves that have one. Yields its splits, and its leaves' outputs and values."""
+def _layers(weighted: WeightedTree) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
+    """Split a tree with several values in a leaf into trees with one, since an ONNX leaf adds to only one score.
+
+    Layer k holds each leaf's k-th value that is not 0, and is cut back to the leaves that have one. Each layer is
+    yielded as its splits, its leaves' outputs and its leaves' values.
+    """
     splits, values = weighted.tree.splits, weighted.values
     columns = np.argsort(values == 0, axis=1, kind="stable")
     counts = np.count_nonzero(values, axis=1)
-    most = [1] * len(splits) + counts[::-1].tolist()  # below each split; leaf i is at ~i
-    for node, (left, right) in reversed(
-        list(enumerate(splits[["left", "right"]].tolist())) if counts.max() > 1 else []
-    ):
-        most[node] = max(most[left], most[right])
+    # This is the most values in any leaf under each node. The leaves are reversed, so that leaf i has the index ~i.
+    most = [1] * len(splits) + counts[::-1].tolist()
+    if counts.max() > 1:
+        for node, (left, right) in reversed(list(enumerate(splits[["left", "right"]].tolist()))):
+            most[node] = max(most[left], most[right])
     for layer in range(max(most[0], 1)):
         needed = np.array(most) > layer
         needed[0] = True
+        # ONNX has no tree without a split, so a constant becomes a split with its leaf on both sides.
         part = splits[needed[: len(splits)]] if len(splits) else np.array([(0.0, 0, ~0, ~0, -1, 0)], splits.dtype)
         children = np.concatenate([part["left"], part["right"]])
         ends = (children < 0) | ~needed[children]
@@ -62,11 +72,12 @@ def _layers(weighted: Weighted) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
 
 
 def _features(add: _Graph, schema: Schema, columns: str) -> str:
-    """`Schema.features`."""
+    """Add the operators that do what `Schema.features` does: look up each target-encoded column's value."""
     if not schema.encodings:
         return columns
     looked_up, places = [], np.arange(schema.n_features)
     for number, (feature, column, keys, values) in enumerate(schema.encodings):
+        # The table has a value for each key, then one for unseen values, and then one for missing values.
         cells, n_keys = add("Gather", columns, [column], axis=1), len(values) - 2
         if keys is None or not n_keys:
             is_key = add("And", add("GreaterOrEqual", cells, 0.0), add("Less", cells, float(n_keys)))
@@ -81,19 +92,21 @@ def _features(add: _Graph, schema: Schema, columns: str) -> str:
     return add("Gather", add("Concat", columns, *looked_up, axis=1), places, axis=1)
 
 
-def _ensemble(trees: list[Weighted], n_outputs: int, n_features: int, onnx: Any) -> dict[str, Any]:
+def _ensemble(trees: list[WeightedTree], n_outputs: int, n_features: int, onnx: Any) -> dict[str, Any]:
+    """The attributes of the TreeEnsemble operator."""
     parts, members = [], []
     for weighted in trees:
         for layer in _layers(weighted):
             parts.append(layer)
             for offset in layer[0]["category_set"][layer[0]["category_set"] >= 0]:
+                # NaN ends each set. A set may not be empty, so an empty one gets -1, which is no category's index.
                 members += [*(weighted.members(offset) or [-1]), np.nan]
     splits, outputs, values = map(np.concatenate, zip(*parts))
     sizes = np.array([(len(part[0]), len(part[1])) for part in parts])
     starts = sizes.cumsum(axis=0) - sizes
     first_split, first_leaf = starts.repeat(sizes[:, 0], axis=0).T
     is_set, missing_left = splits["category_set"] >= 0, splits["missing_left"] == 1
-    swapped = is_set & missing_left  # members take the true branch, and NaN the other
+    swapped = is_set & missing_left  # Members take the true branch, and NaN the other.
     tensor = onnx.numpy_helper.from_array
     attributes = {
         "n_targets": n_outputs,
@@ -121,25 +134,26 @@ def _ensemble(trees: list[Weighted], n_outputs: int, n_features: int, onnx: Any)
 
 
 def _probabilities(add: _Graph, link: Link, scores: str) -> str:
-    """`Link.probabilities`, for a score for each class."""
+    """Add the operators that do what `Link.probabilities` does, given a score for each class."""
     if link.name == "mean":
         return add("Div", scores, float(round(1 / link.scale)))
     v = add("Mul", scores, float(link.scale))
     if link.name == "softmax":
         return add("Softmax", v, axis=1)
-    if link.name == "logistic":  # onnxruntime's own Sigmoid loses the small probabilities
-        shares = add("Div", 1.0, add("Add", 1.0, add("Exp", add("Min", add("Neg", v), 700.0))))
+    if link.name == "logistic":  # onnxruntime's own Sigmoid loses the small probabilities.
+        shares = add("Div", 1.0, add("Add", 1.0, add("Exp", add("Min", add("Neg", v), MAX_EXPONENT))))
     else:
         v = add("Max", add("Min", v, 1.0), -1.0)
         shares = add("Add", 1.0, v)
         if link.name == "hinge":
             shares = add("Div", add("Min", shares, 1.0), add("Sub", 2.0, add("Abs", v)))
     best = add("Cast", add("Equal", scores, add("ReduceMax", scores, [1])), to=DOUBLE)
-    shares = add("Where", add("Less", add("ReduceMax", shares, [1]), 1e-300), best, shares)
+    shares = add("Where", add("Less", add("ReduceMax", shares, [1]), TINY), best, shares)
     return add("Div", shares, add("ReduceSum", shares, [1]))
 
 
 def _labels(classes: NDArray) -> NDArray:
+    """The classes in a type that ONNX has: booleans, floats, 64-bit integers, or else text."""
     labels = np.array(classes.tolist()) if classes.dtype == object and not isinstance(classes[0], str) else classes
     if labels.dtype.kind in "bf" and labels.ndim == 1:
         return labels
@@ -149,7 +163,38 @@ def _labels(classes: NDArray) -> NDArray:
 
 
 def to_onnx(model: Classifier) -> Any:
-    """An `onnx.ModelProto`. Its input X has the training data's float type; its outputs are label and probabilities."""
+    """Convert a classifier to an ONNX model. This needs onnx, and running it needs the operator set ai.onnx.ml 5.
+
+    The input "X" takes rows as `encode` gives them. The outputs are "label" and "probabilities". The names of the
+    features and their categories are in the metadata.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost classifier whose members are its own trees or stumps.
+
+    Returns
+    -------
+    onnx.ModelProto
+        The model, for `onnx.save` or a runtime.
+
+    Raises
+    ------
+    ValueError
+        If the model's cost is written in Python.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = fb.LogitBoostClassifier(n_estimators=10).fit(X, y)
+    >>> import onnxruntime
+    >>> session = onnxruntime.InferenceSession(fb.export.to_onnx(model).SerializeToString())
+    >>> labels, probabilities = session.run(None, {"X": fb.export.encode(model, X[::50])})
+    >>> labels.tolist()
+    [0, 1, 2]
+    """
     onnx = require("onnx", "to_onnx")
     check_classifier(model, trees_for="to_onnx")
     helper, ensemble, schema, add = onnx.helper, model.model_, model.schema_, _Graph(onnx)
@@ -171,8 +216,8 @@ def to_onnx(model: Classifier) -> Any:
     ]
     inputs = [helper.make_tensor_value_info("X", floats, ["rows", schema.n_columns])]
     graph = helper.make_graph(add.nodes, type(model).__name__, inputs, outputs, add.constants)
-    versions = [helper.make_opsetid("", 18), helper.make_opsetid("ai.onnx.ml", 5)]
-    proto = helper.make_model(graph, opset_imports=versions, ir_version=10, producer_name="fastboost")
+    versions = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
+    proto = helper.make_model(graph, opset_imports=versions, ir_version=IR_VERSION, producer_name="fastboost")
     columns = {"feature_names": schema.has_text_names and schema.names, "categories": schema.categories}
     helper.set_model_props(proto, {key: json.dumps(value, default=str) for key, value in columns.items() if value})
     return proto

@@ -8,13 +8,14 @@ from numpy.typing import NDArray
 
 from fastboost._optional import require
 from fastboost.base.classifier import Classifier, check_classifier
-from fastboost.export.trees import Weighted, encode, scoring_trees
+from fastboost.export.trees import WeightedTree, encode, scoring_trees
 
 
-def _tree(weighted: Weighted) -> dict[str, NDArray]:
-    """In SHAP's form: the splits, then the leaves."""
+def _tree(weighted: WeightedTree) -> dict[str, NDArray]:
+    """A tree in SHAP's form: arrays with an entry for each split, and then for each leaf."""
     splits, n_leaves = weighted.tree.splits, len(weighted.values)
     left, right = weighted.children()
+    # SHAP divides by a node's weight, so none may be 0. Children follow their parents, so one pass back sums them.
     weights = [0.0] * len(splits) + weighted.tree.leaves["weight"].astype(float).clip(min=1e-30).tolist()
     for node, (a, b) in reversed(list(enumerate(zip(left, right)))):
         weights[node] = weights[a] + weights[b]
@@ -33,7 +34,7 @@ def _tree(weighted: Weighted) -> dict[str, NDArray]:
 class _CategorySplits:
     """SHAP knows thresholds alone. But for one row, a category split is a threshold that all values meet, or none."""
 
-    def __init__(self, trees: list[Weighted]) -> None:
+    def __init__(self, trees: list[WeightedTree]) -> None:
         found = [np.flatnonzero(one.tree.splits["category_set"] >= 0) for one in trees]
         self.places = np.arange(len(trees)).repeat([*map(len, found)]), np.concatenate(found)
         self.splits = np.concatenate([one.tree.splits[nodes] for one, nodes in zip(trees, found)])
@@ -43,6 +44,8 @@ class _CategorySplits:
         )
 
     def thresholds(self, row: NDArray) -> NDArray:
+        """For each category split, inf if this row goes left and -inf if it goes right."""
+        # A set is its number of 32-bit words, and then those words.
         word, bit = np.divmod(np.nan_to_num(row[self.splits["feature"]]).astype(np.int64), 32)
         words = self._sets.take(self._starts + 1 + word, mode="clip") * (
             (word >= 0) & (word < self._sets[self._starts])
@@ -51,10 +54,39 @@ class _CategorySplits:
 
 
 def shap_explainer(model: Classifier, background: Any = None) -> Any:
-    """A `shap.TreeExplainer` that takes X as `predict` does. Use it from one thread at a time.
+    """Make a SHAP explainer for a classifier. This needs shap.
 
-    Its values add up to `decision_function`, or for trees and forests to `predict_proba`. A feature that is left out
-    follows the training rows down each tree, or takes its values from the rows of `background`.
+    Its values add up to `decision_function`, or for trees and forests to `predict_proba`.
+    Use it from one thread at a time.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost classifier whose members are its own trees or stumps.
+    background : array-like or data frame of shape (n_samples, n_features), default=None
+        The rows that a left-out feature takes its values from. With None, such a feature follows the training rows down
+        each tree. A model with category splits takes no background.
+
+    Returns
+    -------
+    shap.TreeExplainer
+        An explainer that takes X as `predict` does.
+
+    References
+    ----------
+    .. [1] S. M. Lundberg and others, "From Local Explanations to Global Understanding with Explainable AI for Trees",
+       Nature Machine Intelligence 2, 2020.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = fb.LogitBoostClassifier(n_estimators=10).fit(X, y)
+    >>> import numpy as np
+    >>> explanation = fb.export.shap_explainer(model)(X[:5])
+    >>> np.allclose(explanation.values.sum(axis=1) + explanation.base_values, model.decision_function(X[:5]))
+    True
     """
     shap = require("shap", "shap_explainer")
     check_classifier(model, trees_for="shap_explainer")
@@ -71,12 +103,12 @@ def shap_explainer(model: Classifier, background: Any = None) -> Any:
 
     class Explainer(shap.TreeExplainer):  # type: ignore[name-defined]
         def _by_categories(self, method: Callable, X: Any, *args: Any, **options: Any) -> NDArray:
+            """Call `method` once for each group of rows with equal categories, with the thresholds set for it."""
             rows = schema.features(encode(model, X))
             if not len(sets.splits):
                 return method(rows, *args, **options)
-            groups = np.unique(np.nan_to_num(rows[:, schema.categorical], nan=-1), axis=0, return_inverse=True)[
-                1
-            ].ravel()
+            categories = np.nan_to_num(rows[:, schema.categorical], nan=-1)
+            groups = np.unique(categories, axis=0, return_inverse=True)[1].ravel()
             order, parts = np.argsort(groups, kind="stable"), []
             for alike in np.split(rows[order], np.cumsum(np.bincount(groups))[:-1]):
                 self.model.thresholds[sets.places] = sets.thresholds(alike[0])

@@ -7,7 +7,7 @@ import numpy as np
 from fastboost._optional import require
 from fastboost.base.classifier import Classifier, check_classifier
 from fastboost.data.schema import Schema
-from fastboost.export.trees import Weighted, scoring_trees
+from fastboost.export.trees import WeightedTree, scoring_trees
 
 
 def _encoded_test(split: np.void, schema: Schema) -> dict[str, Any]:
@@ -27,7 +27,7 @@ def _encoded_test(split: np.void, schema: Schema) -> dict[str, Any]:
     }
 
 
-def _add_tree(builder: Any, weighted: Weighted, schema: Schema, scale: float) -> None:
+def _add_tree(builder: Any, weighted: WeightedTree, schema: Schema, scale: float) -> None:
     splits = weighted.tree.splits
     builder.start_tree()
     for node, (split, left, right) in enumerate(zip(splits, *weighted.children())):
@@ -55,7 +55,34 @@ def _add_tree(builder: Any, weighted: Weighted, schema: Schema, scale: float) ->
 
 
 def to_treelite(model: Classifier) -> Any:
-    """A `treelite.Model` in float64. It gives `predict_proba` if Treelite has the link, or else `decision_function`."""
+    """Convert a classifier to a Treelite model, in float64. This needs treelite.
+
+    The model takes rows as `encode` gives them, and predicts what `predict_proba` does; with two classes, only the
+    second column. Where Treelite lacks the link it predicts what `decision_function` does: for one-against-the-rest
+    and "mh" models, and for the squared, hinge and Python costs.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost classifier whose members are its own trees or stumps.
+
+    Returns
+    -------
+    treelite.Model
+        The same trees.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> model = fb.LogitBoostClassifier(n_estimators=10).fit(X, y)
+    >>> import numpy as np
+    >>> import treelite
+    >>> probabilities = treelite.gtil.predict(fb.export.to_treelite(model), X)
+    >>> np.allclose(probabilities[:, 0], model.predict_proba(X))
+    True
+    """
     api = require("treelite.model_builder", "to_treelite")
     check_classifier(model, trees_for="to_treelite")
     link = model.model_.link

@@ -7,6 +7,8 @@ import numpy as np
 from fastboost.data.schema import Schema
 from fastboost.model.ensemble import Tree, set_members
 
+MAX_LISTED = 10  # A target-encoded column may have thousands of categories on one side of a split.
+
 
 def _listed(members: list, most: int | None) -> str:
     shown = ", ".join(map(repr, members[:most]))
@@ -14,12 +16,15 @@ def _listed(members: list, most: int | None) -> str:
 
 
 def _encoded_conditions(split: np.void, schema: Schema) -> list[str]:
-    """A threshold on an encoding, as the set of values that it parts from those never seen."""
+    """A threshold on a target encoding, told as the categories that go the other way from unseen ones."""
     encoding = schema.encoding_of[split["feature"]]
-    name, (*goes_left, others_left, missing_left) = schema.name(encoding.column), encoding.goes_left(split).tolist()
+    name = schema.name(encoding.column)
+    *goes_left, others_left, missing_left = encoding.goes_left(split).tolist()
     keys = schema.categories[encoding.column] if encoding.keys is None else [*map(int, encoding.keys)]
     members = [key for key, left in zip(keys, goes_left) if left != others_left]
-    own = [f"{name} in {_listed(members, 10)}"] * bool(members) + [f"{name} is missing"] * (missing_left != others_left)
+    own = [f"{name} in {_listed(members, MAX_LISTED)}"] if members else []
+    if missing_left != others_left:
+        own.append(f"{name} is missing")
     sides = [" or ".join(own) or "never", f"{name} is anything else"]
     return sides[::-1] if others_left else sides
 
@@ -38,12 +43,12 @@ def conditions(tree: Tree, node: int, schema: Schema, digits: int = 10) -> list[
         return [f"{name} is present", f"{name} is missing"]
     limit = repr(categories[int(threshold)]) if categories else f"{threshold:.{digits}g}"
     sides = [f"{name} <= {limit}", f"{name} > {limit}"]
-    sides[not missing_left] += " or missing"
+    sides[0 if missing_left else 1] += " or missing"
     return sides
 
 
 def rules(tree: Tree, schema: Schema, describe_leaf: Callable[[int], str], max_depth: int | None) -> str:
-    """Nested conditions, a line each."""
+    """The tree as indented conditions, one on each line. Subtrees below `max_depth` are shown as dots."""
     lines, stack = [], [(0 if len(tree.splits) else ~0, 0, "always")]
     while stack:
         node, depth, condition = stack.pop()
