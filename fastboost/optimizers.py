@@ -6,6 +6,7 @@ To add one, derive from `Optimizer`, write `step_size`, and `register` it. An op
 
 import math
 from collections.abc import Callable
+from typing import Any, TypeVar, overload
 
 from fastboost._registry import Registry
 from fastboost.rows import Rows
@@ -15,18 +16,71 @@ MAX_MOVE = 0.5 * math.log((1 - 1e-10) / 1e-10)
 
 
 class Optimizer:
-    #: Whether real-valued learners are fitted to the gradient and the curvature (leaves R / Q), and `rows.curvature`
-    #: is the safe curvature. Otherwise leaves are half log-ratios, and the curvature is taken as |gradient|.
+    """The base class of optimizers, which choose each round's direction and the step along it.
+
+    With h for the round's weak learner, the direction is d = h + momentum * (the previous d). A subclass defines
+    `step_size`, and may define `momentum`. Each fit works on its own copy, so an optimizer may keep state.
+
+    Attributes
+    ----------
+    uses_curvature : bool, default=False
+        Whether real-valued learners are fitted to the gradient and the hessian, so that their leaves are Newton
+        steps. Otherwise leaves are half log-ratios, and the size of the gradient stands for the hessian.
+    backtracks : bool, default=False
+        Whether a step that raises the cost is halved until it does not.
+
+    See Also
+    --------
+    fastboost.rows.Rows : All that an optimizer sees of the data.
+
+    References
+    ----------
+    .. [1] L. Mason, J. Baxter, P. Bartlett and M. Frean, "Boosting Algorithms as Gradient Descent", NIPS, 1999.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> class HeavyBall(fb.optimizers.Optimizer):
+    ...     def momentum(self, rows):
+    ...         return 0.3
+    ...     def step_size(self, rows):
+    ...         return fb.optimizers.line_search(rows)
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [0, 0, 1, 1, 0, 0]
+    >>> fb.AnyBoostClassifier("logistic", HeavyBall()).fit(X, y).score(X, y)
+    1.0
+    """
+
     uses_curvature = False
-    #: Whether a step that raises the cost is halved until it does not.
     backtracks = False
 
     def momentum(self, rows: Rows) -> float:
-        """How much of the previous direction to keep. `rows` holds the new hypothesis and the previous direction."""
+        """How much of the previous direction to keep. The default is none.
+
+        Parameters
+        ----------
+        rows : Rows
+            They hold the new hypothesis, and still the previous direction.
+
+        Returns
+        -------
+        float
+            The momentum. The booster drops it in the first round, and wherever it would lead uphill.
+        """
         return 0.0
 
     def step_size(self, rows: Rows) -> float:
-        """The step along the new direction, before the learning rate."""
+        """How far to go along the new direction.
+
+        Parameters
+        ----------
+        rows : Rows
+            They hold the new direction.
+
+        Returns
+        -------
+        float
+            The step, which the booster multiplies by its learning rate.
+        """
         raise NotImplementedError(f"{type(self).__name__} must define step_size(rows)")
 
     def __repr__(self) -> str:
@@ -35,45 +89,211 @@ class Optimizer:
 
 
 def adaboost_step(rows: Rows) -> float:
-    """ln((1 - error) / error) / 2, for a hypothesis of ±1 with this weighted error."""
+    """AdaBoost's step, ln((1 - error) / error) / 2, for a hypothesis of ±1 with this weighted error.
+
+    Parameters
+    ----------
+    rows : Rows
+        They hold the hypothesis.
+
+    Returns
+    -------
+    float
+        The step, which is at most `MAX_MOVE`.
+
+    References
+    ----------
+    .. [1] Y. Freund and R. Schapire, "A Decision-Theoretic Generalization of On-Line Learning and an Application to
+           Boosting", Journal of Computer and System Sciences, 1997.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastboost as fb
+    >>> from fastboost.rows import Rows
+    >>> rows = Rows(np.array([1, 1, -1, -1], np.int8), None, fb.costs.Exponential())
+    >>> rows.propose(np.array([1.0, 1.0, 1.0, -1.0]), discrete=True)  # right on three rows of four
+    >>> rows.aim(0.0)
+    >>> round(fb.optimizers.adaboost_step(rows), 4)  # ln(3) / 2
+    0.5493
+    """
     return min(0.5 * math.log(rows.agreeing / rows.differing), MAX_MOVE) if rows.differing > 0 else MAX_MOVE
 
 
 def line_search(rows: Rows) -> float:
-    """The first step at which the cost stops falling along the direction."""
+    """The first step at which the cost stops falling along the direction.
+
+    Parameters
+    ----------
+    rows : Rows
+        They hold the direction.
+
+    Returns
+    -------
+    float
+        The step, which moves no score further than `MAX_MOVE`.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastboost as fb
+    >>> from fastboost.rows import Rows
+    >>> rows = Rows(np.array([1, 1, -1, -1], np.int8), None, fb.costs.Logistic())
+    >>> rows.propose(np.array([1.0, 1.0, 1.0, -1.0]), discrete=True)  # right on three rows of four
+    >>> rows.aim(0.0)
+    >>> round(fb.optimizers.line_search(rows), 4)  # ln(3)
+    1.0986
+    """
     if rows.is_exponential and rows.is_discrete:
         return adaboost_step(rows)
     limit = MAX_MOVE / rows.reach
     if rows.convex and rows.curvature > 0:
+        # There is one minimum, so start from Newton's step and take long strides.
         return first_zero(rows.derivatives, rows.descent / rows.curvature, limit, stride=8)
+    # There may be several, so start from a move that is small beside the bends of any cost, which are about 1 wide.
     return first_zero(rows.derivatives, 0.05 / rows.reach, limit)
 
 
 def first_zero(function: Callable[[float], tuple[float, float]], x: float, limit: float, stride: float = 2) -> float:
-    """Where a function that is negative at 0 stops being so, or `limit`: Newton's method from x, within a bracket.
+    """Where a function that is negative at 0 stops being so: Newton's method, kept within a bracket by bisection.
 
-    `function` gives its value and slope. x grows `stride` times at most, so as not to pass the first of several zeros.
+    Parameters
+    ----------
+    function : callable
+        Takes a point, and returns the value and the slope there.
+    x : float
+        The first guess, above 0.
+    limit : float
+        The furthest point to try.
+    stride : float, default=2
+        The most that one iteration multiplies x by. A small one is less likely to pass the first of several zeros.
+
+    Returns
+    -------
+    float
+        The zero, or `limit` if the function is still negative there.
+
+    Examples
+    --------
+    >>> from fastboost.optimizers import first_zero
+    >>> round(first_zero(lambda x: (x * x - 2, 2 * x), 1.0, limit=10.0), 6)
+    1.414214
     """
     low, high, x = 0.0, math.inf, min(x, limit)
-    for _ in range(100):
+    for _ in range(100):  # Bisection alone would need about 40 iterations to close the bracket to 1e-12.
         value, slope = function(x)
         low, high = (x, high) if value < 0 else (low, x)
         if low == limit or high - low <= 1e-12 * low:
             return x
         newton = x - value / slope if slope > 0 else math.inf
-        if abs(newton - x) <= 1e-6 * x:  # the error is squared by this last step
+        if abs(newton - x) <= 1e-6 * x:  # This last step squares the error, to about 1e-12.
             return min(newton, limit)
-        x = (newton if low < newton < high else (low + high) / 2) if high < math.inf else min(newton, stride * x, limit)
+        if high == math.inf:  # No point is known to be past the zero yet.
+            x = min(newton, stride * x, limit)
+        elif low < newton < high:
+            x = newton
+        else:
+            x = (low + high) / 2
     return x
 
 
 registry: Registry[Optimizer] = Registry("optimizer", Optimizer)
-register, get, names = registry.register, registry.get, registry.names
+_Registered = TypeVar("_Registered")
+
+
+@overload
+def register(name: str, factory: None = None, *, replace: bool = False) -> Callable[[_Registered], _Registered]: ...
+@overload
+def register(name: str, factory: _Registered, *, replace: bool = False) -> _Registered: ...
+def register(name: str, factory: Any = None, *, replace: bool = False) -> Any:
+    """Give an optimizer a name, which estimators then accept and model files can hold.
+
+    Parameters
+    ----------
+    name : str
+        The new name.
+    factory : subclass or instance of Optimizer, optional
+        A class is called with no arguments at each use. If this is left out, the result is a class decorator.
+    replace : bool, default=False
+        Whether a name that is taken may be given again.
+
+    Returns
+    -------
+    object
+        `factory` itself, or else the decorator.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> halves = fb.optimizers.register("half_steps", fb.optimizers.SteepestDescent(step=0.5))
+    >>> fb.optimizers.get("half_steps") is halves
+    True
+    """
+    return registry.register(name, factory, replace=replace)
+
+
+def get(name: str | Optimizer) -> Optimizer:
+    """Look up an optimizer.
+
+    Parameters
+    ----------
+    name : str or Optimizer
+        One of `names()`. An instance is returned as it is.
+
+    Returns
+    -------
+    Optimizer
+        A new instance, unless an instance was registered.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> fb.optimizers.get("steepest_descent")
+    SteepestDescent(step='line_search')
+    """
+    return registry.get(name)
+
+
+def names() -> list[str]:
+    """The registered optimizers.
+
+    Returns
+    -------
+    list of str
+        Their names, in the order of registration.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> fb.optimizers.names()[:3]
+    ['steepest_descent', 'conjugate_gradient', 'newton']
+    """
+    return registry.names()
 
 
 @register("steepest_descent")
 class SteepestDescent(Optimizer):
-    """Step along the hypothesis. `step` is "line_search", "adaboost" (for ±1 learners) or a fixed number."""
+    """Step along the weak learner, with no momentum.
+
+    Its name is "steepest_descent".
+
+    Parameters
+    ----------
+    step : {"line_search", "adaboost"} or float, default="line_search"
+        Search for the least cost along the learner, take AdaBoost's step (for learners of ±1), or take a fixed step.
+
+    References
+    ----------
+    .. [1] L. Mason, J. Baxter, P. Bartlett and M. Frean, "Boosting Algorithms as Gradient Descent", NIPS, 1999.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [0, 0, 1, 1, 0, 0]
+    >>> optimizer = fb.optimizers.SteepestDescent(step=0.5)
+    >>> fb.AnyBoostClassifier("logistic", optimizer).fit(X, y).score(X, y)
+    1.0
+    """
 
     def __init__(self, step: str | float = "line_search") -> None:
         if step not in ("line_search", "adaboost") and (isinstance(step, str) or not 0 < step < math.inf):
@@ -88,12 +308,30 @@ class SteepestDescent(Optimizer):
 
 @register("conjugate_gradient")
 class ConjugateGradient(Optimizer):
-    """Preconditioned conjugate gradient, where p = h <r, h> / <h, h> stands for the gradient r.
+    """Preconditioned conjugate gradient, where the weak learner stands for the gradient.
 
-    With the change of gradient g = r - r', and primes for the round before, beta in d = p + beta d' is
-    -<p, g> / <d', g> ("hestenes_stiefel"), <p, g> / <p', r'> ("polak_ribiere") or <p, r> / <p', r'>
-    ("fletcher_reeves"). A negative beta restarts, as does every `restart`-th round: by default never, but every 20th
-    for Fletcher-Reeves, which stalls without.
+    Its name is "conjugate_gradient". For the negative gradient r and the learner h, let p = h <r, h> / <h, h>. With
+    primes for the round before, the direction is d = p + beta d'. A negative beta restarts from p alone.
+
+    Parameters
+    ----------
+    rule : {"hestenes_stiefel", "polak_ribiere", "fletcher_reeves"}, default="hestenes_stiefel"
+        With g = r - r', beta is -<p, g> / <d', g>, <p, g> / <p', r'> or <p, r> / <p', r'>, in that order.
+    restart : int, optional
+        Restart after every so many rounds. The default is never, but 20 for Fletcher-Reeves, which stalls without.
+
+    References
+    ----------
+    .. [1] L. Li, Y. Abu-Mostafa and A. Pratap, "CGBoost: Conjugate Gradient in Function Space", Caltech technical
+           report, 2003.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [0, 0, 1, 1, 0, 0]
+    >>> optimizer = fb.optimizers.ConjugateGradient("polak_ribiere")
+    >>> fb.AnyBoostClassifier("logistic", optimizer).fit(X, y).score(X, y)
+    1.0
     """
 
     RULES = ("hestenes_stiefel", "polak_ribiere", "fletcher_reeves")
@@ -119,6 +357,7 @@ class ConjugateGradient(Optimizer):
         gained = edge - rows.inner("hypothesis", "previous_gradient")
         if self.rule == "polak_ribiere":
             return max(gained / previous_edge, 0.0)
+        # `descent` still belongs to the previous gradient, so this is -<d', g>.
         spent = rows.descent - rows.inner("direction", "gradient")
         return max(gained / spent, 0.0) if spent > 0 else 0.0
 
@@ -128,7 +367,24 @@ class ConjugateGradient(Optimizer):
 
 @register("newton")
 class Newton(Optimizer):
-    """Newton-Raphson. Real leaves are Newton steps already; a ±1 learner takes the step <r, h> / sum q."""
+    """Newton-Raphson steps, halved while they raise the cost.
+
+    Its name is "newton". Real leaves are Newton steps already, so they are taken whole. A learner of ±1 takes the
+    step `rows.descent / rows.curvature`.
+
+    References
+    ----------
+    .. [1] J. Friedman, T. Hastie and R. Tibshirani, "Additive Logistic Regression: a Statistical View of Boosting",
+           Annals of Statistics, 2000.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> X, y = [[0], [1], [2], [3], [4], [5]], [0, 0, 1, 1, 0, 0]
+    >>> optimizer = fb.optimizers.Newton()
+    >>> fb.AnyBoostClassifier("logistic", optimizer, "real").fit(X, y).score(X, y)
+    1.0
+    """
 
     uses_curvature = backtracks = True
 

@@ -1,4 +1,4 @@
-"""The training rows, as optimizers see them: sums, inner products, derivatives along a direction, and a step."""
+"""The state of the training rows during a fit, as optimizers and weak learners see it."""
 
 import math
 from typing import Any, NamedTuple
@@ -10,24 +10,54 @@ from fastboost._core.costs.margins import Margins
 from fastboost.costs import MarginCost
 from fastboost.data.shards import ALONE, Shards
 
+#: What `Rows.inner` multiplies, in the order of the kernel's enum
 VECTORS = ("gradient", "previous_gradient", "hypothesis", "direction")
 
-#: Weights are multiplied from round to round, and worked out afresh from the margins when the moves add up to this.
-MAX_STRAIN = 32
+#: Under the exponential cost, a stump's step only multiplies the gradient, which saves an exponential for each row.
+#: Rounding then builds up with each round and with the size of its move. At this much, which is at most 128 rounds,
+#: the gradient is worked out afresh from the margins.
+MAX_ROUNDING = 32
 
 
 class Statistics(NamedTuple):
-    """All that a weak learner is told."""
+    """All that a weak learner is told of the rows.
 
-    gradient: NDArray  # r = -s y C'(m)
-    hessian: NDArray | None  # q; None means |r|
-    total: float  # the sum of |r|
-    unit: float  # what a row of weight 1 adds to r where |C'| = 1
-    #: If r changed only by a stump's step under the exponential cost: that step on the left and on the right.
+    Attributes
+    ----------
+    gradient : ndarray
+        The negative gradient of the cost in each row's score, times the row's weight.
+    hessian : ndarray or None
+        The second derivative, likewise weighted. None stands for the size of the gradient.
+    total : float
+        The sum of the gradient's sizes, which is the scale of a leaf's smoothing.
+    unit : float
+        What a row of weight 1 adds to the gradient where the cost's slope is 1. It is the scale of the l2 penalty.
+    steps : tuple of two floats, optional
+        Given if all that changed the gradient since the last round was a stump under the exponential cost: what it
+        added to the scores on its left and on its right. The stump search then updates its histograms in place.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastboost.rows import Statistics
+    >>> Statistics(np.array([0.5, -0.25, 0.25]), None, total=1.0, unit=1.0).of_rows([0, 1]).gradient.tolist()
+    [0.5, -0.25, 0.0]
+    """
+
+    gradient: NDArray
+    hessian: NDArray | None
+    total: float
+    unit: float
     steps: tuple[float, float] | None = None
 
     def of_rows(self, rows: NDArray | None) -> "Statistics":
-        """With 0 for all rows but these."""
+        """The same statistics, with 0 for all rows but some.
+
+        Parameters
+        ----------
+        rows : ndarray or None
+            The rows to keep, as indices or as a mask. None keeps all.
+        """
         if rows is None:
             return self
         seen = np.zeros(len(self.gradient))
@@ -37,15 +67,25 @@ class Statistics(NamedTuple):
 
 
 class StumpOutput(NamedTuple):
-    """A stump's output on the training rows, in a form that saves two passes over them."""
+    """A stump's output on the training rows, in a form that saves two passes over them.
 
-    sides: NDArray  # for each row, 0 on the left and -1 on the right
+    Attributes
+    ----------
+    sides : ndarray of int8
+        For each row, 0 on the left and -1 on the right.
+    left, right : float
+        The two leaves' values.
+    agreement : tuple of four floats
+        What `Rows` would find for `agreeing`, `differing`, `curvature` and `peak`. The search has these already.
+    """
+
+    sides: NDArray
     left: float
     right: float
-    agreement: tuple[float, float, float, float]  # as `Margins.agreement` would give it
+    agreement: tuple[float, float, float, float]
 
 
-class _PooledMargins:
+class _AllReducedMargins:
     """`Margins` whose sums run over all the shards."""
 
     def __init__(self, own: Margins, shards: Shards) -> None:
@@ -60,13 +100,19 @@ class _PooledMargins:
         return attribute
 
     def _with_peak(self, results: tuple[float, ...]) -> list[float]:
+        """The last result is a maximum, and the others are sums."""
         return np.append(*self._shards.combine(results[:-1], results[-1])).tolist()
 
 
 class RowState:
-    """What a booster keeps for each row. It alone sees the weights and the shards, so its sums cover all the rows."""
+    """What a booster keeps for each row. It applies the weights, and its sums run over all the shards.
 
-    #: The weighted means of the cost and of the error
+    Attributes
+    ----------
+    cost, error : float
+        Their weighted means, at the present scores.
+    """
+
     cost: float
     error: float
 
@@ -75,24 +121,86 @@ class RowState:
         raise NotImplementedError
 
     def step(self, step: float) -> None:
-        """Move the scores along the direction that was last set."""
+        """Move the scores along the direction that was last set.
+
+        Parameters
+        ----------
+        step : float
+            The multiple of the direction to add.
+        """
         raise NotImplementedError
 
 
 class Rows(RowState):
-    """Labels of ±1, sample weights and scores, under one cost.
+    """Labels of ±1 with their weights and scores, under one margin cost. This is all that an optimizer sees.
 
-    A round is `propose`, `aim`, `step`. All sums share one scale, which is arbitrary: use their ratios.
+    A round is `propose`, `aim` and `step`, which the booster calls. An optimizer reads the attributes, and may call
+    `inner`, `derivatives` and `cost_at`. Below, r is the weighted negative gradient, h is the hypothesis (the round's
+    weak learner on each row), and d is the direction. All sums share one scale, which is arbitrary: use their ratios.
+
+    Parameters
+    ----------
+    labels : ndarray of int8
+        -1 or +1 for each row. The scores start at 0.
+    weights : ndarray or None
+        A positive weight for each row.
+    cost : MarginCost
+        The cost to descend.
+    curvature : bool, default=False
+        Whether to compute the hessian. Otherwise the size of the gradient stands for it.
+    memory : bool, default=False
+        Whether to keep the previous direction and gradient, which momentum needs.
+    n_threads : int, default=1
+        The threads for each pass over the rows. No result depends on it.
+    shards : Shards, optional
+        On Dask, what adds the other workers' sums to these rows' own.
+
+    Attributes
+    ----------
+    cost : float
+        The weighted mean cost.
+    error : float
+        The weighted share of the rows whose score has the wrong sign.
+    total : float
+        The sum of |r|.
+    agreeing, differing : float
+        The sum of |r h| over the rows where h has the sign of r, and over the others. Their difference is the edge.
+    peak : float
+        The largest |h|.
+    descent : float
+        <r, d>, the rate at which the cost falls along the direction.
+    curvature : float
+        The sum of the hessian times d^2.
+    reach : float
+        The largest |d|, which is the furthest that a step of 1 moves any score.
+    is_discrete : bool
+        Whether d is ±1 on every row.
+    has_previous : bool
+        Whether there is a previous gradient, on the scale of the present one.
+    convex, is_exponential : bool
+        Whether the cost is convex, and whether it is the built-in exponential cost.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastboost as fb
+    >>> from fastboost.rows import Rows
+    >>> rows = Rows(np.array([1, 1, -1, -1], np.int8), None, fb.costs.Exponential())
+    >>> rows.propose(np.array([1.0, 1.0, 1.0, -1.0]), discrete=True)  # right on three rows of four
+    >>> rows.aim(0.0)
+    >>> rows.differing / rows.total
+    0.25
+    >>> rows.step(fb.optimizers.line_search(rows))
+    >>> round(rows.cost, 3), rows.error
+    (0.866, 0.25)
     """
 
-    #: The weighted mean cost, the weighted share of wrong rows, and the sum of |r|.
     cost: float
     error: float
     total: float
-    #: For the hypothesis h: the sum of |r h| over the rows where it has the gradient's sign, and over the others.
     agreeing: float
     differing: float
-    #: For the direction d: <r, d>, the sum of q d^2, max |d|, and whether d is ±1 everywhere.
+    peak: float
     descent: float
     curvature: float
     reach: float
@@ -109,7 +217,6 @@ class Rows(RowState):
         n_threads: int = 1,
         shards: Shards = ALONE,
     ) -> None:
-        """`curvature` asks for q, and `memory` for directions that build on the one before."""
         self._unit, self._shards = 1.0, shards
         if weights is not None:
             # Dividing by a power of two is exact, and equal weights are no weights.
@@ -117,34 +224,44 @@ class Rows(RowState):
             equal = heaviest == -minus_lightest
             self._unit = 1 / heaviest if equal else 0.5 ** math.frexp(heaviest)[1]
             weights = None if equal else weights * self._unit
-        self._weight = float(shards.sum(len(labels) if weights is None else weights.sum()))
+        self._total_weight = float(shards.sum(len(labels) if weights is None else weights.sum()))
         self._kernel, self._memory = cost.kernel(), memory
         self.labels, self._weights = labels, weights
         self.is_exponential, self.convex = self._kernel.is_exponential, cost.convex
         self.hessian_floor = cost.curvature_floor
-        curvature = curvature and not (self.is_exponential and self.hessian_floor <= 1)  # there q = |r|
+        # The exponential cost's hessian is the size of its gradient, so it needs no array unless the floor is higher.
+        curvature = curvature and not (self.is_exponential and self.hessian_floor <= 1)
         self.has_hessian, self._multiplies = curvature, self.is_exponential and not memory and not curvature
         own = Margins(labels, weights, self._kernel, self.hessian_floor, curvature, memory, n_threads)
-        self._margins: Any = own if shards.is_alone else _PooledMargins(own, shards)
+        self._margins: Any = own if shards.is_alone else _AllReducedMargins(own, shards)
         self._stump: tuple[float, float] | None = None
         self._steps: tuple[float, float] | None
         self._stepped = False
-        self._boost = 1.0  # the exponential cost is scaled by this, to stay in range
-        self.descent = self.reach = self._strain = 0.0
+        self._cost_scale = 1.0  # The exponential cost is multiplied by this, to stay in range.
+        self.descent = self.reach = self._rounding = 0.0
         self.step(0.0)
         self.has_previous = False
 
     @property
     def margins(self) -> NDArray:
+        """Each row's score times its label."""
         return self._margins.margins
 
     def statistics(self) -> Statistics:
         return Statistics(
-            self._margins.gradient, self._margins.hessian, self.total, self._unit * self._boost, self._steps
+            self._margins.gradient, self._margins.hessian, self.total, self._unit * self._cost_scale, self._steps
         )
 
     def propose(self, hypothesis: NDArray | StumpOutput, discrete: bool) -> None:
-        """Take this round's weak learner, by its value on each row."""
+        """Take this round's hypothesis.
+
+        Parameters
+        ----------
+        hypothesis : ndarray or StumpOutput
+            The weak learner's value on each row.
+        discrete : bool
+            Whether every value is ±1.
+        """
         if isinstance(hypothesis, StumpOutput):
             sides, left, right, self._agreement = hypothesis
             self._stump = left, right
@@ -156,13 +273,30 @@ class Rows(RowState):
         self._discrete = discrete
 
     def inner(self, first: str, second: str) -> float:
-        """The inner product of two of "gradient", "previous_gradient", "hypothesis" and "direction"."""
+        """An inner product over the rows, in which a row of weight 2 counts as two rows.
+
+        Parameters
+        ----------
+        first, second : {"gradient", "previous_gradient", "hypothesis", "direction"}
+            The two vectors. Gradients are negative ones. Only an optimizer that defines `momentum` has a previous one.
+
+        Returns
+        -------
+        float
+            The product, on the scale of the other sums.
+        """
         if first not in VECTORS or second not in VECTORS:
             raise ValueError(f"inner takes two of {VECTORS}; got {first!r} and {second!r}")
         return self._margins.inner(VECTORS.index(first), VECTORS.index(second))
 
     def aim(self, momentum: float) -> None:
-        """Set the direction to h + momentum * direction."""
+        """Set the direction to the hypothesis, plus some of the previous direction.
+
+        Parameters
+        ----------
+        momentum : float
+            The multiple of the previous direction.
+        """
         if momentum and not self._memory:
             raise ValueError("the fitted rounds have momentum, so a warm start needs an optimizer that has it too")
         self.is_discrete, self._stepped = self._discrete and momentum == 0, False
@@ -172,43 +306,85 @@ class Rows(RowState):
             self.descent, self.curvature, self.reach = self.agreeing - self.differing, self._agreement[2], self.peak
 
     def derivatives(self, step: float) -> tuple[float, float]:
-        """The cost's first and second derivative along the direction, `step` from here."""
+        """The cost's derivatives along the direction, at a trial step. The scores do not move.
+
+        Parameters
+        ----------
+        step : float
+            The multiple of the direction to try.
+
+        Returns
+        -------
+        first, second : float
+            The two derivatives, on the scale of the other sums. At a step of 0, the first is `-descent`.
+        """
         return self._margins.probe(step, False)
 
     def cost_at(self, step: float) -> float:
-        """What `cost` would be, `step` along the direction."""
-        return self._margins.probe(step, True) / self._weight / self._boost
+        """What `cost` would be after a trial step. The scores do not move.
+
+        Parameters
+        ----------
+        step : float
+            The multiple of the direction to try.
+
+        Returns
+        -------
+        float
+            The weighted mean cost.
+        """
+        return self._margins.probe(step, True) / self._total_weight / self._cost_scale
 
     def moments(self) -> tuple[float, float]:
         """The mean margin, and the mean of its square."""
         weighted = self.margins if self._weights is None else self.margins * self._weights
         return tuple(
-            np.divide(self._shards.sum([weighted.sum(), np.einsum("i,i", weighted, self.margins)]), self._weight)
+            np.divide(self._shards.sum([weighted.sum(), np.einsum("i,i", weighted, self.margins)]), self._total_weight)
         )
 
     def positive_shares(self, n_outputs: int) -> NDArray:
-        """The weighted share of the labels that are +1, for each of some outputs that lie side by side."""
+        """The weighted share of the labels that are +1, for each output.
+
+        Parameters
+        ----------
+        n_outputs : int
+            How many labels lie side by side for each row of the data.
+        """
         weights = None if self._weights is None else self._weights[::n_outputs]
         return self._shards.mean((self.labels > 0).reshape(-1, n_outputs).T, weights)
 
     def shrink(self, factor: float) -> None:
-        """Multiply the scores. The next `step` brings the sums up to date."""
+        """Multiply the scores. The next `step` brings the sums up to date.
+
+        Parameters
+        ----------
+        factor : float
+            What to multiply them by.
+        """
         self._margins.margins[:] *= factor
         self._stump = None
 
     def step(self, step: float) -> None:
-        """Add `step` times the direction to the scores. Further calls in one round correct it."""
+        """Move the scores along the direction. Further calls in one round correct the first.
+
+        Parameters
+        ----------
+        step : float
+            The multiple of the direction to add.
+        """
         stump, first = self._stump, not self._stepped
         self._stepped, self._steps, self.has_previous = True, None, True
-        self._strain += 0.25 + abs(step) * self.reach
-        if stump and first and self._multiplies and self._strain < MAX_STRAIN:
+        self._rounding += 0.25 + abs(step) * self.reach
+        if stump and first and self._multiplies and self._rounding < MAX_ROUNDING:
             cost, self.total, wrong = self._margins.multiply(step)
             self._steps = (step * stump[0], step * stump[1])
         else:
             cost, self.total, wrong = self._margins.step(step, first)
-            self._strain = 0.0
+            self._rounding = 0.0
         if self.is_exponential and not 1e-20 < self.total < 1e20:
+            # Rescale so that the heaviest row's exponential is 1, long before a sum of squares could leave float64.
+            # The scale itself is clipped, since e^710 overflows.
             self._kernel.shift = shift = -self._shards.max(-self.margins.min())
-            self._boost, self.has_previous, self._steps = math.exp(min(max(shift, -600), 600)), False, None
+            self._cost_scale, self.has_previous, self._steps = math.exp(min(max(shift, -600), 600)), False, None
             cost, self.total, wrong = self._margins.step(0.0, False)
-        self.cost, self.error = cost / self._weight / self._boost, wrong / self._weight
+        self.cost, self.error = cost / self._total_weight / self._cost_scale, wrong / self._total_weight

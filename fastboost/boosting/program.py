@@ -26,8 +26,8 @@ class MarginProgram:
         highspy = require("highspy", "LPBoost or TotalBoost")
         self._highs, self._optimal = highspy.Highs(), highspy.HighsModelStatus.kOptimal
         self._highs.silent()
-        self._highs.setOptionValue("presolve", "off")  # or the basis would be lost between solves
-        self._highs.setOptionValue("simplex_dual_edge_weight_strategy", 1)  # Devex: no weights to rebuild for new rows
+        self._highs.setOptionValue("presolve", "off")  # Presolve would lose the basis between solves.
+        self._highs.setOptionValue("simplex_dual_edge_weight_strategy", 1)  # Devex pricing is cheap to extend.
         n = self._n_rows = len(labels)
         # The variables are n w, which is near 1; n b; and the slacks, first that of the constant, which may take any.
         self._highs.addVars(n + 2, np.repeat([0, -np.inf], [n, 2]), np.full(n + 2, np.inf))
@@ -40,6 +40,7 @@ class MarginProgram:
         self._highs.addRow(value, value, len(variables), variables.astype(np.int32), factors.astype(float))
 
     def cap(self, caps: NDArray) -> None:
+        """Set the most that each row may weigh."""
         n = self._n_rows
         self._highs.changeColsBounds(n, np.arange(n, dtype=np.int32), np.zeros(n), n * caps)
 
@@ -51,19 +52,22 @@ class MarginProgram:
         sign = 1 if agreement[twin] >= 0 else -1
         rows = np.flatnonzero(np.unpackbits(self._known[twin] ^ packed, count=n) == (sign > 0))
         self._highs.addVar(0, np.inf)
-        variables = np.append(rows, [n + 1 + len(self._known), n + 1 + twin, n][: 2 + (sign < 0)])
-        self._add_equation(variables, np.append(2 * votes[rows], [1, -sign, -2][: 2 + (sign < 0)]), 0)
+        # The two learners' edges differ by twice the votes on those rows. If the twin is mirrored, b does not cancel.
+        variables, factors = [n + 1 + len(self._known), n + 1 + twin], [1, -sign]
+        if sign < 0:
+            variables, factors = [*variables, n], [*factors, -2]
+        self._add_equation(np.append(rows, variables), np.append(2 * votes[rows], factors), 0)
         self._known = np.vstack([self._known, packed])
 
     def solve(self) -> Solution:
         self._highs.run()
-        if self._highs.getModelStatus() != self._optimal:  # a basis can turn singular; a fresh start does not
+        if self._highs.getModelStatus() != self._optimal:  # A kept basis can turn singular. A fresh start does not.
             self._highs.clearSolver()
             self._highs.run()
         if (status := self._highs.getModelStatus()) != self._optimal:
             raise RuntimeError(f"HiGHS could not solve the margin program: {self._highs.modelStatusToString(status)}")
         n, solution = self._n_rows, self._highs.getSolution()
         values, coefficients = np.array(solution.col_value), np.array(solution.col_dual[n + 2 :])
-        coefficients[coefficients < 1e-10] = 0
+        coefficients[coefficients < 1e-10] = 0  # These are the solver's rounding.
         weights = values[:n].clip(min=0)
         return Solution(values[n] / n, coefficients / coefficients.sum(), weights / weights.sum())

@@ -14,6 +14,9 @@ from fastboost.learners.stumps import StumpLearner
 from fastboost.model.ensemble import Tree
 from fastboost.rows import Statistics, StumpOutput
 
+#: The ways to place the missing values. Alone, they are parted from all the others, whatever the threshold.
+_NAN_RIGHT, _NAN_LEFT, _NAN_ALONE = range(3)
+
 
 class SvmStumpLearner(Learner):
     """Keeps the feature with the least weighted error. Categories have no distances, so `by_error` splits those."""
@@ -35,6 +38,7 @@ class SvmStumpLearner(Learner):
         self._search = SvmSearch(ranks.order, self._values, n_threads)
 
     def _rows(self, feature: int) -> NDArray:
+        """The rows in the order of a feature's values, without the flag that marks each new value."""
         return self._order[feature] & (NEW_VALUE - 1)
 
     def _standardise(self, first: int, columns: NDArray) -> list[tuple[float, float, float]]:
@@ -55,10 +59,10 @@ class SvmStumpLearner(Learner):
         whole, total = seen.gradient.sum(), np.abs(seen.gradient).sum()
         thresholds, left, missing = self._search.solve(seen.gradient, self._settings.svm_c / (total or 1))
         thresholds[self._categorical] = np.nan
-        # NaN on the right, on the left, or alone
+        # The edge of each way to place NaN, for each feature
         edges = np.abs(2 * np.stack([left, left + missing, missing]) - whole)
-        edges[:2, np.isnan(thresholds)], edges[2, self._categorical] = 0, 0
-        slack = 1e-12 * total
+        edges[:_NAN_ALONE, np.isnan(thresholds)], edges[_NAN_ALONE, self._categorical] = 0, 0
+        slack = 1e-12 * total  # Edges that differ by rounding alone are a tie, which the first feature wins.
         feature, way = np.argwhere(edges.max() - slack <= edges.T)[0]
         edge, best = edges[way, feature], None
         if self._categorical:
@@ -66,10 +70,10 @@ class SvmStumpLearner(Learner):
                 assert isinstance(stump.output, StumpOutput)
                 if (found := abs(np.sum(np.where(stump.output.sides, -seen.gradient, seen.gradient)))) > edge + slack:
                     edge, best = found, stump._replace(output=stump.values())
-        if edge <= abs(whole) + slack:
+        if edge <= abs(whole) + slack:  # A constant does as well.
             return self._stump(seen, np.zeros(len(self._weights), np.intp), [], ())
         return best or self._split(
-            seen, feature, np.inf if way == 2 else thresholds[feature], way == 1, edge - abs(whole)
+            seen, feature, np.inf if way == _NAN_ALONE else thresholds[feature], way == _NAN_LEFT, edge - abs(whole)
         )
 
     def _split(self, seen: Statistics, feature: int, threshold: float, missing_left: bool, gain: float) -> Hypothesis:
@@ -78,7 +82,7 @@ class SvmStumpLearner(Learner):
             threshold = (threshold * deviation + mean) * size
         column = self._column(feature)
         sides = (column > threshold if missing_left else ~(column <= threshold)).astype(np.intp)
-        if not np.isnan(column[rows[-1]]):
+        if not np.isnan(column[rows[-1]]):  # NaN sorts last, so training has none. It will go to the heavier side.
             missing_left = bool(np.average(sides, weights=self._weights) < 0.5 - 1e-9)
         return self._stump(seen, sides, [(threshold, feature, ~0, ~1, -1, missing_left)], (gain,))
 
@@ -87,10 +91,19 @@ class SvmStumpLearner(Learner):
         return (column.toarray() if is_sparse(column) else column)[self._data.rows, 0].astype(float)
 
     def _stump(self, seen: Statistics, sides: NDArray, splits: list, gains: tuple) -> Hypothesis:
-        settings, r, n_leaves = self._settings, seen.gradient, len(splits) + 1
-        parts = r.clip(min=0), (-r).clip(min=0), np.abs(r) if seen.hessian is None else seen.hessian, self._weights
-        *sums, weights = (np.bincount(sides, part, n_leaves) for part in parts)
+        """A stump with one split or none, given each row's leaf."""
+        settings, gradient, n_leaves = self._settings, seen.gradient, len(splits) + 1
+        hessian = np.abs(gradient) if seen.hessian is None else seen.hessian
+        positives, negatives, hessians, weights = (
+            np.bincount(sides, part, n_leaves)
+            for part in (gradient.clip(min=0), (-gradient).clip(min=0), hessian, self._weights)
+        )
         l2, smoothing = settings.l2 * seen.unit, settings.smoothing * seen.total
-        values = np.array([value_of_leaf(settings.leaf_rule, *(*of_leaf, l2, smoothing)) for of_leaf in zip(*sums)])
+        values = np.array(
+            [
+                value_of_leaf(settings.leaf_rule, positives[leaf], negatives[leaf], hessians[leaf], l2, smoothing)
+                for leaf in range(n_leaves)
+            ]
+        )
         leaves = np.array(list(zip(range(n_leaves), weights / weights.sum(), np.bincount(sides, None, n_leaves))), LEAF)
         return Hypothesis(Tree(np.array(splits, SPLIT), leaves, values[:, None]), values[sides], gains)
