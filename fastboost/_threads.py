@@ -5,7 +5,7 @@ import importlib.util
 import math
 import os
 
-MAX_THREADS = 256
+MAX_THREADS = 256  # the most that the compiled thread pool holds
 _limit = MAX_THREADS  # set through threadpoolctl
 
 
@@ -46,7 +46,7 @@ def join_threadpoolctl(version: str) -> None:
         return
 
     class Controller(threadpoolctl.LibController):
-        user_api, internal_api = "openmp", "fastboost"  # programs limit other boosters under that name
+        user_api, internal_api = "openmp", "fastboost"  # Programs limit other boosters under the first name.
         filename_prefixes, check_symbols = ("thread_pool.",), ("PyInit_thread_pool",)
 
         def get_num_threads(self) -> int:

@@ -201,11 +201,7 @@ class LP(Corrective):
             solution = self._solve()
             self._weights = solution.weights
             hypothesis, votes, edge = self._fit()
-            if (
-                edge < solution.margin + TOLERANCE
-                or self._upper_bound < solution.margin + TOLERANCE
-                or self._is_known(votes)
-            ):
+            if min(edge, self._upper_bound) < solution.margin + TOLERANCE or self._is_known(votes):
                 self._upper_bound = min(self._upper_bound, max(edge, solution.margin))
                 self.stop_reason = "converged"
         self._add(votes)

@@ -34,7 +34,7 @@ class Drifting(Descent):
     settings : DescentSettings
         The booster's settings, whose cost is replaced.
     *arguments
-        The other arguments of `Descent`, which `VotingBooster` supplies.
+        The other arguments of `Descent`, which the estimator supplies.
 
     Attributes
     ----------
@@ -49,15 +49,15 @@ class Drifting(Descent):
 
     Examples
     --------
+    >>> import fastboost as fb
     >>> from fastboost.boosting.drifting import Drifting
-    >>> from fastboost.boosting.variants import VotingBooster
     >>> class EqualVotes(Drifting):
     ...     formula = "logistic"
     ...     def move_cost(self, n_rounds):
     ...         self.kernel.gain = (n_rounds + 1) ** -0.5
     ...     def step_and_decay(self):
     ...         return 1.0, 1.0
-    >>> class EqualVotesClassifier(VotingBooster):
+    >>> class EqualVotesClassifier(fb.ArcX4Classifier):
     ...     def _algorithm(self):
     ...         return EqualVotes
     >>> EqualVotesClassifier().fit([[0], [1], [2], [3]], [0, 0, 1, 1]).predict([[3]]).tolist()

@@ -26,6 +26,7 @@ LARGEST_EXACT = 2**53  # float64 holds every integer up to this
 
 #: What NumPy, pandas and CSV writers make of a missing value
 _MISSING_TEXT = {"", "nan", "NaN", "None", "<NA>", "NaT"}
+# The limits on digits keep a whole number within float64, and a duration's parts exact in it.
 _WHOLE = re.compile(r"[-+]?([0-9]{1,300})")
 _FRACTION = re.compile(r"[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)", re.IGNORECASE)
 _MONTH = re.compile(r"(19|20)\d\d-\d\d")
@@ -34,6 +35,7 @@ _SECONDS = r"\d{1,9}(?:\.\d+)?"
 _CLOCK = re.compile(rf"(?:(-?\d{{1,9}}) days?,? \+?)?(\d\d?):([0-5]\d)(?::({_SECONDS}))?")
 _ISO_DURATION = re.compile(rf"P(?=.)(?:(\d{{1,9}})D)?(?:T(?=.)(?:(\d{{1,9}})H)?(?:(\d{{1,9}})M)?(?:({_SECONDS})S)?)?")
 _NAMED_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+#: Amounts such as "1,234" or "$5", and dates such as "03/04/25", which countries read differently
 _UNCLEAR = re.compile(
     r"[-+(]?[$€£¥]? ?-?(\d+|\d{1,3}([,.' \xa0]\d{3})+)([.,]\d+)? ?[%$€£]?[-)]?"
     rf"|(\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?|\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[- ]{_NAMED_MONTH}[- ]\d\d(\d\d)?"

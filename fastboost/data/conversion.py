@@ -10,7 +10,9 @@ from fastboost.data.cells import LARGEST_EXACT, folded, is_missing, meaning
 from fastboost.data.frames import Column
 from fastboost.data.kinds import FAMILIES
 
+#: The index of a category that training did not have
 UNSEEN = -1
+#: While a cell is looked up: several categories mean the same as it, or none is equal to it as it stands.
 _AMBIGUOUS, _ABSENT = -2, -3
 
 

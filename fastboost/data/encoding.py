@@ -20,7 +20,8 @@ from fastboost.data.schema import Encoding, Schema, places_among
 N_FOLDS = 5
 MOST_DIRECTIONS = 8  # features for one column, however many classes there are
 MOST_IN_SETS = 255  # a bin index is one byte
-WELL_FILLED = 30  # rows for each category
+WELL_FILLED = 30  # rows for each category, on average, from which a tree may single one out
+MAX_WEIGHT = 30  # in typical rows
 
 
 class Pieces:
@@ -48,6 +49,8 @@ class Folded(NamedTuple):
 
 
 class Encoder(NamedTuple):
+    """The schema with its new encodings, and what the training rows need to use them."""
+
     schema: Schema
     fitted: tuple[Folded, ...] = ()
     #: Features that only earlier trees may use, since those were encoded from other labels, or not at all
@@ -84,6 +87,7 @@ def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool) -> Encoder:
                 earlier = [old for old in earlier if old is not same]
                 encoding = same
             else:
+                # The first encoding takes its column's place, unless trees may still split the column itself.
                 if number or has_order or resumed:
                     encoding = encoding._replace(
                         feature=max(schema.n_columns - 1, *(e.feature for e in encodings), j) + 1
@@ -96,7 +100,7 @@ def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool) -> Encoder:
         if own and not has_order and not is_replaced:
             retired.append(j)
         if is_replaced and all(len(encoding.values) == 2 for encoding in own):
-            categories[j] = ()  # nothing reads them, and a column of identifiers would make the model large
+            categories[j] = ()  # Nothing reads them, and a column of identifiers would make the model large.
     if fitted:
         schema = dataclasses.replace(schema, encodings=tuple(encodings), categories=categories)
     return Encoder(schema, tuple(fitted), tuple(retired))
@@ -110,11 +114,11 @@ def _are_alike(first: Encoding, second: Encoding) -> bool:
 def _without_order(schema: Schema, j: int, pieces: Pieces, was_encoded: bool) -> Iterator[Folded]:
     """The features that replace a column of categories, or none if it is split by sets."""
     n_keys = len(schema.categories[j])
-    if n_keys <= _few(0) and not was_encoded:
+    if n_keys <= _most_for_subsets(0) and not was_encoded:
         return
     column = _Column(j, None, n_keys, pieces)
     n_present, n_rows = np.count_nonzero(column.sizes), column.sizes.sum()
-    if n_present <= _few(n_rows) and not was_encoded:
+    if n_present <= _most_for_subsets(n_rows) and not was_encoded:
         return
     means = list(column.means())
     yield from means
@@ -122,12 +126,12 @@ def _without_order(schema: Schema, j: int, pieces: Pieces, was_encoded: bool) ->
         # A category may matter only together with another column, which no mean shows. Its index tells it apart.
         indices = np.where(column.sizes > 0, np.cumsum(column.sizes > 0), np.nan)
         yield Folded(Encoding(j, j, None, np.append(indices, [np.nan, np.nan]).astype(np.float32)))
-    elif not means:
+    elif not means:  # The categories tell nothing, so all that is kept is whether a value is missing.
         yield Folded(Encoding(j, j, None, np.array([0, column.missing], np.float32)))
 
 
-def _few(n_rows: float) -> float:
-    """The most categories whose subsets are safe to search."""
+def _most_for_subsets(n_rows: float) -> float:
+    """The most categories whose subsets are safe to search: a dozen, or more while each has 16 rows for every one."""
     return min(max(12, math.sqrt(n_rows / 16)), MOST_IN_SETS)
 
 
@@ -153,7 +157,7 @@ def _folds(data: Dataset) -> NDArray:
 
 
 @dataclasses.dataclass(frozen=True)
-class _Counter:
+class _KeySums:
     """The sums that a column needs from each piece of the rows."""
 
     j: int
@@ -161,25 +165,25 @@ class _Counter:
     n_keys: int
     typical_weight: float
 
-    def _read(self, data: Dataset) -> tuple[NDArray, NDArray]:
+    def _places_and_weights(self, data: Dataset) -> tuple[NDArray, NDArray]:
         places = places_among(self.keys, self.n_keys, data.matrix[data.rows, self.j])
         if data.weights is None:
             return places, np.ones(len(places))
         # Capped, or a few heavy rows would hide what all the others say. Rounded, so that their unit does not show.
-        return places, np.minimum(data.weights / self.typical_weight, 30).astype(np.float32).astype(float)
+        return places, np.minimum(data.weights / self.typical_weight, MAX_WEIGHT).astype(np.float32).astype(float)
 
     def sizes(self, data: Dataset) -> NDArray:
-        return np.bincount(self._read(data)[0], minlength=self.n_keys + 2)
+        return np.bincount(self._places_and_weights(data)[0], minlength=self.n_keys + 2)
 
     def by_class(self, groups: NDArray, data: Dataset) -> NDArray:
         """The weights, and their squares, by class and by the group that each key is in."""
-        (places, weights), shape = self._read(data), (groups.max() + 1, len(data.classes))
+        (places, weights), shape = self._places_and_weights(data), (groups.max() + 1, len(data.classes))
         cells = groups[places] * shape[1] + data.labels
         return np.array([np.bincount(cells, weights**power, math.prod(shape)).reshape(shape) for power in (1, 2)])
 
     def by_fold(self, targets: NDArray, data: Dataset) -> NDArray:
         """The weights, then the weighted sums of each row of `targets`, by fold and key."""
-        (places, weights), shape = self._read(data), (N_FOLDS, self.n_keys + 2)
+        (places, weights), shape = self._places_and_weights(data), (N_FOLDS, self.n_keys + 2)
         cells = _folds(data) * np.intp(shape[1]) + places
         parts = (weights, *(weights * target[data.labels] for target in targets))
         return np.array([np.bincount(cells, part, math.prod(shape)).reshape(shape) for part in parts])
@@ -189,27 +193,28 @@ class _Column:
     """What one column's keys say of the target."""
 
     def __init__(self, j: int, keys: NDArray | None, n_keys: int, pieces: Pieces) -> None:
-        self._pieces, self._counter = pieces, _Counter(j, keys, n_keys, pieces.typical_weight)
-        sizes = pieces.sum(self._counter.sizes)
+        self._pieces, self._sums = pieces, _KeySums(j, keys, n_keys, pieces.typical_weight)
+        sizes = pieces.sum(self._sums.sizes)
         self.sizes = sizes[:-2]
         #: A feature's value for NaN. Trees learn where that goes if training had any, and else it is the overall mean.
         self.missing = np.nan if sizes[-1] else 0.0
 
     def means(self, has_order: bool = False) -> Iterator[Folded]:
         """A feature for each direction among the classes in which the keys differ by more than chance."""
-        if not (telling := list(self._telling(has_order))):
+        if not (informative := list(self._informative_targets(has_order))):
             return
-        counter, (targets, smoothings) = self._counter, zip(*telling)
-        weights, *sums = self._pieces.sum(functools.partial(counter.by_fold, np.array(targets)))
+        key_sums, (targets, smoothings) = self._sums, zip(*informative)
+        weights, *sums = self._pieces.sum(functools.partial(key_sums.by_fold, np.array(targets)))
         for totals, smoothing in zip(sums, smoothings):
             values = totals.sum(axis=0) / (weights.sum(axis=0) + smoothing)
             by_fold = (totals.sum(axis=0) - totals) / (weights.sum(axis=0) - weights + smoothing)
+            # The targets are centred, so 0 is the overall mean, which an unseen key gets.
             values[-2:] = by_fold[:, -2:] = 0, self.missing
             yield Folded(
-                Encoding(counter.j, counter.j, counter.keys, values.astype(np.float32)), by_fold.astype(np.float32)
+                Encoding(key_sums.j, key_sums.j, key_sums.keys, values.astype(np.float32)), by_fold.astype(np.float32)
             )
 
-    def _telling(self, has_order: bool) -> Iterator[tuple[NDArray, float]]:
+    def _informative_targets(self, has_order: bool) -> Iterator[tuple[NDArray, float]]:
         """Each useful target, as a value for each class, and the weight of the overall mean in a key's mean.
 
         Whether two rows of one key have like targets is judged by the sum of their products over all such pairs.
@@ -220,19 +225,22 @@ class _Column:
             return
         # Keys of one row have no pairs, so they share group 0. The last group is for NaN, which says nothing of keys.
         groups = np.append(np.cumsum(is_repeated) * is_repeated, [len(sizes) + 1] * 2)
-        weights, squares = self._pieces.sum(functools.partial(self._counter.by_class, groups))[:, :-1]
+        weights, squares = self._pieces.sum(functools.partial(self._sums.by_class, groups))[:, :-1]
         totals, total_squares, n_rows = weights.sum(axis=0), squares.sum(axis=0), self.sizes.sum()
         weights, squares = weights[1:], squares[1:]
         targets, threshold = _candidates(totals / totals.sum(), weights, squares, sizes)
         for target in targets:
             sums, variance = weights @ target, total_squares @ target**2 / n_rows
-            likeness = np.sum((sums**2 - squares @ target**2) / sizes)
-            if not likeness > threshold * variance * math.sqrt(2 * np.sum(1 - 1 / sizes)):
+            covariance = np.sum((sums**2 - squares @ target**2) / sizes)
+            # If the keys told nothing, the sum would have a mean of 0 and this standard deviation.
+            if not covariance > threshold * variance * math.sqrt(2 * np.sum(1 - 1 / sizes)):
                 continue
-            between, means = likeness / np.sum(sizes - 1), sums / sizes
-            if has_order and np.mean(means[1:] * means[:-1]) > between / 2:  # neighbours agree, so order tells as much
+            between, means = covariance / np.sum(sizes - 1), sums / sizes
+            # Where neighbouring keys share over half of the variance between keys, thresholds do as well as means.
+            if has_order and np.mean(means[1:] * means[:-1]) > between / 2:
                 continue
-            # The empirical Bayes weight: the variance within keys over that between them
+            # The empirical Bayes weight is the variance within keys over that between them. It is kept to a quarter of
+            # a row at least, so that a key that a fold lacks still has a mean.
             yield target, max(variance / between - 1, 0.25) * totals.sum() / n_rows
 
 
@@ -241,13 +249,15 @@ def _candidates(shares: NDArray, weights: NDArray, squares: NDArray, sizes: NDAr
     present = np.flatnonzero(shares)
     indicators = np.eye(len(shares))[present] - shares[present, None]
     if len(present) <= MOST_DIRECTIONS:
-        return indicators[len(present) <= 2 :], 2.0
-    # A few leading directions of the keys' class shares, then random blends of all, so that no two classes coincide.
-    # Having been picked to fit, they must pass a higher bar.
+        # Of two classes, either one's indicator says all.
+        return indicators[1:] if len(present) <= 2 else indicators, 2.0
+    # Take the three leading directions of the keys' class shares, then random blends of all, so that no two classes
+    # coincide. Having been picked to fit, they must pass a higher bar, which grows as noise's largest eigenvalue does.
     scaled = indicators / np.sqrt(shares[present, None])
     pairs = (weights.T / sizes) @ weights - np.diag((1 / sizes) @ squares)
     strengths, axes = np.linalg.eigh(scaled @ pairs @ scaled.T)
+    # An eigenvector's sign is arbitrary. Making its largest entry positive gives the same model on every platform.
     leading = axes[:, :-4:-1] * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])[:-4:-1]
-    lots = np.random.default_rng(0).standard_normal((len(present), MOST_DIRECTIONS - 3))
-    blends = (axes * strengths.clip(min=0) / (np.abs(strengths).max() or 1)) @ axes.T @ lots
+    coefficients = np.random.default_rng(0).standard_normal((len(present), MOST_DIRECTIONS - 3))
+    blends = (axes * strengths.clip(min=0) / (np.abs(strengths).max() or 1)) @ axes.T @ coefficients
     return np.hstack([leading, blends]).T @ scaled, 2 + math.sqrt(2 * len(present))

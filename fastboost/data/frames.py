@@ -34,7 +34,7 @@ class Column:
             distinct, codes = np.unique(values, return_inverse=True)
             levels = distinct.tolist()
             return Column(codes if self.missing is None else np.where(self.missing, -1, codes), levels).by_levels()
-        if len(self.values) == 1:  # a service's usual call
+        if len(self.values) == 1:  # This is a service's usual call, so it takes a short cut.
             code = self.values[0]
             return Column(self.values.clip(max=0), self.levels[code:][:1] if code >= 0 else [])
         used = np.flatnonzero(np.bincount(self.values + np.intp(1))[1:])
@@ -156,7 +156,8 @@ def _of_pandas(series: Any) -> Column:
         return Column(series.values)
     if dtype.name == "category":
         codes, categories = series.array.codes, dtype.categories
-        if not dtype.ordered and 1000 + len(codes) < len(categories):  # listing all would cost more than the rows do
+        # With far more categories than rows, listing them all would cost more than the rows do.
+        if not dtype.ordered and 1000 + len(codes) < len(categories):
             used, places = np.unique(np.append(codes, -1), return_inverse=True)
             return Column(places[:-1] - 1, categories.take(used[1:]).tolist(), declared="category")
         return Column(codes, categories.tolist(), declared="ordered" if dtype.ordered else "category")

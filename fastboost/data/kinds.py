@@ -24,6 +24,7 @@ LISTED = ("category", "ordered", "verbatim")
 #: An "empty" column had no value in training, so it may hold anything later.
 KINDS = (*FAMILIES, *LISTED, "empty")
 
+#: Distinct cells of each form that a survey keeps, which is plenty to judge by and small enough to send
 _MOST_KEPT = 1000
 
 
@@ -91,6 +92,8 @@ class Survey(NamedTuple):
         n_others = min(sum(sizes.values()), _MOST_KEPT)
         has_fractions = "fraction" in sizes or any(isinstance(cell, float) for cell in self.cells.get("number", ()))
         are_codes = "code" in sizes and not has_fractions
+        # A few distinct numbers may well be labels, though fractions seldom are. And words are no strays if there are
+        # more than three, and more than one for every ten numbers.
         if are_codes or n_others <= (10 if has_fractions else 32) or n_words > max(3, n_others // 10):
             return
         main = max(sizes, key=sizes.__getitem__)

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-_BLOCK_CELLS = 2**20
+_BLOCK_CELLS = 2**20  # 8 MB of float64
 _FLOATS = np.dtype(np.float32), np.dtype(float)
 
 
 def is_sparse(X: Any) -> bool:
+    """This never imports SciPy, which is slow. A program that has a sparse matrix has imported it already."""
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(X)
 
 
@@ -28,6 +29,7 @@ def row_blocks(matrix: Any) -> Iterator[NDArray]:
         yield as_floats(matrix)
         return
     matrix = matrix.tocsr() if is_sparse(matrix) else matrix
+    # However wide the matrix, a block has enough rows to repay the cost of slicing it.
     size = max(64, _BLOCK_CELLS // matrix.shape[1])
     for start in range(0, matrix.shape[0], size):
         block = matrix[start : start + size]

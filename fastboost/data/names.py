@@ -4,6 +4,7 @@ import warnings
 
 
 def are_text(names: tuple | None) -> bool:
+    """Whether the columns are named by strings. A mix is refused, as scikit-learn refuses it."""
     is_text = [isinstance(name, str) for name in names or ()]
     if any(is_text) and not all(is_text):
         raise TypeError("X mixes string column names with others; use X.columns = X.columns.astype(str)")
@@ -16,6 +17,7 @@ def as_text(names: tuple | None) -> tuple[str, ...] | None:
 
 
 def check_names(fitted: tuple[str, ...] | None, were_text: bool, given: tuple | None, owner: str) -> None:
+    """Refuse names that differ from the `fitted` ones, and warn if new data has none to compare."""
     if fitted is None or given == fitted:
         return
     is_text, texts, numbered = are_text(given), as_text(given), as_text(tuple(range(len(fitted))))

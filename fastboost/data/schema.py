@@ -17,6 +17,7 @@ from fastboost.data.names import are_text, as_text, check_names
 from fastboost.persistence.migrations import schema_from_version_1
 from fastboost.persistence.records import stored
 
+# The kernels number rows and columns in 32 bits, and need room for flags and for small multiples of them.
 MAX_ROWS = 2**29 - 1
 MAX_COLUMNS = 2**27
 MAX_CATEGORIES = 2**24  # float32 holds their indices

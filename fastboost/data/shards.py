@@ -1,4 +1,4 @@
-"""Where sums come from. On Dask, every shard of the rows runs the same fit, and adds its sums to the others'."""
+"""The all-reduce. On Dask, every shard of the rows runs the same fit, and adds its sums to the others'."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -8,9 +8,12 @@ from numpy.typing import ArrayLike, NDArray
 
 
 class Shards:
-    """This base class is the only shard. With more, all must make the same calls in the same order."""
+    """Sums and maxima over all the shards of the rows. This base class is for a fit that has only one.
 
-    #: Each feature's agreed bins, if there are more: see `AgreedBins`
+    Where there are more, each call waits for the others, so all must make the same calls in the same order.
+    """
+
+    #: Each feature's bins, if several shards had to agree on them; see `AgreedBins`
     bin_bounds: Sequence[NDArray] | None = None
     #: The start and the rounds that were fitted before a shard was lost
     recovered: Sequence[Sequence[Any]] = ()
