@@ -131,7 +131,7 @@ def _without_order(schema: Schema, j: int, pieces: Pieces, was_encoded: bool) ->
 
 
 def _most_for_subsets(n_rows: float) -> float:
-    """The most categories whose subsets are safe to search: a dozen, or more while each has 16 rows for every one."""
+    """The most categories whose subsets are safe to search: a dozen, or k where there are 16 k^2 rows."""
     return min(max(12, math.sqrt(n_rows / 16)), MOST_IN_SETS)
 
 
@@ -256,7 +256,7 @@ def _candidates(shares: NDArray, weights: NDArray, squares: NDArray, sizes: NDAr
     scaled = indicators / np.sqrt(shares[present, None])
     pairs = (weights.T / sizes) @ weights - np.diag((1 / sizes) @ squares)
     strengths, axes = np.linalg.eigh(scaled @ pairs @ scaled.T)
-    # An eigenvector's sign is arbitrary. Making its largest entry positive gives the same model on every platform.
+    # An eigenvector's sign is arbitrary. Its largest entry is made positive, whatever the solver chose.
     leading = axes[:, :-4:-1] * np.sign(axes[np.abs(axes).argmax(axis=0), np.arange(len(axes))])[:-4:-1]
     coefficients = np.random.default_rng(0).standard_normal((len(present), MOST_DIRECTIONS - 3))
     blends = (axes * strengths.clip(min=0) / (np.abs(strengths).max() or 1)) @ axes.T @ coefficients
