@@ -89,8 +89,8 @@ class Corrective(Booster):
     def _fit(self) -> tuple[Hypothesis, NDArray, float]:
         """The best learner under the weights, its votes and its edge."""
         statistics = Statistics(self._labels * self._weights, None, 1.0, 1 / len(self._labels))
-        for turn in self._learner.attempts(self._round):
-            hypothesis = self._learner.fit(statistics, (turn, self._output))
+        for attempt in self._learner.attempts(self._round):
+            hypothesis = self._learner.fit(statistics, (attempt, self._output))
             votes = np.where(hypothesis.values() > 0, self._labels, -self._labels)
             if (edge := float(np.sum(self._weights * votes))) > MIN_EDGE and not self._is_known(votes):
                 break
