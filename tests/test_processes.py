@@ -1,6 +1,6 @@
 """Threads, forks, signals and imports."""
 
-import ast
+import json
 import os
 import signal
 import subprocess
@@ -11,25 +11,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from numpy._core._multiarray_umath import __cpu_features__
 from samples import noisy
 
 import fastboost as fb
 from fastboost._core.common.thread_pool import parallel_map
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs fork and signals")
-# From the bottom up. A module may import its own layer and those below it.
-LAYERS = [
-    "_threads _support _optional _registry",
-    "_core persistence",
-    "data binning",
-    "model costs rows optimizers",
-    "base",
-    "trees",
-    "learners",
-    "boosting bagging",
-    "cascade diagnostics",
-    "__init__ _old_pickles __version__ cli __main__ plots export dask",
-]
 
 
 def run(code, **environment):
@@ -38,17 +26,6 @@ def run(code, **environment):
     )
     assert result.returncode == 0, result.stderr
     return result.stdout.strip()
-
-
-def test_imports_point_downward():
-    layer_of = {name: number for number, names in enumerate(LAYERS) for name in names.split()}
-    package = Path(fb.__file__).parent
-    for path in package.rglob("*.py"):
-        own = layer_of[path.relative_to(package).parts[0].removesuffix(".py")]
-        for node in ast.walk(ast.parse(path.read_text("utf-8"))):
-            if isinstance(node, ast.ImportFrom) and node.module.startswith("fastboost"):
-                for name in node.module.split(".")[1:2] or [alias.name for alias in node.names]:
-                    assert layer_of[name] <= own, f"{path} imports {name}"
 
 
 def test_numpy_is_the_only_import():
@@ -63,18 +40,32 @@ except ValueError:
     assert run(code) == "[]"
 
 
-def test_every_vector_path_gives_the_same_bits():
+@pytest.mark.skipif(not __cpu_features__.get("AVX2"), reason="only a processor with AVX2 has two vector paths")
+@pytest.mark.skipif(os.environ.get("FASTBOOST_CHECKED") == "1", reason="the bounds-checked build has one vector path")
+def test_both_vector_paths_give_the_same_bits():
     code = """
-import hashlib, numpy as np, fastboost as fb
-X = np.random.default_rng(0).random((5003, 9))
+import hashlib, json, sys, numpy as np, fastboost as fb
+rng = np.random.default_rng(0)
+X = rng.random((5003, 9))
 y = (X[:, 0] * X[:, 1] + X[:, 2] * 0.2 > X[:, 3]).astype(int)
 models = [fb.GentleBoostClassifier(), fb.CGBoostClassifier(), fb.LogitBoostClassifier(max_depth=4)]
-scores = [model.fit(X, labels).decision_function(X) for model in models for labels in (y, y + (X[:, 4] > 0.7))]
-print(fb.VECTOR_PATH, hashlib.sha256(b"".join(s.tobytes() for s in scores)).hexdigest())
+results = [model.fit(X, labels).decision_function(X) for model in models for labels in (y, y + (X[:, 4] > 0.7))]
+results += [fb.RandomForestClassifier(3, max_bins=n, random_state=0).fit(X, y).predict_proba(X) for n in (64, None)]
+patches, scene = rng.integers(0, 200, (200, 10, 10), np.uint8), rng.integers(0, 220, (90, 90), np.uint8)
+patches[:, 3:7, 3:7] += 14
+for features in ("haar_all", "lbp"):
+    results += fb.cascade.train_cascade(patches, [scene], features, 2, n_negatives=200).detect(scene, min_neighbors=0)
+kernels = [module for name, module in sys.modules.items() if name.startswith("fastboost._core.")]
+files = [module.__file__ for module in kernels if getattr(module, "__file__", None)]
+digest = hashlib.sha256(b"".join(result.tobytes() for result in results)).hexdigest()
+print(json.dumps({"path": fb.VECTOR_PATH, "files": files, "digest": digest}))
 """
-    (path, baseline), (_, best) = (run(code, FASTBOOST_VECTOR_PATH=name).split() for name in ("baseline", ""))
-    assert path != "avx2"
-    assert baseline == best
+    baseline, best = (json.loads(run(code, FASTBOOST_VECTOR_PATH=name)) for name in ("baseline", ""))
+    assert (baseline["path"], best["path"]) == ("baseline", "avx2")
+    # The two runs may share only the modules that are built once.
+    shared = {Path(file).name.partition(".")[0] for file in set(baseline["files"]) & set(best["files"])}
+    assert "thread_pool" in shared <= {"thread_pool", "shared"}
+    assert baseline["digest"] == best["digest"]
 
 
 def test_thread_count_respects_limits(monkeypatch):

@@ -1,9 +1,12 @@
 """What a long-lived service does to a library."""
 
+import ctypes
 import gc
+import json
 import os
 import sys
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,6 +79,16 @@ def test_fits_and_predictions_leave_no_python_objects_behind(name):
         assert held_after(20) < before + 20 * 400
     finally:
         tracemalloc.stop()
+
+
+@linux
+def test_malloc_grows_only_where_a_leak_is_deliberate():
+    if not hasattr(ctypes.CDLL(None), "mallinfo2"):
+        pytest.skip("needs glibc 2.33 or later")
+    script = Path(__file__).with_name("leaks.py").read_text("utf-8")
+    growth = json.loads(run(script, GLIBC_TUNABLES="glibc.malloc.tcache_count=0"))
+    leaking = {job for job, n_bytes in growth.items() if n_bytes >= 16}  # The smallest block takes 32 bytes.
+    assert leaking == {"leak of one byte", "leak of a mapped block"}
 
 
 @linux
