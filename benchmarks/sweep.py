@@ -21,6 +21,7 @@ from harness import arguments, isolated, measure
 from training import write_vec
 
 import fastboost as fb
+from fastboost.boosting.base import BaseBoosting
 
 SIZES = {"tiny": 300, "usual": 20_000, "ten-times": 200_000}
 #: Our booster, the depth, the rate, and our least rows in a leaf. The peers keep their own, which is 20 for LightGBM.
@@ -125,7 +126,8 @@ def without_peers(n_rows):
     X, y, _ = forms.make("float32", n_rows)
     for name in fb.__all__:
         is_slow = n_rows > SIZES["usual"] and name in ("LPBoostClassifier", "TotalBoostClassifier")
-        if hasattr(kind := getattr(fb, name), "learning_rate") and not is_slow:
+        kind = getattr(fb, name)
+        if isinstance(kind, type) and issubclass(kind, BaseBoosting) and not is_slow:
             yield f"fit {name}", functools.partial(kind(n_estimators=ROUNDS).fit, X, y), None
     for name, model in {
         "Python cost": fb.AnyBoostClassifier(PythonLogistic(), "newton", "real"),

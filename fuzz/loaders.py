@@ -20,6 +20,13 @@ with atheris.instrument_imports(include=["fastboost"]):
 FILES = Path(__file__).parents[1] / "tests" / "model_files" / "1"
 IMAGE = np.random.default_rng(0).integers(0, 256, (40, 50), np.uint8)
 CELLS = np.array([0, 1, -1, 0.3, 7, 40, 1e9, np.nan, np.inf])
+# We only write OpenCV's current format, so the old one needs a seed of its own: a tree of two nodes.
+OLD_FORMAT = """<opencv_storage><a><size>8 8</size><stages><_><trees><_>
+<_><feature><rects><_>0 0 4 4 -1.</_><_>0 2 4 2 2.</_></rects><tilted>0</tilted></feature>
+<threshold>0.01</threshold><left_val>1.</left_val><right_node>1</right_node></_>
+<_><feature><rects><_>4 0 2 2 -1.</_><_>4 0 1 2 2.</_></rects><tilted>1</tilted></feature>
+<threshold>0.02</threshold><left_val>-1.</left_val><right_val>0.5</right_val></_>
+</_></trees><stage_threshold>0.</stage_threshold></_></stages></a></opencv_storage>"""
 
 
 def use(model):
@@ -36,7 +43,7 @@ def use(model):
 
 
 def sealed(content):
-    """With a right checksum, or the fuzzer would get no further."""
+    """A model file needs its checksum, or the fuzzer would get no further than that."""
     return content + hashlib.sha256(content).digest()
 
 
@@ -52,12 +59,13 @@ def seeds(kind, path):
         "model": [
             one.save for one in (stock, lbp, features, fb.load(FILES / "booster.fb"), *(m.fit(X, y) for m in fitted))
         ],
-        "xml": [stock.to_opencv, lbp.to_opencv],
+        "xml": [stock.to_opencv, lbp.to_opencv, lambda path: path.write_text(OLD_FORMAT)],
         "vec": [lambda path: path.write_bytes(np.int32([2, 9, 0]).tobytes() + bytes(2 * 19))],
     }
     for write in writers[kind]:
         write(path)
-        yield path.read_bytes()[: -32 if kind == "model" else None]
+        content = path.read_bytes()
+        yield content[: -hashlib.sha256().digest_size] if kind == "model" else content
 
 
 def main(kind, folder):
@@ -65,14 +73,12 @@ def main(kind, folder):
     corpus.mkdir()
     for number, content in enumerate(seeds(kind, path)):
         (corpus / str(number)).write_bytes(content)
-    load = {"model": fb.load, "xml": cascade.Cascade.from_opencv, "vec": lambda path: samples.read_vec(path, None)}[
-        kind
-    ]
+    loaders = {"model": fb.load, "xml": cascade.Cascade.from_opencv, "vec": lambda path: samples.read_vec(path, None)}
 
     def try_one(content):
         path.write_bytes(sealed(content) if kind == "model" else content)
         try:
-            loaded = load(path)
+            loaded = loaders[kind](path)
         except ValueError:
             return
         use(loaded)
