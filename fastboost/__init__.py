@@ -54,7 +54,11 @@ _old_pickles.install()
 _records.deferred.append(lambda: importlib.import_module("fastboost.cascade"))
 
 if TYPE_CHECKING:
-    from fastboost import cascade, diagnostics, export, plots  # noqa: F401
+    from fastboost import cascade as cascade
+    from fastboost import dask as dask
+    from fastboost import diagnostics as diagnostics
+    from fastboost import export as export
+    from fastboost import plots as plots
 else:
 
     def __getattr__(name: str) -> object:

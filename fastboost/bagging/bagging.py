@@ -16,7 +16,79 @@ from fastboost.trees.limits import SHARE, TreeParameters
 
 @stored
 class BaggingClassifier(BaggedClassifier):
-    """Bagging (Breiman) of full trees or of any classifier, on drawn rows and features."""
+    """Bagging: the average of classifiers that were each fitted to a random sample of the rows and features.
+
+    Parameters
+    ----------
+    estimator : classifier or None, default=None
+        What the members are copies of: anything with `fit` and `predict`. None is a fully grown tree. fastboost's and
+        scikit-learn's decision trees are grown by fastboost's own kernels.
+    n_estimators : int, default=10
+        The number of members.
+    max_features : int or float, default=1.0
+        The features to draw for each member: a count or a share.
+    max_bins : int or None, default=255
+        A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
+        threshold, as a stump always does.
+    max_samples : int, float or None, default=None
+        The rows to draw for each member: a count or a share. None draws as many as there are.
+    bootstrap : bool, default=True
+        Whether rows are drawn with replacement, in proportion to their weight.
+    bootstrap_features : bool, default=False
+        Whether features are drawn with replacement.
+    balanced_bootstrap : bool, default=False
+        Whether each member draws the same number of rows of every class: by default, as many as the smallest has.
+    voting : {"soft", "hard"}, default="soft"
+        Whether to average the members' probabilities, or to count the labels that they predict.
+    oob_score : bool or callable, default=False
+        Whether to judge each row by the members that did not draw it. True scores by accuracy, and a function is
+        called with the true and the predicted labels.
+    warm_start : bool, default=False
+        Whether `fit` keeps the members that it has, and adds more until there are `n_estimators`.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed of every random choice. None draws one from NumPy's global state.
+    n_jobs : int or None, default=None
+        The number of threads. None and -1 use every core. The result does not depend on it.
+    verbose : int or bool, default=0
+        Whether to show a progress bar, which needs tqdm.
+
+    Attributes
+    ----------
+    estimators_features_ : list of ndarray
+        The columns that each member drew.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
+    estimators_ : list
+        The members, as fitted classifiers. `model
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. Only if X was a data frame whose names are all text.
+    n_outputs_ : int
+        The number of targets of a row, which is 1.
+    model_ : Model
+        The fitted trees, as plain arrays.
+    schema_ : Schema
+        The columns' names, kinds and categories.
+
+    References
+    ----------
+    .. [1] L. Breiman, "Bagging predictors", 1996.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> model = fb.BaggingClassifier(GaussianNB(), 20, random_state=0).fit(X, y)
+    >>> model.predict(X[[0, 60, 120]]).tolist()
+    [0, 1, 2]
+    """
 
     estimator: Any
     max_features: Annotated[float, integer(1), SHARE]
@@ -59,7 +131,7 @@ class BaggingClassifier(BaggedClassifier):
 
     @property
     def decision_function(self) -> Callable[[Any], NDArray]:
-        """The members' mean, if the base estimator has this method."""
+        """A method of X that averages the members' `decision_function`. It exists only if they have one."""
         if not hasattr(self.estimator, "decision_function"):
             raise AttributeError("the base estimator has no decision_function; use predict_proba")
         return self._mean_decision

@@ -59,6 +59,22 @@ class BaseBagging(SupervisedEstimator):
     # A fit, in steps that Dask can run on different machines
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Draw each member's rows, and fit it to them.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The training rows. They may hold missing values, and a data frame also categories, text and times.
+        y : array-like of shape (n_samples,)
+            Each row's label.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight. A row of weight 0 is left out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         whole = self._as_features(self._training_data(X, y, sample_weight))
         seed, indices = self._plan()
         if not indices:

@@ -80,12 +80,36 @@ class BaggedClassifier(Classifier, BaseBagging):
         return own, data
 
     def in_bag_proba(self, X: Any) -> NDArray:
-        """For the training X: each row's probabilities from the members that saw it. This shows fit, not skill."""
+        """Average, for each training row, the members that drew it. This shows the fit, and not the skill.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The training rows, in their order.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`. A row that no member drew gets NaN.
+        """
         bags, data = self._training_rows(X, None)
         return assessment.aggregate(self.model_, bags, data, True, self.n_jobs)[0]
 
     def oob_permutation_importance(self, X: Any, y: Any) -> NDArray:
-        """For the training X and y: the mean rise in a member's out-of-bag error when each feature is shuffled."""
+        """Measure how much the members rely on each column, on the rows that they did not draw.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The training rows, in their order.
+        y : array-like of shape (n_samples,)
+            Each row's label.
+
+        Returns
+        -------
+        ndarray of shape (n_features,)
+            The mean rise in a member's out-of-bag error when that column is shuffled.
+        """
         bags, data = self._training_rows(X, y)
         return assessment.permutation_importance(self.model_, bags, data, self._seed, self.n_jobs)
 

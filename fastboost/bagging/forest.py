@@ -15,7 +15,93 @@ from fastboost.trees.limits import UNSUPPORTED, TreeParameters
 
 @stored
 class RandomForestClassifier(BaggedClassifier, TreeParameters):
-    """The random forest (Breiman): bagged trees that draw features afresh at each node."""
+    """A random forest: bagged trees that draw the features to try afresh at each node.
+
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of members.
+    criterion : {"gini", "entropy", "log_loss"}, default="gini"
+        The impurity that a split lowers. The last two are the same.
+    max_depth : int or None, default=None
+        The most splits from the root to a leaf. None sets no limit.
+    max_leaf_nodes : int or None, default=None
+        The most leaves of a tree. If it is set, the split that gains most is made first.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that may be split. A float is a share of all the rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a share of all the rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total sample weight in a leaf.
+    min_impurity_decrease : float, default=0.0
+        The least fall in impurity, times the node's share of the weight, for which a split is made.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    max_features : int, float, {"sqrt", "log2"} or None, default="sqrt"
+        How many features are drawn at each node: a count, a share, or a function of their number. None tries all.
+    max_bins : int or None, default=255
+        A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
+        threshold, as a stump always does.
+    monotonic_cst : None, default=None
+        Not supported. It is here so that scikit-learn's parameters can be passed on.
+    max_samples : int, float or None, default=None
+        The rows to draw for each member: a count or a share. None draws as many as there are.
+    bootstrap : bool, default=True
+        Whether rows are drawn with replacement, in proportion to their weight.
+    balanced_bootstrap : bool, default=False
+        Whether each member draws the same number of rows of every class: by default, as many as the smallest has.
+    voting : {"soft", "hard"}, default="soft"
+        Whether to average the members' probabilities, or to count the labels that they predict.
+    oob_score : bool or callable, default=False
+        Whether to judge each row by the members that did not draw it. True scores by accuracy, and a function is
+        called with the true and the predicted labels.
+    class_weight : dict, "balanced", "balanced_subsample" or None, default=None
+        A factor on the sample weights of each label. Both names give every class the same total weight.
+    warm_start : bool, default=False
+        Whether `fit` keeps the members that it has, and adds more until there are `n_estimators`.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed of every random choice. None draws one from NumPy's global state.
+    n_jobs : int or None, default=None
+        The number of threads. None and -1 use every core. The result does not depend on it.
+    verbose : int or bool, default=0
+        Whether to show a progress bar, which needs tqdm.
+
+    Attributes
+    ----------
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
+    estimators_ : list
+        The members, as fitted classifiers. `model
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. Only if X was a data frame whose names are all text.
+    n_outputs_ : int
+        The number of targets of a row, which is 1.
+    model_ : Model
+        The fitted trees, as plain arrays.
+    schema_ : Schema
+        The columns' names, kinds and categories.
+
+    References
+    ----------
+    .. [1] L. Breiman, "Random forests", 2001.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> forest = fb.RandomForestClassifier(100, oob_score=True, random_state=0).fit(X, y)
+    >>> forest.predict(X[[0, 60, 120]]).tolist()
+    [0, 1, 2]
+    >>> print(forest.oob_score_ > 0.9)
+    True
+    """
 
     class_weight: ClassWeight
     monotonic_cst: Annotated[None, UNSUPPORTED]
@@ -52,6 +138,17 @@ class RandomForestClassifier(BaggedClassifier, TreeParameters):
         return Trees(self)
 
     def apply(self, X: Any) -> NDArray:
-        """The number of the leaf that each row reaches in each tree."""
+        """Find the leaf that each row reaches in each tree.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_estimators)
+            The leaves' numbers, from 0 in each tree.
+        """
         matrix, model = self._matrix(X), self.model_
         return np.array([model.tree(t).leaves_of(matrix, self.n_jobs) for t in range(model.n_rounds)], np.intp).T

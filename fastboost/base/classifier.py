@@ -74,20 +74,69 @@ class Classifier(SupervisedEstimator):
         return self._for_all_classes(self.model_.link.probabilities(scores), 0.0)
 
     def predict(self, X: Any) -> NDArray:
-        """The most likely class of each row."""
+        """Predict each row's most likely class.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            Labels from `classes_`.
+        """
         winners = self.model_.predictor.winners(X, self.n_jobs) if self._takes_arrays else None
         return self._labels(self._scores(X)) if winners is None else self._scored_classes[winners]
 
     def predict_proba(self, X: Any) -> NDArray:
-        """Each row's class probabilities, in the order of `classes_`."""
+        """Predict each row's class probabilities.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`.
+        """
         return self._probabilities(self._scores(X))
 
     def predict_log_proba(self, X: Any) -> NDArray:
+        """Predict the natural logarithms of each row's class probabilities.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`.
+        """
         with np.errstate(divide="ignore"):
             return np.log(self.predict_proba(X))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The weighted share of rows that are classified rightly."""
+        """Measure the accuracy.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+        y : array-like of shape (n_samples,)
+            Each row's label.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight. A row of weight 0 is left out.
+
+        Returns
+        -------
+        float
+            The weighted share of the rows that are classified rightly.
+        """
         return accuracy(self.predict(X), y, sample_weight, self.classes_)
 
     def __sklearn_tags__(self) -> Any:

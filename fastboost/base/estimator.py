@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from fastboost._optional import sklearn_type
 from fastboost._support import NotFittedError
+from fastboost.base.notebook import estimator_html
 from fastboost.base.parameters import annotations, defaults
 from fastboost.base.state import as_registered, saved_fields
 from fastboost.persistence import saving
@@ -35,6 +36,18 @@ class Estimator:
         return defaults(kind)
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Get the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Whether to add those of an estimator among them, under names such as `estimator__max_depth`.
+
+        Returns
+        -------
+        dict
+            The values, by name.
+        """
         params = {name: getattr(self, name) for name in sorted(self._defaults())}
         for name, value in list(params.items()):
             if deep and hasattr(value, "get_params") and not isinstance(value, type):
@@ -42,6 +55,18 @@ class Estimator:
         return params
 
     def set_params(self, **params: Any) -> Self:
+        """Change parameters. The next fit checks their values.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values. A name such as `estimator__max_depth` reaches into another estimator.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         known = self._defaults()
         for key in params:
             if key.partition("__")[0] not in known:
@@ -58,10 +83,25 @@ class Estimator:
                 )
         return self
 
+    def _changed_params(self) -> dict[str, Any]:
+        """Those that differ from their defaults. Their texts are compared, since a value may be an array."""
+        params, defaults = self.get_params(deep=False), self._defaults()
+        return {name: value for name, value in params.items() if repr(value) != repr(defaults[name])}
+
     def __repr__(self) -> str:
-        shown = {name: repr(value) for name, value in self.get_params(deep=False).items()}
-        changed = (f"{name}={text}" for name, text in shown.items() if text != repr(self._defaults()[name]))
+        changed = (f"{name}={value!r}" for name, value in self._changed_params().items())
         return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _repr_html_(self) -> str:
+        changed = self._changed_params()
+        unchanged = {name: value for name, value in self.get_params(deep=False).items() if name not in changed}
+        # The trees, stages and features are too large to read.
+        fitted = {
+            name: value
+            for name, value in sorted(vars(self).items())
+            if name.endswith("_") and name not in ("model_", "schema_", "stages_", "pool_")
+        }
+        return estimator_html(type(self).__name__, changed, unchanged, fitted)
 
     def __sklearn_is_fitted__(self) -> bool:
         return False
@@ -114,6 +154,13 @@ class Estimator:
     # Metadata routing
 
     def get_metadata_routing(self) -> Any:
+        """Tell scikit-learn which further arguments `fit` and `score` want.
+
+        Returns
+        -------
+        MetadataRequest
+            What `set_fit_request` and `set_score_request` asked for.
+        """
         from sklearn.utils.metadata_routing import MetadataRequest
 
         if vars(self).get("_metadata_request"):
@@ -135,9 +182,31 @@ class Estimator:
         return self
 
     def set_fit_request(self, **aliases: Any) -> Self:
-        """Ask scikit-learn's metadata routing to pass these arguments to `fit`."""
+        """Ask scikit-learn's metadata routing to pass arguments to `fit`.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            By argument: whether to pass it, or the name under which it will arrive. None makes passing it an error.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         return self._request("fit", aliases)
 
     def set_score_request(self, **aliases: Any) -> Self:
-        """Ask scikit-learn's metadata routing to pass these arguments to `score`."""
+        """Ask scikit-learn's metadata routing to pass arguments to `score`.
+
+        Parameters
+        ----------
+        **aliases : bool, str or None
+            By argument: whether to pass it, or the name under which it will arrive. None makes passing it an error.
+
+        Returns
+        -------
+        self
+            This estimator.
+        """
         return self._request("score", aliases)

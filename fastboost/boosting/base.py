@@ -164,9 +164,28 @@ class BaseBoosting(SupervisedEstimator):
         y_val: Any = None,
         sample_weight_val: Any = None,
     ) -> Self:
-        """Fit the model. Given `X_val` and `y_val`, it records their cost and error after each round.
+        """Boost for `n_estimators` rounds, or until something ends the fit; see `stop_reason_`.
 
-        If `early_stopping` or `n_iter_no_change` asks for it, they also decide when to stop, in place of a hold-out.
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The training rows. They may hold missing values, and a data frame also categories, text and times.
+        y : array-like of shape (n_samples,)
+            Each row's label.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight. A row of weight 0 is left out.
+        X_val : array-like, sparse matrix or data frame, default=None
+            Validation rows, whose cost and error are recorded after each round. If early stopping is on, they take
+            the place of its hold-out.
+        y_val : array-like, default=None
+            Their labels.
+        sample_weight_val : array-like, default=None
+            Their weights.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         data = self._training_data(X, y, sample_weight)
         held = None

@@ -34,7 +34,65 @@ def _margins(stage: Stage, matrix: Any, rows: NDArray, n_jobs: int | None) -> ND
 
 @stored
 class BoostedCascade(Classifier, StageParameters):
-    """A cascade of boosters on any features. `classes_[1]` must pass every stage; other rows leave early."""
+    """A cascade of boosters for two classes, on any features.
+
+    A row is given `classes_[1]` if it passes every stage. Most other rows leave at an early stage, and cost little.
+    Each stage is fitted to the rows that passed the ones before. A cascade gives no probabilities, and its `model_` is
+    None.
+
+    Parameters
+    ----------
+    n_stages : int, default=20
+        The most stages. The fit ends sooner if no negative row is left, or none can be rejected.
+    booster : {"gentle", "real", "discrete", "logit", "cg", "mada"} or a booster, default="gentle"
+        The algorithm of each stage. An instance, such as `AnyBoostClassifier("savage")`, may set only how it steps.
+    min_hit_rate : float, default=0.995
+        The share of its positive rows that each stage must pass.
+    max_false_alarm_rate : float, default=0.5
+        A stage grows until it passes no more than this share of its negative rows.
+    max_weak_count : int, default=100
+        The most trees in a stage.
+    max_depth : int, default=1
+        The depth of each tree, at most 6.
+    weight_trim_rate : float, default=1.0
+        Each tree sees only the heaviest rows, which hold this share of the round's weight.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed of every random choice. None draws one from NumPy's global state.
+    n_jobs : int or None, default=None
+        The number of threads. None and -1 use every core. The result does not depend on it.
+
+    Attributes
+    ----------
+    stages_ : list of Stage
+        Each stage's `model` and `threshold`, and its `hit_rate` and `false_alarm_rate` on its training rows.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. Only if X was a data frame whose names are all text.
+    n_outputs_ : int
+        The number of targets of a row, which is 1.
+    model_ : Model
+        The fitted trees, as plain arrays.
+    schema_ : Schema
+        The columns' names, kinds and categories.
+
+    References
+    ----------
+    .. [1] P. Viola and M. Jones, "Rapid object detection using a boosted cascade of simple features", 2001.
+
+    Examples
+    --------
+    >>> from fastboost.cascade import BoostedCascade
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> cascade = BoostedCascade(n_stages=3).fit(X, y)
+    >>> len(cascade.stages_), round(cascade.score(X, y), 2)
+    (3, 0.97)
+    """
 
     stages_: Saved[list[Stage]]
 
@@ -54,6 +112,20 @@ class BoostedCascade(Classifier, StageParameters):
         self._store_parameters(locals())
 
     def fit(self, X: Any, y: Any) -> Self:
+        """Fit the stages, one after another.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The training rows. They may hold missing values, and a data frame also categories, text and times.
+        y : array-like of shape (n_samples,)
+            Labels of two classes. The one that sorts last is the one to detect.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_parameters(self)
         data, n_threads = encode_categories(Dataset.check(X, y, None).by_class()), thread_count(self.n_jobs)
         if len(data.classes) != 2:
@@ -81,7 +153,18 @@ class BoostedCascade(Classifier, StageParameters):
         return [stage.model for stage in self.stages_]
 
     def decision_function(self, X: Any) -> NDArray:
-        """In (0, 1] for a row that passes. Below 0 otherwise, by one more for each stage that it did not reach."""
+        """Score each row by how far it gets through the cascade.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            In (0, 1] for a row that passes. Otherwise below 0, and lower by 1 for each stage that it did not reach.
+        """
         matrix = self._matrix(X)
         scores, rows = np.ones(matrix.shape[0]), np.arange(matrix.shape[0])
         for number, stage in enumerate(self.stages_, 1):
@@ -97,6 +180,7 @@ class BoostedCascade(Classifier, StageParameters):
 
     @property
     def predict_proba(self) -> Any:  # type: ignore[override]
+        """A cascade gives no probabilities, so it has no such method."""
         raise AttributeError("a cascade gives no probabilities; use decision_function")
 
     predict_log_proba = predict_proba  # type: ignore[assignment]
@@ -109,9 +193,42 @@ class BoostedCascade(Classifier, StageParameters):
 
 @stored
 class HaarFeatures(Estimator):
-    """Turns grey patches into the HAAR features that detection computes, as float32. A flat patch gives zeros.
+    """A transformer from grey patches to the HAAR features that detection computes.
 
-    X has shape (n, height, width), or (n, height * width) if `window` is given.
+    A feature is a weighted sum over a few rectangles, divided by the patch's contrast. A flat patch gives zeros.
+
+    Parameters
+    ----------
+    features : {"haar", "haar_core", "haar_all"}, default="haar"
+        The set of shapes: the five basic ones, those with wide lines and a centre-surround, or those with tilted ones.
+    n_features : int or None, default=None
+        How many features to draw at random. None takes every shape at every size and place.
+    window : (int, int) or None, default=None
+        The patches' width and height. It is needed only if each patch comes as one flat row.
+    random_state : int, Generator, RandomState or None, default=0
+        The seed from which the features are drawn.
+    n_jobs : int or None, default=None
+        The number of threads. None and -1 use every core. The result does not depend on it.
+
+    Attributes
+    ----------
+    pool_ : Pool
+        The features' rectangles and weights.
+    window_ : (int, int)
+        The patches' width and height.
+
+    References
+    ----------
+    .. [1] P. Viola and M. Jones, "Rapid object detection using a boosted cascade of simple features", 2001.
+    .. [2] R. Lienhart and J. Maydt, "An extended set of Haar-like features for rapid object detection", 2002.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from fastboost.cascade import HaarFeatures
+    >>> patches = np.random.default_rng(0).integers(0, 256, (5, 12, 12), np.uint8)
+    >>> HaarFeatures(n_features=100).fit_transform(patches).shape
+    (5, 100)
     """
 
     features: Annotated[str, one_of("haar", "haar_core", "haar_all")]
@@ -144,7 +261,20 @@ class HaarFeatures(Estimator):
         return np.ascontiguousarray(patches).reshape(-1, *shape)
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Choose the features: all of the pool, or `n_features` at random."""
+        """Choose the features for patches of this size.
+
+        Parameters
+        ----------
+        X : uint8 array of shape (n_samples, height, width) or (n_samples, height * width)
+            Grey patches.
+        y : None
+            Ignored. A pipeline passes it.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         check_parameters(self)
         _, height, width = self._patches(X, self.window).shape
         space = FeatureSpace(self.features, (width, height))
@@ -163,6 +293,18 @@ class HaarFeatures(Estimator):
             self.pool_ = Pool(False, checked.rectangles, checked.weights, checked.tilted)
 
     def transform(self, X: Any) -> NDArray:
+        """Compute the features.
+
+        Parameters
+        ----------
+        X : uint8 array of shape (n_samples, height, width) or (n_samples, height * width)
+            Grey patches.
+
+        Returns
+        -------
+        float32 ndarray of shape (n_samples, n_features)
+            Each patch's feature values.
+        """
         self._check_fitted()
         patches = self._patches(X, self.window_)
         values = np.empty((len(patches), len(self.pool_.tilted)), np.float32, order="F")
@@ -173,6 +315,20 @@ class HaarFeatures(Estimator):
         return values
 
     def fit_transform(self, X: Any, y: Any = None) -> NDArray:
+        """Choose the features, and compute them.
+
+        Parameters
+        ----------
+        X : uint8 array of shape (n_samples, height, width) or (n_samples, height * width)
+            Grey patches.
+        y : None
+            Ignored. A pipeline passes it.
+
+        Returns
+        -------
+        float32 ndarray of shape (n_samples, n_features)
+            Each patch's feature values.
+        """
         return self.fit(X).transform(X)
 
     def __sklearn_tags__(self) -> Any:

@@ -36,9 +36,41 @@ def _fit_whole(model: Any, whole: Dataset) -> tuple[Classifier, list[str]]:
 def fit(
     model: C, X: Any, y: Any, sample_weight: Any = None, *, client: Client | None = None, max_rows: int | None = None
 ) -> C:
-    """Fit `model` in place on a Dask array or data frame, and return it.
+    """Fit a classifier on a Dask cluster.
 
-    `max_rows` is the most rows that one worker may be given for a tree; by default, its memory limit decides.
+    A booster leaves the rows where they are, and adds up the workers' histograms. Bagging and forests share out whole
+    trees. docs/dask.md says what needs all the rows on one worker.
+
+    Parameters
+    ----------
+    model : classifier
+        A fastboost booster, tree, forest or bagging classifier. It is fitted in place.
+    X : Dask array or data frame
+        The training rows.
+    y : Dask array, Dask series or array-like
+        Each row's label.
+    sample_weight : Dask array, Dask series or array-like, default=None
+        Each row's weight.
+    client : distributed.Client, default=None
+        The cluster's client. None takes the current one.
+    max_rows : int, default=None
+        The most rows that one worker may be given for a tree. None lets its memory limit decide.
+
+    Returns
+    -------
+    classifier
+        `model`, which is now like one that was fitted locally.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import fastboost as fb
+    >>> from distributed import Client
+    >>> X = da.random.default_rng(0).normal(size=(2000, 3), chunks=(500, 3))
+    >>> with Client(processes=False, dashboard_address=None):
+    ...     model = fb.dask.fit(fb.LogitBoostClassifier(n_estimators=5), X, X[:, 0] > 0)
+    >>> model.predict([[2, 0, 0]]).tolist()
+    [True]
     """
     if not isinstance(model, (BoostedClassifier, BaggedClassifier, DecisionTreeClassifier)):
         raise TypeError(f"expected a fastboost booster, tree, forest or bagging classifier; got {type(model).__name__}")

@@ -34,18 +34,84 @@ def _lazily(model: Classifier, method: str, X: Any, empty: NDArray) -> Any:
 
 
 def predict(model: Classifier, X: Any) -> Any:
-    """Each row's class: a Dask array, or for a data frame a series with its index."""
+    """Predict each row's class, lazily and a partition at a time.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost classifier.
+    X : Dask array or data frame
+        Rows with the columns of the training data.
+
+    Returns
+    -------
+    Dask array or series
+        The labels. For a data frame, a series with its index.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import fastboost as fb
+    >>> model = fb.LogitBoostClassifier().fit([[0], [1]], [0, 1])
+    >>> X = da.from_array([[0], [1], [1]], chunks=2)
+    >>> fb.dask.predict(model, X).compute().tolist()
+    [0, 1, 1]
+    """
     check_classifier(model)
     return _lazily(model, "predict", X, model.classes_[:0])
 
 
 def predict_proba(model: Classifier, X: Any) -> Any:
-    """Each row's probabilities: a Dask array, or a data frame with a column for each class."""
+    """Predict each row's class probabilities, lazily and a partition at a time.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost classifier.
+    X : Dask array or data frame
+        Rows with the columns of the training data.
+
+    Returns
+    -------
+    Dask array or data frame
+        A column for each of `model.classes_`.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import fastboost as fb
+    >>> model = fb.LogitBoostClassifier().fit([[0], [1]], [0, 1])
+    >>> X = da.from_array([[0], [1], [1]], chunks=2)
+    >>> fb.dask.predict_proba(model, X).shape
+    (3, 2)
+    """
     check_classifier(model)
     return _lazily(model, "predict_proba", X, np.empty((0, model.n_classes_)))
 
 
 def decision_function(model: Classifier, X: Any) -> Any:
-    """A booster's scores, likewise."""
+    """Compute a booster's scores, lazily and a partition at a time.
+
+    Parameters
+    ----------
+    model : classifier
+        A fitted fastboost classifier.
+    X : Dask array or data frame
+        Rows with the columns of the training data.
+
+    Returns
+    -------
+    Dask array, series or data frame
+        One score a row for two classes, and else one for each class.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> import fastboost as fb
+    >>> model = fb.LogitBoostClassifier().fit([[0], [1]], [0, 1])
+    >>> X = da.from_array([[0], [1], [1]], chunks=2)
+    >>> (fb.dask.decision_function(model, X) > 0).compute().tolist()
+    [False, True, True]
+    """
     check_classifier(model)
     return _lazily(model, "decision_function", X, np.empty(0 if model.n_classes_ == 2 else (0, model.n_classes_)))

@@ -49,7 +49,30 @@ def for_pickle(model: Any, protocol: Any, attributes: dict[str, Any] | None = No
 
 
 def load(path: str | os.PathLike) -> Any:
-    """The estimator or cascade that `save` wrote. It runs no code from the file, and a bad file is a ValueError."""
+    """Read a file that a model's `save` wrote. No code from the file is run.
+
+    Parameters
+    ----------
+    path : str or path-like
+        The file, from this release or any earlier one.
+
+    Returns
+    -------
+    estimator or Cascade
+        The model, which predicts the same bits as it did.
+
+    Raises
+    ------
+    ValueError
+        If the file is damaged, is not a model file, or comes from a newer release.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> fb.AdaBoostClassifier().fit([[0], [1]], ["no", "yes"]).save("model.fb")
+    >>> fb.load("model.fb").predict([[1]]).tolist()
+    ['yes']
+    """
     from fastboost.persistence import container
 
     os.fspath(path)

@@ -31,6 +31,22 @@ class BaseDecisionTree(SupervisedEstimator, TreeParameters):
         raise NotImplementedError
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The training rows. They may hold missing values, and a data frame also categories, text and times.
+        y : array-like of shape (n_samples,)
+            Each row's label.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight. A row of weight 0 is left out.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._fit(self._training_data(X, y, sample_weight))
 
     def _fit(self, data: Dataset, warn: Any = None) -> Self:
@@ -48,13 +64,26 @@ class BaseDecisionTree(SupervisedEstimator, TreeParameters):
         return self.model_.tree(0)
 
     def apply(self, X: Any) -> NDArray:
-        """The number of the leaf that each row reaches."""
+        """Find the leaf that each row reaches.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,)
+            The leaves' numbers, from 0 to `get_n_leaves() - 1`.
+        """
         return self._tree().leaves_of(self._matrix(X), self.n_jobs).astype(np.intp)
 
     def get_n_leaves(self) -> int:
+        """The number of leaves."""
         return len(self._tree().leaves)
 
     def get_depth(self) -> int:
+        """The most splits from the root to a leaf."""
         splits, level, depth = self._tree().splits, np.zeros(1, int), 0
         while len(splits) and len(level):
             children = np.concatenate([splits["left"][level], splits["right"][level]])
@@ -62,7 +91,18 @@ class BaseDecisionTree(SupervisedEstimator, TreeParameters):
         return depth
 
     def export_text(self, max_depth: int | None = 10) -> str:
-        """The tree as nested rules, down to `max_depth`."""
+        """Write the tree as nested rules.
+
+        Parameters
+        ----------
+        max_depth : int or None, default=10
+            The depth below which branches are left out. None shows all.
+
+        Returns
+        -------
+        str
+            What `print(tree)` shows.
+        """
         tree = self._tree()
         return rules(tree, self.schema_, self._leaf_texts(tree), max_depth)
 

@@ -17,7 +17,76 @@ from fastboost.trees.growing import BinnedData, among_all_classes, scaled, with_
 
 @stored
 class DecisionTreeClassifier(Classifier, BaseDecisionTree):
-    """A classification tree (CART), with scikit-learn's parameters. `print(tree)` shows its rules."""
+    """A classification tree (CART), with scikit-learn's parameters.
+
+    It takes missing values and categories as they are. `print(tree)` shows its rules.
+
+    Parameters
+    ----------
+    criterion : {"gini", "entropy", "log_loss"}, default="gini"
+        The impurity that a split lowers. The last two are the same.
+    splitter : {"best"}, default="best"
+        Random thresholds are not supported.
+    max_depth : int or None, default=None
+        The most splits from the root to a leaf. None sets no limit.
+    max_leaf_nodes : int or None, default=None
+        The most leaves of a tree. If it is set, the split that gains most is made first.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that may be split. A float is a share of all the rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a share of all the rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total sample weight in a leaf.
+    min_impurity_decrease : float, default=0.0
+        The least fall in impurity, times the node's share of the weight, for which a split is made.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        How many features are drawn at each node: a count, a share, or a function of their number. None tries all.
+    max_bins : int or None, default=255
+        A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
+        threshold, as a stump always does.
+    monotonic_cst : None, default=None
+        Not supported. It is here so that scikit-learn's parameters can be passed on.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the sample weights of each label. "balanced" gives every class the same total weight.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed of every random choice. None draws one from NumPy's global state.
+    n_jobs : int or None, default=None
+        The number of threads. None and -1 use every core. The result does not depend on it.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. Only if X was a data frame whose names are all text.
+    n_outputs_ : int
+        The number of targets of a row, which is 1.
+    model_ : Model
+        The fitted trees, as plain arrays.
+    schema_ : Schema
+        The columns' names, kinds and categories.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
+
+    References
+    ----------
+    .. [1] L. Breiman, J. Friedman, R. Olshen and C. Stone, "Classification and Regression Trees", 1984.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> tree = fb.DecisionTreeClassifier(max_depth=2).fit(X, y)
+    >>> tree.get_n_leaves(), tree.score(X, y)
+    (3, 0.96)
+    """
 
     class_weight: ClassWeight
 

@@ -1,5 +1,6 @@
 """On a real cluster of two worker processes."""
 
+import copy
 import gc
 import os
 import signal
@@ -209,12 +210,12 @@ def test_tuning_early_stopping_sampling_and_warm_starts():
 )
 def test_where_the_rows_fit_on_a_worker_the_model_is_the_local_one(model):
     frame, labels, X, y = awkward_frames()
-    local = dict(vars(model.set_params(random_state=0).fit(X, y)))
+    local = copy.copy(model.set_params(random_state=0).fit(X, y))
     fb.dask.fit(model, frame, labels)
     for part in ("terms", "splits", "leaves", "values", "sets"):
-        assert getattr(model.model_, part).tobytes() == getattr(local["model_"], part).tobytes()
-    np.testing.assert_array_equal(model.feature_importances_, local["feature_importances_"])
-    assert getattr(model, "oob_score_", None) == local.get("oob_score_")
+        assert getattr(model.model_, part).tobytes() == getattr(local.model_, part).tobytes()
+    np.testing.assert_array_equal(model.feature_importances_, local.feature_importances_)
+    assert getattr(model, "oob_score_", None) == getattr(local, "oob_score_", None)
 
 
 @pytest.mark.parametrize("parameters", [{}, {"bootstrap": False}, {"balanced_bootstrap": True}], ids=str)

@@ -18,7 +18,140 @@ from fastboost.trees.classifier import member_of
 
 @stored
 class AdaBoostClassifier(DescentClassifier):
-    """Discrete AdaBoost (Freund and Schapire), with scikit-learn's labels and `estimator_weights_`."""
+    """Discrete AdaBoost, with scikit-learn's signature and defaults.
+
+    Each round fits a weak learner to the weighted rows, gives it a vote that grows with its accuracy, and raises the
+    weights of the rows that it got wrong. This is steepest descent on the exponential cost, e^-margin.
+
+    Parameters
+    ----------
+    estimator : classifier or None, default=None
+        The weak learner: anything with `fit` and `predict`. None is a tree, which the tree parameters here describe.
+        With an estimator, they must keep their defaults.
+    n_estimators : int, default=50
+        The most rounds of boosting.
+    learning_rate : float or "auto", default=1.0
+        The factor on each step. "auto" is 1 for stumps, and less the more leaves a tree may have.
+    init : {"prior", "zero"}, default="zero"
+        Whether the scores start from the classes' shares, or from 0.
+    multi_class : {"auto", "samme", "mh", "ovr"}, default="auto"
+        How to fit more than two classes. SAMME, which "auto" prefers, lets each tree vote for one class. "mh"
+        (AdaBoost.MH) gives each leaf a vote on every class, and does far better with stumps. "ovr" fits each class
+        against the rest.
+    smoothing : float or "auto", default="auto"
+        It has no effect here, since the leaves are not log-ratios. It is taken so that boosters can share settings.
+    equal_weight_start : bool, default=False
+        Whether to start from the mean of every feature's best stump, in place of `init`.
+    criterion : {"auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm"}, default="auto"
+        How a tree chooses a split: by an impurity, the weighted error, Real AdaBoost's bound, the Newton gain, or a
+        support vector machine on each feature (stumps only). "auto" takes the one that suits the algorithm.
+    svm_c : float, default=1000.0
+        With `criterion="svm"`, the cost of a row inside the margin, times its share of the weight.
+    max_depth : int, "auto" or None, default="auto"
+        The most splits from a tree's root to a leaf. "auto" is 1, a stump, or no limit if `max_leaf_nodes` is set.
+    max_leaf_nodes : int or None, default=None
+        The most leaves of a tree. If it is set, the split that gains most is made first.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that may be split. A float is a share of all the rows.
+    min_samples_leaf : int, float or "auto", default=1
+        The fewest rows in a leaf. A float is a share of all the rows. "auto" is 1 for stumps. For deeper trees it is
+        20, or a twentieth of the rows if that is less.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total sample weight in a leaf.
+    min_impurity_decrease : float, default=0.0
+        The least fall in impurity, times the node's share of the weight, for which a split is made.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        How many features are drawn at each node: a count, a share, or a function of their number. None tries all.
+    max_bins : int or None, default=255
+        A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
+        threshold, as a stump always does.
+    subsample : float, default=1.0
+        The share of the rows that is drawn for each round's learner.
+    weight_trim_rate : float, default=1.0
+        Each learner sees only the heaviest rows, which hold this share of the round's weight.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the sample weights of each label. "balanced" gives every class the same total weight.
+    early_stopping : bool or "auto", default="auto"
+        Whether to stop once the validation score no longer improves, and go back to the best round. "auto" does so
+        if `n_iter_no_change` is set.
+    n_iter_no_change : int or None, default=None
+        The rounds to wait for an improvement. None waits 10, if `early_stopping` is True.
+    validation_fraction : float, default=0.1
+        The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
+    scoring : {"loss", "error"}, default="loss"
+        What early stopping watches.
+    tol : float, default=1e-07
+        The least fall in that score that counts as an improvement.
+    warm_start : bool, default=False
+        Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed of every random choice. None draws one from NumPy's global state.
+    n_jobs : int or None, default=None
+        The number of threads. None and -1 use every core. The result does not depend on it.
+    verbose : int or bool, default=0
+        Whether to show a progress bar, which needs tqdm.
+
+    Attributes
+    ----------
+    estimator_weights_ : ndarray of shape (n_trees,)
+        Each weak learner's weight, on scikit-learn's scale. For two classes that is twice its coefficient.
+    estimator_errors_ : ndarray of shape (n_trees,)
+        Each weak learner's weighted error in its round.
+    estimators_ : list
+        The weak learners, as fitted classifiers; `model
+    learning_rate_ : float
+        The learning rate that was used.
+    smoothing_ : float
+        The smoothing that was used.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
+    n_estimators_ : int
+        The number of rounds that were kept.
+    stop_reason_ : str
+        Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
+        "zero_gradient", or for some boosters "out_of_time" or "converged".
+    train_cost_ : ndarray of shape (n_estimators_,)
+        The mean cost of the training rows after each round.
+    train_error_ : ndarray of shape (n_estimators_,)
+        The error of the training rows after each round.
+    validation_cost_ : ndarray of shape (n_estimators_,)
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+    validation_error_ : ndarray of shape (n_estimators_,)
+        The error of the validation rows after each round.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. Only if X was a data frame whose names are all text.
+    n_outputs_ : int
+        The number of targets of a row, which is 1.
+    model_ : Model
+        The fitted trees, as plain arrays.
+    schema_ : Schema
+        The columns' names, kinds and categories.
+
+    References
+    ----------
+    .. [1] Y. Freund and R. Schapire, "A decision-theoretic generalization of on-line learning and an application to
+       boosting", 1997.
+    .. [2] J. Zhu, H. Zou, S. Rosset and T. Hastie, "Multi-class AdaBoost", 2009.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = fb.AdaBoostClassifier(n_estimators=100).fit(X[:400], y[:400])
+    >>> round(model.score(X[400:], y[400:]), 2)
+    0.96
+    >>> len(model.estimators_)
+    100
+    """
 
     _schemes: ClassVar[tuple[str, ...]] = ("samme", "mh", "ovr")
 
@@ -103,10 +236,133 @@ class AdaBoostClassifier(DescentClassifier):
 
 @stored
 class RUSBoostClassifier(AdaBoostClassifier):
-    """RUSBoost (after Seiffert, Khoshgoftaar, Van Hulse and Napolitano): AdaBoost for rare classes.
+    """AdaBoost for rare classes, with random undersampling.
 
-    The classes start with equal weight. Each learner sees as many rows of each class as the smallest has, and is
-    judged on all the rows.
+    The classes start with equal weight. Each weak learner sees as many rows of each class as the smallest has, and is
+    judged on all the rows. With the default class weights, the probabilities are those for equally common classes.
+
+    Parameters
+    ----------
+    estimator : classifier or None, default=None
+        The weak learner: anything with `fit` and `predict`. None is a tree, which the tree parameters here describe.
+        With an estimator, they must keep their defaults.
+    n_estimators : int, default=50
+        The most rounds of boosting.
+    learning_rate : float or "auto", default=1.0
+        The factor on each step. "auto" is 1 for stumps, and less the more leaves a tree may have.
+    init : {"prior", "zero"}, default="prior"
+        Whether the scores start from the classes' shares, or from 0.
+    multi_class : {"auto", "ovr", "samme"}, default="auto"
+        How to fit more than two classes: each against the rest, which "auto" prefers, or by SAMME.
+    smoothing : float or "auto", default="auto"
+        It has no effect here, since the leaves are not log-ratios. It is taken so that boosters can share settings.
+    calibrate : bool, default=True
+        How the curve from scores to probabilities is fitted, if there are no validation rows. True uses rows that up
+        to three further fits leave out. False uses the training scores, which is quicker and overconfident.
+    criterion : {"auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm"}, default="auto"
+        How a tree chooses a split: by an impurity, the weighted error, Real AdaBoost's bound, the Newton gain, or a
+        support vector machine on each feature (stumps only). "auto" takes the one that suits the algorithm.
+    svm_c : float, default=1000.0
+        With `criterion="svm"`, the cost of a row inside the margin, times its share of the weight.
+    max_depth : int, "auto" or None, default="auto"
+        The most splits from a tree's root to a leaf. "auto" is 1, a stump, or no limit if `max_leaf_nodes` is set.
+    max_leaf_nodes : int or None, default=None
+        The most leaves of a tree. If it is set, the split that gains most is made first.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that may be split. A float is a share of all the rows.
+    min_samples_leaf : int, float or "auto", default=1
+        The fewest rows in a leaf. A float is a share of all the rows. "auto" is 1 for stumps. For deeper trees it is
+        20, or a twentieth of the rows if that is less.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total sample weight in a leaf.
+    min_impurity_decrease : float, default=0.0
+        The least fall in impurity, times the node's share of the weight, for which a split is made.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        How many features are drawn at each node: a count, a share, or a function of their number. None tries all.
+    max_bins : int or None, default=255
+        A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
+        threshold, as a stump always does.
+    subsample : float, default=1.0
+        The share of the rows that is drawn for each round's learner.
+    class_weight : dict, "balanced" or None, default="balanced"
+        A factor on the sample weights of each label. "balanced" gives every class the same total weight.
+    early_stopping : bool or "auto", default="auto"
+        Whether to stop once the validation score no longer improves, and go back to the best round. "auto" does so
+        if `n_iter_no_change` is set.
+    n_iter_no_change : int or None, default=None
+        The rounds to wait for an improvement. None waits 10, if `early_stopping` is True.
+    validation_fraction : float, default=0.1
+        The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
+    scoring : {"loss", "error"}, default="loss"
+        What early stopping watches.
+    tol : float, default=1e-07
+        The least fall in that score that counts as an improvement.
+    warm_start : bool, default=False
+        Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed of every random choice. None draws one from NumPy's global state.
+    n_jobs : int or None, default=None
+        The number of threads. None and -1 use every core. The result does not depend on it.
+    verbose : int or bool, default=0
+        Whether to show a progress bar, which needs tqdm.
+
+    Attributes
+    ----------
+    estimator_weights_ : ndarray of shape (n_trees,)
+        Each weak learner's weight, on scikit-learn's scale. For two classes that is twice its coefficient.
+    estimator_errors_ : ndarray of shape (n_trees,)
+        Each weak learner's weighted error in its round.
+    estimators_ : list
+        The weak learners, as fitted classifiers; `model
+    learning_rate_ : float
+        The learning rate that was used.
+    smoothing_ : float
+        The smoothing that was used.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
+    n_estimators_ : int
+        The number of rounds that were kept.
+    stop_reason_ : str
+        Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
+        "zero_gradient", or for some boosters "out_of_time" or "converged".
+    train_cost_ : ndarray of shape (n_estimators_,)
+        The mean cost of the training rows after each round.
+    train_error_ : ndarray of shape (n_estimators_,)
+        The error of the training rows after each round.
+    validation_cost_ : ndarray of shape (n_estimators_,)
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+    validation_error_ : ndarray of shape (n_estimators_,)
+        The error of the validation rows after each round.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. Only if X was a data frame whose names are all text.
+    n_outputs_ : int
+        The number of targets of a row, which is 1.
+    model_ : Model
+        The fitted trees, as plain arrays.
+    schema_ : Schema
+        The columns' names, kinds and categories.
+
+    References
+    ----------
+    .. [1] C. Seiffert, T. Khoshgoftaar, J. Van Hulse and A. Napolitano, "RUSBoost: a hybrid approach to alleviating
+       class imbalance", 2010.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = fb.RUSBoostClassifier(random_state=0).fit(X[:400], y[:400])
+    >>> round(model.score(X[400:], y[400:]), 2)
+    0.96
     """
 
     _schemes = ("ovr", "samme")

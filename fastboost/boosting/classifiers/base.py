@@ -72,7 +72,18 @@ class BoostedClassifier(Classifier, BaseBoosting):
         return Outcome(rows, run.model.scores(rows.own_matrix(), self.n_jobs)).link()
 
     def decision_function(self, X: Any) -> NDArray:
-        """The score F of each row: positive for `classes_[1]`, or, with more classes, a score for each."""
+        """Compute each row's score: the weighted sum of the weak learners.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Returns
+        -------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            For two classes, one score, which is positive for `classes_[1]`. For more, a score for each class.
+        """
         return self._decision(self._scores(X))
 
     def _decision(self, scores: NDArray) -> NDArray:
@@ -80,19 +91,67 @@ class BoostedClassifier(Classifier, BaseBoosting):
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def staged_decision_function(self, X: Any) -> Iterator[NDArray]:
-        """`decision_function` after each round."""
+        """Give `decision_function` as it stood after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Yields
+        ------
+        ndarray of shape (n_samples,) or (n_samples, n_classes)
+            For two classes, one score, which is positive for `classes_[1]`. For more, a score for each class.
+        """
         yield from map(self._decision, self._staged_scores(X))
 
     def staged_predict(self, X: Any) -> Iterator[NDArray]:
-        """`predict` after each round."""
+        """Give `predict` as it stood after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Yields
+        ------
+        ndarray of shape (n_samples,)
+            Labels from `classes_`.
+        """
         yield from map(self._labels, self._staged_scores(X))
 
     def staged_predict_proba(self, X: Any) -> Iterator[NDArray]:
-        """`predict_proba` after each round."""
+        """Give `predict_proba` as it stood after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Yields
+        ------
+        ndarray of shape (n_samples, n_classes)
+            A column for each of `classes_`.
+        """
         for scores in self._staged_scores(X):
             yield self._probabilities(scores)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
-        """`score` after each round."""
+        """Give `score` as it stood after each round.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+        y : array-like of shape (n_samples,)
+            Each row's label.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight. A row of weight 0 is left out.
+
+        Yields
+        ------
+        float
+            The accuracy.
+        """
         for predicted in self.staged_predict(X):
             yield accuracy(predicted, y, sample_weight, self.classes_)

@@ -38,7 +38,126 @@ class CorrectiveClassifier(VotingBooster):
 
 @stored
 class LPBoostClassifier(CorrectiveClassifier):
-    """LPBoost (Demiriz, Bennett and Shawe-Taylor): the widest margin that all but a share `nu` of the rows reach."""
+    """LPBoost: the votes that give the widest soft margin, found by linear programming.
+
+    It maximises the mean of the lowest share `nu` of the margins, with votes that sum to 1. Each round adds a learner,
+    and all the votes are chosen afresh at ever longer intervals. It needs the highspy package. More than two classes
+    are fitted one against the rest.
+
+    Parameters
+    ----------
+    nu : float or "auto", default="auto"
+        The share of the rows that may fall inside the margin. "auto" starts from twice AdaBoost's held-out error, and
+        rises until the margin is positive.
+    estimator : classifier or None, default=None
+        The weak learner: anything with `fit` and `predict`. None is a tree, which the tree parameters here describe.
+        With an estimator, they must keep their defaults.
+    n_estimators : int, default=200
+        The most rounds of boosting.
+    calibrate : bool, default=True
+        How the curve from scores to probabilities is fitted, if there are no validation rows. True uses rows that up
+        to three further fits leave out. False uses the training scores, which is quicker and overconfident.
+    criterion : {"auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm"}, default="auto"
+        How a tree chooses a split: by an impurity, the weighted error, Real AdaBoost's bound, the Newton gain, or a
+        support vector machine on each feature (stumps only). "auto" takes the one that suits the algorithm.
+    svm_c : float, default=1000.0
+        With `criterion="svm"`, the cost of a row inside the margin, times its share of the weight.
+    max_depth : int, "auto" or None, default="auto"
+        The most splits from a tree's root to a leaf. "auto" is 1, a stump, or no limit if `max_leaf_nodes` is set.
+    max_leaf_nodes : int or None, default=None
+        The most leaves of a tree. If it is set, the split that gains most is made first.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that may be split. A float is a share of all the rows.
+    min_samples_leaf : int, float or "auto", default="auto"
+        The fewest rows in a leaf. A float is a share of all the rows. "auto" is 1 for stumps. For deeper trees it is
+        20, or a twentieth of the rows if that is less.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total sample weight in a leaf.
+    min_impurity_decrease : float, default=0.0
+        The least fall in impurity, times the node's share of the weight, for which a split is made.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        How many features are drawn at each node: a count, a share, or a function of their number. None tries all.
+    max_bins : int or None, default=255
+        A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
+        threshold, as a stump always does.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the sample weights of each label. "balanced" gives every class the same total weight.
+    early_stopping : bool or "auto", default="auto"
+        Whether to stop once the validation score no longer improves, and go back to the best round. "auto" does so
+        if `n_iter_no_change` is set.
+    n_iter_no_change : int or None, default=None
+        The rounds to wait for an improvement. None waits 30, if `early_stopping` is True.
+    validation_fraction : float, default=0.1
+        The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
+    scoring : {"loss", "error"}, default="loss"
+        What early stopping watches.
+    tol : float, default=1e-07
+        The least fall in that score that counts as an improvement.
+    warm_start : bool, default=False
+        Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed of every random choice. None draws one from NumPy's global state.
+    n_jobs : int or None, default=None
+        The number of threads. None and -1 use every core. The result does not depend on it.
+    verbose : int or bool, default=0
+        Whether to show a progress bar, which needs tqdm.
+
+    Attributes
+    ----------
+    nu_ : float or ndarray of shape (n_classes,)
+        The share that was used. With more than two classes, each has its own.
+    margin_ : float or ndarray of shape (n_classes,)
+        The mean of the lowest share `nu_` of the training margins.
+    gap_ : float or ndarray of shape (n_classes,)
+        No mix of stumps has a margin more than this above `margin_`. With deeper trees, it is an estimate.
+    train_cost_ : ndarray of shape (n_estimators_,)
+        This booster has no fixed cost. In its place, after each round, stands the training error that normally
+        distributed margins of the same mean and spread would give.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
+    n_estimators_ : int
+        The number of rounds that were kept.
+    stop_reason_ : str
+        Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
+        "zero_gradient", or for some boosters "out_of_time" or "converged".
+    estimator_weights_ : ndarray of shape (n_trees,)
+        Each weak learner's coefficient.
+    train_error_ : ndarray of shape (n_estimators_,)
+        The error of the training rows after each round.
+    validation_cost_ : ndarray of shape (n_estimators_,)
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+    validation_error_ : ndarray of shape (n_estimators_,)
+        The error of the validation rows after each round.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. Only if X was a data frame whose names are all text.
+    n_outputs_ : int
+        The number of targets of a row, which is 1.
+    model_ : Model
+        The fitted trees, as plain arrays.
+    schema_ : Schema
+        The columns' names, kinds and categories.
+
+    References
+    ----------
+    .. [1] A. Demiriz, K. Bennett and J. Shawe-Taylor, "Linear programming boosting via column generation", 2002.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = fb.LPBoostClassifier(nu=0.1).fit(X, y)
+    >>> print(round(model.margin_, 1), round(model.estimator_weights_.sum(), 6))
+    0.2 1.0
+    """
 
     nu: Annotated[float | str, AUTO, number(0, 1, "(]")]
 
@@ -103,7 +222,123 @@ class LPBoostClassifier(CorrectiveClassifier):
 
 @stored
 class TotalBoostClassifier(CorrectiveClassifier):
-    """TotalBoost (Warmuth, Liao and Rätsch): the widest hard margin, to within `precision`. Not for noisy labels."""
+    """TotalBoost: the votes that give the widest margin that every row reaches.
+
+    Each round's weights are the nearest to the starting ones, in relative entropy, that leave every learner so far only
+    a small edge. It needs the highspy package, and does not suit noisy labels. More than two classes are fitted one
+    against the rest.
+
+    Parameters
+    ----------
+    precision : float, default=0.01
+        The fit has converged once the margin is within this of the best possible.
+    estimator : classifier or None, default=None
+        The weak learner: anything with `fit` and `predict`. None is a tree, which the tree parameters here describe.
+        With an estimator, they must keep their defaults.
+    n_estimators : int, default=200
+        The most rounds of boosting.
+    calibrate : bool, default=True
+        How the curve from scores to probabilities is fitted, if there are no validation rows. True uses rows that up
+        to three further fits leave out. False uses the training scores, which is quicker and overconfident.
+    criterion : {"auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm"}, default="auto"
+        How a tree chooses a split: by an impurity, the weighted error, Real AdaBoost's bound, the Newton gain, or a
+        support vector machine on each feature (stumps only). "auto" takes the one that suits the algorithm.
+    svm_c : float, default=1000.0
+        With `criterion="svm"`, the cost of a row inside the margin, times its share of the weight.
+    max_depth : int, "auto" or None, default="auto"
+        The most splits from a tree's root to a leaf. "auto" is 1, a stump, or no limit if `max_leaf_nodes` is set.
+    max_leaf_nodes : int or None, default=None
+        The most leaves of a tree. If it is set, the split that gains most is made first.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that may be split. A float is a share of all the rows.
+    min_samples_leaf : int, float or "auto", default="auto"
+        The fewest rows in a leaf. A float is a share of all the rows. "auto" is 1 for stumps. For deeper trees it is
+        20, or a twentieth of the rows if that is less.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total sample weight in a leaf.
+    min_impurity_decrease : float, default=0.0
+        The least fall in impurity, times the node's share of the weight, for which a split is made.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    max_features : int, float, {"sqrt", "log2"} or None, default=None
+        How many features are drawn at each node: a count, a share, or a function of their number. None tries all.
+    max_bins : int or None, default=255
+        A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
+        threshold, as a stump always does.
+    class_weight : dict, "balanced" or None, default=None
+        A factor on the sample weights of each label. "balanced" gives every class the same total weight.
+    early_stopping : bool or "auto", default="auto"
+        Whether to stop once the validation score no longer improves, and go back to the best round. "auto" does so
+        if `n_iter_no_change` is set.
+    n_iter_no_change : int or None, default=None
+        The rounds to wait for an improvement. None waits 30, if `early_stopping` is True.
+    validation_fraction : float, default=0.1
+        The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
+    scoring : {"loss", "error"}, default="loss"
+        What early stopping watches.
+    tol : float, default=1e-07
+        The least fall in that score that counts as an improvement.
+    warm_start : bool, default=False
+        Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed of every random choice. None draws one from NumPy's global state.
+    n_jobs : int or None, default=None
+        The number of threads. None and -1 use every core. The result does not depend on it.
+    verbose : int or bool, default=0
+        Whether to show a progress bar, which needs tqdm.
+
+    Attributes
+    ----------
+    margin_ : float or ndarray of shape (n_classes,)
+        The lowest margin of a training row. With more than two classes, each has its own.
+    gap_ : float or ndarray of shape (n_classes,)
+        No mix of stumps has a margin more than this above `margin_`. With deeper trees, it is an estimate.
+    train_cost_ : ndarray of shape (n_estimators_,)
+        This booster has no fixed cost. In its place, after each round, stands the training error that normally
+        distributed margins of the same mean and spread would give.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
+    n_estimators_ : int
+        The number of rounds that were kept.
+    stop_reason_ : str
+        Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
+        "zero_gradient", or for some boosters "out_of_time" or "converged".
+    estimator_weights_ : ndarray of shape (n_trees,)
+        Each weak learner's coefficient.
+    train_error_ : ndarray of shape (n_estimators_,)
+        The error of the training rows after each round.
+    validation_cost_ : ndarray of shape (n_estimators_,)
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+    validation_error_ : ndarray of shape (n_estimators_,)
+        The error of the validation rows after each round.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. Only if X was a data frame whose names are all text.
+    n_outputs_ : int
+        The number of targets of a row, which is 1.
+    model_ : Model
+        The fitted trees, as plain arrays.
+    schema_ : Schema
+        The columns' names, kinds and categories.
+
+    References
+    ----------
+    .. [1] M. Warmuth, J. Liao and G. Rätsch, "Totally corrective boosting algorithms that maximize the margin", 2006.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = fb.TotalBoostClassifier(precision=0.05).fit(X, y)
+    >>> print(model.stop_reason_, model.score(X, y))
+    converged 1.0
+    """
 
     precision: Annotated[float, number(1e-6, 1)]
 
