@@ -27,7 +27,25 @@ def _container_quota() -> int:
 
 
 def thread_count(n_jobs: int | None = None) -> int:
-    """The threads for `n_jobs`: None or -1 is every core that the process may use, -2 all but one, and so on."""
+    """Count the threads that fastboost uses for a value of `n_jobs`.
+
+    Parameters
+    ----------
+    n_jobs : int, default=None
+        A positive number is taken as it is. None or -1 is every core that the process may use, -2 all but one, and
+        so on. A container's quota, `OMP_NUM_THREADS` and threadpoolctl limit those.
+
+    Returns
+    -------
+    int
+        At least 1.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> fb.thread_count(3)
+    3
+    """
     if n_jobs is not None and n_jobs > 0:
         return min(int(n_jobs), MAX_THREADS)
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

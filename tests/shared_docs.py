@@ -31,7 +31,7 @@ def entries(text):
 
 def shared_entries(cls):
     text = Path(__file__).with_suffix(".txt").read_text("utf-8")
-    groups = re.findall(r"^\[(.*)\]\n([^\[]*)", text, re.MULTILINE)
+    groups = re.findall(r"^\[(.*)\]\n((?:.+\n)*)", text, re.MULTILINE)
     found = {}
     for base in cls.__mro__:
         for owners, body in groups:

@@ -59,7 +59,17 @@ class BaggingClassifier(BaggedClassifier):
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     estimators_ : list
-        The members, as fitted classifiers. `model
+        The members, as fitted classifiers. `model[i]` gives one.
+    estimator_ : estimator
+        An unfitted classifier with the members' settings.
+    estimators_samples_ : list of ndarray
+        The rows that each member drew, with repeats.
+    oob_score_ : float
+        The score on the out-of-bag rows. Only with `oob_score`, like the next two.
+    oob_decision_function_ : ndarray of shape (n_samples, n_classes)
+        Each training row's out-of-bag probabilities. They are NaN for a row that every member drew.
+    oob_error_curve_ : ndarray of shape (n_estimators,)
+        The out-of-bag error after each member.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     n_classes_ : int

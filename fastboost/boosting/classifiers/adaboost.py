@@ -100,7 +100,9 @@ class AdaBoostClassifier(DescentClassifier):
     estimator_errors_ : ndarray of shape (n_trees,)
         Each weak learner's weighted error in its round.
     estimators_ : list
-        The weak learners, as fitted classifiers; `model
+        The weak learners, as fitted classifiers; `model[i]` gives one. With more than two classes, only for SAMME.
+    estimator_ : estimator
+        An unfitted classifier with the weak learners' settings.
     learning_rate_ : float
         The learning rate that was used.
     smoothing_ : float
@@ -315,7 +317,9 @@ class RUSBoostClassifier(AdaBoostClassifier):
     estimator_errors_ : ndarray of shape (n_trees,)
         Each weak learner's weighted error in its round.
     estimators_ : list
-        The weak learners, as fitted classifiers; `model
+        The weak learners, as fitted classifiers; `model[i]` gives one. With more than two classes, only for SAMME.
+    estimator_ : estimator
+        An unfitted classifier with the weak learners' settings.
     learning_rate_ : float
         The learning rate that was used.
     smoothing_ : float
