@@ -168,7 +168,7 @@ def _of_pandas(series: Any) -> Column:
         return Column(codes, levels.tolist())
     import narwhals.stable.v2 as nw
 
-    native = sys.modules["pyarrow"].chunked_array(series) if hasattr(dtype, "pyarrow_dtype") else series
+    native = series.array.__arrow_array__() if hasattr(dtype, "pyarrow_dtype") else series
     return _of_series(nw.from_native(native, series_only=True))
 
 
@@ -194,7 +194,8 @@ def _of_series(series: Any) -> Column:
             return _of_arrow_dictionary(series.to_native())
         if series.implementation.is_polars():
             levels = dtype.categories if dtype == nw.Enum else series.drop_nulls().unique(maintain_order=True).to_list()
-            codes = series.cast(nw.String).cast(nw.Enum(levels)).to_native().to_physical()
+            enum = sys.modules["polars"].Enum(levels)  # older versions of narwhals refuse one with no levels
+            codes = series.to_native().cast(str).cast(enum).to_physical()
             declared = "ordered" if dtype == nw.Enum else "category" if dtype == nw.Categorical else ""
             return Column(codes.cast(int).fill_null(-1).to_numpy(), list(levels), declared=declared)
     return Column(*factorize(series.to_list()), declared="category" if dtype in (nw.Categorical, nw.Enum) else "")

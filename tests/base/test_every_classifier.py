@@ -38,6 +38,7 @@ def test_pipeline_and_grid_search_with_routed_weights(make):
     with sklearn.config_context(enable_metadata_routing=True):
         model = make().set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
         pipeline = make_pipeline(StandardScaler().set_fit_request(sample_weight=False), model)
+        pipeline.set_score_request(sample_weight=True)  # scikit-learn 1.6 needs this, whatever the model
         grid = {f"{type(model).__name__.lower()}__random_state": [0, 1]}
         search = GridSearchCV(pipeline, grid, cv=3).fit(X, y, sample_weight=np.arange(300) % 3 + 1)
     assert search.best_score_ > 0.8
