@@ -28,11 +28,13 @@ detector       `Cascade`; `compat` gives it OpenCV's calls, and `drawing` shows 
 training       `train_cascade`; `memory` shares out its budget
 =============  ==============================================================================
 
-A new pattern of up to three weighted rectangles is one more `Shape` in `features.FEATURE_SETS`, and needs nothing
-else. A feature that is computed in another way does not fit OpenCV's files, so it makes a new detector: its own
-counterparts of the second table, and of the kernels `haar_lbp.pxd` (a feature's value), `patch_columns.pyx` (training
-columns) and `stages.pyx` with `scan.pyx` (detection), on top of the first table. With `Saveable` and `stored`, as on
-`Cascade`, it gets model files and pickling.
+A new pattern of up to three weighted rectangles is one more `Shape` in `features.FEATURE_SETS`. Training, detection
+and the files need no change for it.
+
+A feature that is computed in another way does not fit OpenCV's files, so it makes a new detector, built on the first
+table. It needs its own counterparts of the second table, and of these kernels: `haar_lbp.pxd` (a feature's value),
+`patch_columns.pyx` (the columns for training), and `stages.pyx` with `scan.pyx` (detection). `Saveable` and `stored`
+give it model files and pickling, as they do for `Cascade`.
 """
 
 from fastboost.cascade.compat import CascadeClassifier

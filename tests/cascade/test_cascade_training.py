@@ -27,7 +27,7 @@ from fastboost.cascade import (
 )
 from fastboost.cascade.arrays import CascadeArrays
 from fastboost.cascade.checkpoint import Checkpoint
-from fastboost.cascade.features import FeatureSpace
+from fastboost.cascade.features import FEATURE_SETS, FeatureSpace, Shape
 from fastboost.cascade.mining import Miner
 from fastboost.cli import main
 from fastboost.learners.base import LearnerSettings
@@ -131,6 +131,16 @@ def test_stages_meet_their_rates_and_opencv_gives_the_same_boxes(settings, tmp_p
     theirs = cv2.CascadeClassifier(str(tmp_path / "new" / "cascade.xml")).detectMultiScale(image, 1.2, 0)
     assert rows(cascade.detect(image, 1.2, 0).boxes) == rows(theirs) != []
     assert draw_stage(cascade, 0).getcolors(9999) != draw_stage(cascade, 0, FACES[0]).getcolors(9999)
+
+
+def test_a_new_shape_needs_only_its_entry_in_the_table(tmp_path, monkeypatch):
+    two_bars = Shape(6, 1, ((1, 0, 1, 1, 3), (4, 0, 1, 1, 3)))
+    monkeypatch.setitem(FEATURE_SETS, "haar", [two_bars, two_bars._replace(tilted=True)])
+    cascade = train(FACES, BACKGROUNDS, directory=tmp_path)
+    assert (cascade.arrays.weights == [-1, 3, 3]).all()
+    image = cv2.cvtColor(photo("astronaut")[:150, 150:300], cv2.COLOR_RGB2GRAY)
+    theirs = cv2.CascadeClassifier(str(tmp_path / "cascade.xml")).detectMultiScale(image, 1.2, 0)
+    assert rows(cascade.detect(image, 1.2, 0).boxes) == rows(theirs) != []
 
 
 def test_a_seed_gives_one_cascade_at_any_thread_count_and_memory_budget():

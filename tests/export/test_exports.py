@@ -227,7 +227,7 @@ def test_c_finds_the_boxes_of_a_cascade(name, compiled):
 
 
 @pytest.mark.parametrize("job", [export.to_c, export.to_onnx, export.shap_explainer, export.to_treelite])
-def test_foreign_and_unfitted_models_are_refused(job):
+def test_external_and_unfitted_models_are_refused(job):
     with pytest.raises(ValueError, match="base learner is GaussianNB"):
         job(fb.AdaBoostClassifier(GaussianNB()).fit(*disc(50)))
     with pytest.raises(ValueError, match="not fitted"):

@@ -106,6 +106,7 @@ static void ${p}_integrate(const uint8_t *pixels, int width, int height, size_t 
             const uint32_t share = columns[x] & 0xffff, a = columns[x] >> 16, b = a + (share > 0);
             const uint32_t left = upper[a] * (256 - below) + lower[a] * below;
             const uint32_t right = upper[b] * (256 - below) + lower[b] * below;
+            /* Two shares in 256ths make 16 bits of fraction, and half a unit rounds them away. */
             const uint32_t pixel = (left * (256 - share) + right * share + 32768) >> 16;
             sums[x + 1] = sums[x + 1 - row] + (sum += pixel);
             squares[x + 1] = squares[x + 1 - row] + (square += pixel * pixel);
@@ -155,14 +156,15 @@ static float ${p}_norm(${p}_level window) {
     const double size = (${P}_WIDTH - 2) * (${P}_HEIGHT - 2);
     const double sum = ${p}_area(window.sums, window.row, 1, 1, ${P}_WIDTH - 2, ${P}_HEIGHT - 2);
     const double spread = size * ${p}_area(window.squares, window.row, 1, 1, ${P}_WIDTH - 2, ${P}_HEIGHT - 2) - sum * sum;
-    double root = 128 * size, before; /* Heron's method, from above */
-    if (spread < 81 * size * size) return 0;
+    /* Heron's method finds the root without libm. It starts from above, since no deviation of bytes reaches 128. */
+    double root = 128 * size, before;
+    if (spread < 81 * size * size) return 0; /* A deviation below 9 is surely too flat, and needs no root. */
     do {
         before = root;
         root = (root + spread / root) / 2;
     } while (root < before);
     const float norm = (float)(1 / root);
-    return size * (double)norm < 0.1 ? norm : 0;
+    return size * (double)norm < 0.1 ? norm : 0; /* OpenCV skips a window that deviates by 10 or less. */
 }
 
 /* The stages that a window passes, or -1 if it is too flat to try */
@@ -189,7 +191,8 @@ static int ${p}_root(${p}_box *boxes, int i) {
     return i;
 }
 
-/* Averages each cluster of like boxes, and drops those that are small or lie inside a stronger one. */
+/* Averages each cluster of similar boxes, and drops those that are small or lie inside a stronger one.
+ * The tolerance of 0.2 of a box's size, and the 3 windows that make a cluster strong, are OpenCV's. */
 static int ${p}_group(${p}_box *boxes, int n, int min_neighbors) {
     int kept = 0;
     for (int i = 0; i < n; i++) {
@@ -237,7 +240,8 @@ static int ${p}_group(${p}_box *boxes, int n, int min_neighbors) {
 
 int ${p}_detect(const uint8_t *pixels, int width, int height, size_t stride, double scale_factor, int min_neighbors,
                 uint32_t *workspace, ${p}_box *boxes, int capacity) {
-    const int stripes = (width - ${P}_WIDTH + 32) / 32; /* OpenCV's, which can fall short of the last row */
+    /* OpenCV cuts each level into a stripe for every 32 columns of windows. They can fall short of its last row. */
+    const int stripes = (width - ${P}_WIDTH + 32) / 32;
     int n = 0;
     if (!(scale_factor >= 1.001) || width > 32767 || height > 32767) return -2;
     for (double factor = 1; factor < 32768; factor *= scale_factor) {
