@@ -53,8 +53,11 @@ class SupervisedEstimator(Estimator):
 
     # Fitting
 
-    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+    def _check_parameters(self) -> None:
         check_parameters(self)
+
+    def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
+        self._check_parameters()
         schema, matrix = Schema.learn(X, self.schema_ if self._resumes() else None)
         return self._with_targets(schema, matrix, y, sample_weight)
 

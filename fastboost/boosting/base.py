@@ -125,11 +125,13 @@ class BaseBoosting(SupervisedEstimator):
 
     # The weak learner
 
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_parameters(BoosterTreeParameters._copied_from(self), type(self).__name__)
+
     def _base_learner(self) -> Trees | External:
-        own = BoosterTreeParameters._copied_from(self)
-        check_parameters(own, type(self).__name__)
         if self.estimator is None:
-            return Trees(own)
+            return Trees(BoosterTreeParameters._copied_from(self))
         learner = base_learner(self.estimator, self.max_bins)
         for name in TREE_PARAMETERS:
             value = getattr(self, name)

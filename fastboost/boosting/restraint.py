@@ -28,6 +28,6 @@ def restraint_for(learner: BaseLearner, settings: DescentSettings, data: Dataset
     # The exponential cost's scores are half log-odds, so a step goes further, which a small table cannot bear.
     if n_rows < 1000 and isinstance(settings.cost, costs.Exponential):
         rate *= 0.6
-    # Each leaf is held back as if by a row or so of no clear class.
+    # Each leaf is held back as if by a row or so of no clear class, whose logistic hessian is 0.25.
     has_newton_leaves = settings.optimizer.uses_curvature and not settings.discrete
-    return Restraint(rate, max(2 / n_rows, 1e-4), 0.3 * data.typical_weight() * has_newton_leaves)
+    return Restraint(rate, max(2 / n_rows, 1e-4), 0.3 * data.typical_weight() if has_newton_leaves else 0.0)

@@ -24,7 +24,7 @@ class Outcome(NamedTuple):
         """The error of each score's sign."""
         classes = np.arange(self.scores.shape[1]) if self.scores.shape[1] > 1 else [1]
         wrong = (self.scores > 0) != (self.rows.labels[:, None] == classes)
-        return self.rows.mean(wrong.T).round(12)  # or rounding would break ties
+        return self.rows.mean(wrong.T).round(12)  # Rounding errors must not decide between equal errors.
 
     def link(self) -> Link:
         """The logistic curve or softmax whose slope fits best. Having no intercept, it agrees with `predict`.
@@ -34,15 +34,18 @@ class Outcome(NamedTuple):
         n_rows, n_outputs = self.scores.shape
         size = self.rows.mean(np.abs(self.scores).mean(axis=1)) or 1.0
         scores = np.ascontiguousarray(self.scores.T) / size
-        scores = np.vstack([np.zeros(n_rows), scores]) if n_outputs == 1 else scores
+        if n_outputs == 1:  # The logistic curve is a softmax against a score of 0.
+            scores = np.vstack([np.zeros(n_rows), scores])
         scores -= scores.max(axis=0)
-        doubt = len(scores) / (self.rows.class_sizes().sum() + 2 * len(scores)) * len(scores) / 2
-        goal = (1 - doubt) * scores[self.rows.labels, np.arange(n_rows)] + doubt * scores.mean(axis=0)
+        # Each label gives this share to all the classes alike. For two, it is about one row's worth.
+        smoothing = len(scores) / (self.rows.class_sizes().sum() + 2 * len(scores)) * len(scores) / 2
+        expected = (1 - smoothing) * scores[self.rows.labels, np.arange(n_rows)] + smoothing * scores.mean(axis=0)
 
         def derivatives(slope: float) -> tuple[float, float]:
+            """The first and second derivatives of the log loss in the slope."""
             shares = np.exp(slope * scores)
             mean, square = (np.sum(shares * scores**power, axis=0) / shares.sum(axis=0) for power in (1, 2))
-            return tuple(self.rows.mean([mean - goal, square - mean**2]))
+            return tuple(self.rows.mean([mean - expected, square - mean**2]))
 
         # Scores that are no better than chance keep a slight slope, and so their order.
         slope = first_zero(derivatives, 1.0, 1e6, stride=8) if derivatives(1e-3)[0] < 0 else 1e-3

@@ -28,6 +28,7 @@ from fastboost.trees.limits import TreeParameters
 
 
 def _margins(stage: Stage, matrix: Any, rows: NDArray, n_jobs: int | None) -> NDArray:
+    """How far these rows score above the threshold. They are read in the matrix's order, and put back in theirs."""
     part = matrix if len(rows) == matrix.shape[0] else (matrix.tocsr() if is_sparse(matrix) else matrix)[np.sort(rows)]
     return stage.model.scores(part, n_jobs)[np.argsort(np.argsort(rows)), 0] - (stage.threshold - STAGE_SLACK)
 
@@ -169,6 +170,7 @@ class BoostedCascade(Classifier, StageParameters):
         scores, rows = np.ones(matrix.shape[0]), np.arange(matrix.shape[0])
         for number, stage in enumerate(self.stages_, 1):
             margins = _margins(stage, matrix, rows, self.n_jobs)
+            # Margins are mapped into (-1, 1), and a margin of 0 passes, so it must come out positive.
             squeezed = margins / (1 + np.abs(margins))
             scores[rows] = np.where(margins >= 0, np.maximum(squeezed, 1e-300), squeezed + number - len(self.stages_))
             if not len(rows := rows[margins >= 0]):

@@ -58,7 +58,10 @@ _BOOSTER = Rule("a fastboost booster", lambda value: isinstance(value, DescentCl
 
 @stored
 class Stage(NamedTuple):
-    """Its leaves and threshold are float32 values, and the rates are what they give on its training rows."""
+    """A booster, and the score that a row needs to pass it. The rates are those on its training rows.
+
+    The leaves and the threshold are float32 values, as in OpenCV's files.
+    """
 
     model: Model
     threshold: np.float32
@@ -67,7 +70,7 @@ class Stage(NamedTuple):
 
 
 class StageParameters:
-    """What cascades of every kind share. docs/training.md describes the parameters."""
+    """The parameters that `BoostedCascade` and `train_cascade` share, and the fitting of one stage under them."""
 
     n_stages: Annotated[int, integer(1)] = 20
     booster: Annotated[Any, one_of(*BOOSTERS), _BOOSTER] = "gentle"
@@ -81,7 +84,7 @@ class StageParameters:
 
     def _settings(self) -> DescentSettings:
         booster = BOOSTERS[self.booster]() if isinstance(self.booster, str) else self.booster
-        check_parameters(booster)
+        booster._check_parameters()
         defaults = type(booster)().get_params(deep=False)
         if others := [
             name for name, value in defaults.items() if name not in _HONOURED and getattr(booster, name) != value
@@ -121,6 +124,7 @@ class StageParameters:
             )
         positives = np.sort(sums[is_positive])
         lowest = positives[int((1 - self.min_hit_rate) * len(positives))]
+        # The threshold is rounded down, so that the lowest positive that must pass still does.
         threshold = np.float32(lowest)
         threshold = threshold if threshold <= lowest else np.nextafter(threshold, np.float32(-np.inf))
         passed = sums >= threshold - STAGE_SLACK

@@ -11,6 +11,7 @@ from fastboost._optional import progress
 from fastboost.bagging.base import BaseBagging
 from fastboost.dask.cluster import on_worker, result_of, workers_of
 from fastboost.dask.partitions import Partitions
+from fastboost.dask.sampling import RowSampler
 from fastboost.data.dataset import Dataset
 
 
@@ -25,9 +26,8 @@ def _fit_sample(model: BaseBagging, sample: Dataset, seed: int, index: int) -> l
 
 def _assemble(model: BaseBagging, whole: Dataset, seed: int, shares: list[list]) -> tuple[BaseBagging, list[str]]:
     warnings_given: list[str] = []
-    return on_worker(model)._assemble(
-        whole, seed, [fitted for share in shares for fitted in share], warnings_given.append
-    ), warnings_given
+    members = [member for share in shares for member in share]
+    return on_worker(model)._assemble(whole, seed, members, warnings_given.append), warnings_given
 
 
 def fit_on_copies(model: BaseBagging, client: Client, whole: Any) -> tuple[Any, list[str]]:
@@ -55,10 +55,11 @@ def fit_on_samples(model: BaseBagging, partitions: Partitions, most_rows: int) -
     by_class = partitions.counts.sum(axis=0)
     strata = by_class[by_class > 0].tolist() if model.balanced_bootstrap else [int(by_class.sum())]
     size = max(1, min(model._bag_size(strata), most_rows // len(strata)))
+    sampler = RowSampler(partitions, replace=bool(model.bootstrap))
     running, fitted = collections.deque[Any](), []
     with progress(indices.start, indices.stop, bool(model.verbose), "member") as report:
         for index in indices:
-            sample = partitions.draw(size, bool(model.bootstrap), [seed, index], bool(model.balanced_bootstrap))
+            sample = sampler.draw(size, [seed, index], bool(model.balanced_bootstrap))
             running.append(client.submit(_fit_sample, model, sample, seed, index, pure=False))
             # A sample for each worker at most, or they would fill the memory while they wait.
             while len(running) >= (1 if index == indices[-1] else len(workers_of(client))):

@@ -16,6 +16,7 @@ from fastboost.binning.tree_bins import MAX_BINS
 from fastboost.boosting.base import BaseBoosting
 from fastboost.dask.cluster import ShardLost, result_of, workers_of
 from fastboost.dask.partitions import Partitions
+from fastboost.dask.sampling import RowSampler
 from fastboost.dask.shard import Job, News, Shard
 
 SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 2**25  # limits on the sample that the bins are cut from
@@ -85,7 +86,9 @@ def _run(client: Client, groups: list, job: Job, rounds: list, report: Any) -> N
 
 def fit_booster(model: BaseBoosting, partitions: Partitions) -> tuple[Any, Sequence[str]]:
     client, reader, n_rows = partitions.client, partitions.reader, int(partitions.counts.sum())
-    sample = partitions.draw(min(n_rows, SAMPLE_ROWS, max(SAMPLE_CELLS // reader.schema.n_features, 2000)), False, [0])
+    # However wide the table, 2,000 rows leave each bin several.
+    n_sampled = min(n_rows, SAMPLE_ROWS, max(SAMPLE_CELLS // reader.schema.n_features, 2000))
+    sample = RowSampler(partitions, replace=False).draw(n_sampled, [0])
     max_bins = model._base_learner().prototype().max_bins or MAX_BINS
     bin_bounds = result_of(client, client.submit(agree_bins, sample, max_bins, pure=False))
     seeded = copy.copy(model).set_params(random_state=int(generator(model.random_state).integers(2**63)))

@@ -1,4 +1,4 @@
-"""Sums over all the shards, passed between workers on Dask's own ports and connections."""
+"""The all-reduce: sums over all the shards, passed between workers on Dask's own ports and connections."""
 
 import asyncio
 import contextlib
@@ -42,13 +42,14 @@ class Exchange:
         """Replace the first `n_sums` numbers by their sums, and the others by their maxima."""
         if self._interruption:
             raise ShardLost(self._interruption)
-        rank, n_paired = self._rank, 1 << len(self.inboxes).bit_length() - 1
+        # The largest power of two of the shards pair off: at step k, each with the rank that differs in bit k.
+        rank, n_paired = self._rank, 1 << (len(self.inboxes).bit_length() - 1)
         if rank >= n_paired:  # it has no place among the pairs, so another stands in for it
             self._send(rank - n_paired, numbers)
             numbers[:] = self._receive(rank - n_paired)
             return
-        extra = [rank + n_paired] * (rank + n_paired < len(self.inboxes))
-        for other in [*extra, *(rank ^ 1 << step for step in range(n_paired.bit_length() - 1))]:
+        extra = [rank + n_paired] if rank + n_paired < len(self.inboxes) else []
+        for other in [*extra, *(rank ^ (1 << step) for step in range(n_paired.bit_length() - 1))]:
             if other < n_paired:
                 self._send(other, numbers)
             theirs = self._receive(other)

@@ -76,7 +76,7 @@ def fit(
         raise TypeError(f"expected a fastboost booster, tree, forest or bagging classifier; got {type(model).__name__}")
     if max_rows is not None and not integer(1).accepts(max_rows):
         raise ValueError(f"max_rows must be None or an integer from 1 up; got {max_rows!r}")
-    check_parameters(model)
+    model._check_parameters()
     client = client or get_client()
     workers_of(client)
     resumed = model._resumes()

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost.base.classifier import Classifier, check_classifier
-from fastboost.dask.partitions import by_rows
+from fastboost.dask.alignment import by_rows
 
 
 def _on_block(block: Any, model: Classifier, method: str, empty: NDArray) -> NDArray:

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, NDArray
 from fastboost.boosting.base import BaseBoosting
 from fastboost.dask.cluster import on_worker
 from fastboost.dask.exchange import Exchange
-from fastboost.dask.partitions import Reader
+from fastboost.dask.reader import Reader
 from fastboost.data.shards import Shards
 
 
@@ -33,13 +33,17 @@ class Job:
 
 @dataclasses.dataclass(frozen=True)
 class News:
+    """What a shard answers when the driver asks how the fit is going."""
+
     rounds: Sequence = ()  # fitted since the last; from the first shard alone
     error: Exception | None = None  # that ended the fit
     model: BaseBoosting | None = None  # once it is fitted; from the first shard alone
-    warnings_given: Sequence[str] = ()  # to warn of
+    warnings_given: Sequence[str] = ()  # which the driver repeats to the user
 
 
-class _Sums(Shards):
+class _AllReduce(Shards):
+    """The fit's view of the other shards."""
+
     def __init__(self, job: Job, rank: int) -> None:
         self.bin_bounds, self.recovered = job.bin_bounds, job.recovered
         self._rank, self._n_shards = rank, job.n_shards
@@ -55,6 +59,7 @@ class _Sums(Shards):
         self.exchange.combine(numbers, len(numbers))
 
     def gather(self, values: NDArray) -> NDArray:
+        # Each shard fills its own stretch of an array of zeros, so that the sum joins them.
         sizes = self.sum(np.bincount([self._rank], [len(values)], self._n_shards)).astype(np.intp)
         return self.sum(np.pad(values, (sizes[: self._rank].sum(), sizes[self._rank + 1 :].sum())))
 
@@ -62,7 +67,9 @@ class _Sums(Shards):
         self.unreported.append(terms)
 
 
-def _fit(model: BaseBoosting, reader: Reader, parts: Sequence, sums: _Sums, end: concurrent.futures.Future) -> None:
+def _fit(
+    model: BaseBoosting, reader: Reader, parts: Sequence, sums: _AllReduce, end: concurrent.futures.Future
+) -> None:
     warnings_given: list[str] = []
     try:
         model._fit(reader.read(parts)._replace(shards=sums), warn=warnings_given.append)
@@ -77,7 +84,7 @@ class Shard:
     """A Dask actor. Its thread holds no reference to it, so releasing the actor ends the fit."""
 
     def __init__(self, job: Job, rank: int, parts: Sequence) -> None:
-        self._sums, self._end = _Sums(job, rank), concurrent.futures.Future[News]()
+        self._sums, self._end = _AllReduce(job, rank), concurrent.futures.Future[News]()
         arguments = on_worker(cloudpickle.loads(job.model)), job.reader, parts, self._sums, self._end
         self._thread = threading.Thread(target=_fit, args=arguments, daemon=True)
 

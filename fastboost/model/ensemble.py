@@ -48,6 +48,7 @@ class Tree(NamedTuple):
     def leaf_values(self) -> NDArray:
         """A row of values for each leaf."""
         rows = self.leaves["value"]
+        # Three ways to the same result: no leaf is a vote; many classes; or row ~k of a reversed identity is the vote.
         if len(self.values) >= len(rows) and rows[rows.argmin()] >= 0:
             return self.values.take(rows, axis=0)
         width = self.values.shape[1]
@@ -59,6 +60,7 @@ class Tree(NamedTuple):
 
     def leaves_of(self, matrix: Any, n_jobs: int | None, rows: NDArray | None = None) -> NDArray:
         """The leaf that each row of a checked matrix reaches, or each of `rows`."""
+        # One tree on a few thousand rows is done before other threads would wake.
         splits, n_threads = self.splits, thread_count(n_jobs) if matrix.shape[0] > 4096 else 1
         if not is_sparse(matrix) and matrix.dtype in (np.float32, np.float64):
             rows = None if rows is None else rows.astype(np.intp, copy=False)
@@ -87,7 +89,7 @@ def constant_terms(values: ArrayLike) -> "list[Term]":
 
 
 class Term(NamedTuple):
-    """A tree, or a foreign classifier, as it is added to an ensemble. See `TERM`."""
+    """A tree, or another library's classifier, as it is added to an ensemble. See `TERM`."""
 
     tree: Any
     step: float = 1.0
@@ -103,12 +105,14 @@ class Term(NamedTuple):
 
 
 def category_set(members: Sequence[int]) -> NDArray:
+    """Categories as a set in a tree's `sets`."""
     flags = np.zeros((max(members, default=0) // 32 + 1) * 32, bool)
     flags[members] = True
     return np.insert(np.packbits(flags, bitorder="little").view("<u4"), 0, len(flags) // 32)
 
 
 def set_members(sets: NDArray, offset: int) -> NDArray:
+    """The inverse of `category_set`."""
     return np.flatnonzero(np.unpackbits(sets[offset + 1 :][: sets[offset]].view(np.uint8), bitorder="little"))
 
 
@@ -185,6 +189,7 @@ class Ensemble:
         """Each tree's coefficient in the whole model: its own step, and what later rounds carry of it."""
         if not self.terms["momentum"].any() and (self.terms["decay"] == 1).all() and not len(self.recalled):
             return self.terms["step"]
+        # Going backwards, `kept` is the product of the later decays, and `carried` what later directions still add.
         weights, carried, kept = np.zeros(len(self.terms)), [0.0] * self.n_outputs, [1.0] * self.n_outputs
         for t, (_, output, step, momentum, decay, n_recalled) in reversed(list(enumerate(self.terms.tolist()))):
             own = kept[output] * step + carried[output]
@@ -268,6 +273,7 @@ class Model(Ensemble):
         scores = self.predictor.sparse_scores(matrix, np.ascontiguousarray(as_floats(matrix.data)), self._slots, n_jobs)
         if scores is not None:
             return scores
+        # The kernel refuses rows with unsorted or repeated entries, whatever SciPy's flags claim.
         matrix = matrix.copy()
         matrix.has_canonical_format = matrix.has_sorted_indices = False
         matrix.sum_duplicates()
@@ -275,6 +281,7 @@ class Model(Ensemble):
 
     @cached
     def _slots(self) -> NDArray:
+        """Each feature's place among those that the trees test, or -1."""
         slots, used = np.full(self.n_features, -1, np.int32), np.asarray(self.predictor.features)
         slots[used] = np.arange(len(used))
         return slots

@@ -42,6 +42,7 @@ class Member:
         return matrix if self.features is None else matrix[:, self.features]
 
     def frequencies(self, matrix: Any) -> NDArray:
+        """A row of class probabilities for each row, or of votes."""
         result = np.zeros((matrix.shape[0], self.n_classes))
         matrix = self.columns(matrix)
         if isinstance(self.estimator, int):
@@ -86,6 +87,8 @@ def fit_clone(
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class ExternalModel(Ensemble):
+    """An ensemble that holds fitted estimators in place of trees. It can be pickled, but not saved or exported."""
+
     members: tuple[Member, ...]
 
     def tree(self, index: int) -> Any:

@@ -42,11 +42,12 @@ class Link(NamedTuple):
         return self.probabilities(scores) if self.name == "mean" else scores
 
     def positive(self, scores: NDArray) -> NDArray:
+        """P(y = +1) at each score."""
         v = self.scale * scores
         if self.function is not None:
             return self.function(v)
         if self.name == "logistic":
-            return 1 / (1 + np.exp(np.minimum(-v, 700)))
+            return 1 / (1 + np.exp(np.minimum(-v, 700)))  # Beyond 709, exp overflows.
         v = np.clip(v, -1, 1)
         return (1 + v) / 2 if self.name == "linear" else np.minimum(1 + v, 1) / (2 - np.abs(v))
 
@@ -58,7 +59,7 @@ class Link(NamedTuple):
         if self.function is None:
             return (2 * p - 1) / (1 if self.name == "linear" else np.maximum(p, 1 - p)) / self.scale
         scores = np.zeros_like(p)
-        for step in 16 / 2 ** np.arange(50):  # bisection
+        for step in 16 / 2 ** np.arange(50):  # Bisection between -32 and 32, to the last bits
             scores += step * np.sign(p - self.positive(scores))
         return scores
 

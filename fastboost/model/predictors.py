@@ -12,11 +12,14 @@ from fastboost._core.predict.trees import TreePredictor
 
 
 def predictor_for(model: Any) -> Predictor:
+    """Stumps have a kernel of their own. Other trees are walked, but small ones may go by vectors of rows instead."""
     most_leaves = np.diff(model.offsets[:, 1]).max(initial=0)
     has_rows = model.leaves["value"].min(initial=0) >= 0  # of values, for every leaf
     if most_leaves <= 2 and has_rows and len(model.terms) != 1:
         return _of_stumps(model)
     walker = TreePredictor(model)
+    # That kernel ranks each tested feature once for all the trees, which pays only with several trees and not too many
+    # features. It needs a row of values for every leaf, which would swell a model of votes for many classes.
     is_small = 1 < most_leaves <= shallow.MAX_LEAVES and (has_rows or model.values.shape[1] <= 4)
     if is_small and len(model.terms) >= 8 and not len(model.sets) and len(walker.features) <= 4096:
         batches = _of_shallow_trees(model)

@@ -96,6 +96,7 @@ def test_verbose_shows_progress(capsys):
         ({"optimizer": "adam"}, "unknown optimizer 'adam'; use one of .*newton"),
         ({"output": "soft"}, "'discrete' or 'real'; got 'soft'"),
         ({"n_estimators": 0}, "'n_estimators'.* an integer from 1 up; got 0"),
+        ({"max_depth": 0}, "'max_depth' parameter of AnyBoostClassifier must be 'auto', or None, or an integer"),
         ({"learning_rate": np.nan}, "'learning_rate'.* got nan"),
         ({"class_weight": "even"}, "class_weight must be None, 'balanced' or a dict"),
         ({"class_weight": {"yes": 2}}, r"class_weight names \['yes'\]"),
@@ -104,6 +105,12 @@ def test_verbose_shows_progress(capsys):
 def test_bad_parameters(settings, message):
     with pytest.raises(ValueError, match=message):
         fb.AnyBoostClassifier(**settings).fit(*disc(50))
+
+
+def test_a_warning_points_at_the_users_call():
+    with pytest.warns(UserWarning, match="No weak learner beats chance") as caught:
+        fb.AdaBoostClassifier().fit(np.ones((8, 2)), [0, 1] * 4)
+    assert caught[0].filename == __file__
 
 
 def test_one_class_is_refused():

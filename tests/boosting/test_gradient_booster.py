@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from sklearn.ensemble import GradientBoostingRegressor
 
+import fastboost as fb
+from fastboost.boosting.base import BaseBoosting
 from fastboost.boosting.gradient import GradientBooster
 from fastboost.boosting.loop import BoostingLoop, Validation
 from fastboost.boosting.objectives import Objective
@@ -89,3 +91,33 @@ def test_an_objective_that_refits_its_leaves_can_ignore_an_outlier():
     y[0] = 1e9
     _, predict = boosted(AbsoluteError(), Dataset.numeric(*Schema.learn(X), y), 1, 100)
     assert np.abs(predict(new_X) - new_y).mean() < 1.5
+
+
+class Regressor(BaseBoosting):
+    """All that a task and an algorithm must supply."""
+
+    def __init__(self, **parameters):
+        self._store_parameters(fb.LogitBoostClassifier().get_params() | {"learning_rate": 0.3} | parameters)
+
+    def _with_targets(self, schema, matrix, y, sample_weight):
+        return Dataset.numeric(schema, matrix, y, sample_weight)
+
+    def _fit(self, data, held=None, *, warn):
+        run = self._boost(data, held, Link("linear"), warn)
+        return self._store(run.data, model_=run.model, **run.attributes)
+
+    def _booster(self, data, factory, n_threads):
+        return GradientBooster(SquaredError(), data, factory, n_threads, learning_rate=self.learning_rate)
+
+    def predict(self, X):
+        return self._scores(X)[:, 0]
+
+
+def test_the_boosting_estimators_base_needs_no_classes():
+    (X, y), (X_test, y_test) = curve(2000, 0), curve(500, 1)
+    model = Regressor(n_estimators=1000, max_depth=3, early_stopping=True, random_state=0).fit(X, y)
+    assert (model.stop_reason_, model.feature_importances_.argmin()) == ("early_stopping", 2)
+    assert np.std(model.predict(X_test) - y_test) < 1.3
+    warm = Regressor(n_estimators=10, warm_start=True).fit(X, y)
+    warm.n_estimators = 20
+    np.testing.assert_allclose(warm.fit(X, y).predict(X_test), Regressor(n_estimators=20).fit(X, y).predict(X_test))

@@ -1,10 +1,12 @@
 import copy
+import dataclasses
 import datetime
 import decimal
 import enum
 import hashlib
 import os
 import pickle
+import re
 import struct
 import warnings
 import zipfile
@@ -20,11 +22,12 @@ from hypothesis import strategies as st
 from samples import CLASSIFIERS, brief, disc, mixed_table
 from sklearn import tree
 from sklearn.naive_bayes import GaussianNB
-from test_processes import posix
+from test_processes import posix, run
 
 import fastboost as fb
+from fastboost.base.state import saved_fields
 from fastboost.cascade import BoostedCascade, Cascade, HaarFeatures
-from fastboost.persistence import container, saving
+from fastboost.persistence import container, records, saving
 
 FILES = Path(__file__).parents[1] / "model_files"
 
@@ -46,6 +49,7 @@ def test_a_model_comes_back_whole_and_trains_on(name, n_classes, reloaded):
     for twin in (reloaded(model), pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
         assert (type(twin), twin.get_params(), twin.schema_) == (type(model), model.get_params(), model.schema_)
         assert twin.predict_proba(X).tobytes() == model.predict_proba(X).tobytes()
+        np.testing.assert_array_equal(twin.feature_importances_, model.feature_importances_)
         assert vars(twin).keys() == vars(model).keys()
         for attribute in vars(model).keys() - {"model_", "schema_"}:
             np.testing.assert_equal(getattr(twin, attribute), getattr(model, attribute))
@@ -93,6 +97,41 @@ def test_objects_among_the_parameters_are_saved_as_data(reloaded):
         twin = reloaded(model.set_fit_request(sample_weight=True).fit(X, y))
         assert (repr(twin.cost), repr(twin.optimizer)) == (repr(cost), repr(optimizer))
         np.testing.assert_array_equal(twin.fit(X, y).decision_function(X), model.fit(X, y).decision_function(X))
+
+
+def test_the_format_page_names_every_record_and_field():
+    """So a renamed class or field, which would break saved files, does not go unnoticed."""
+    page = (FILES.parents[1] / "docs" / "format.md").read_text("utf-8")
+    rows = dict(re.findall(r"^\| (.*?) \| (.*) \|$", page, re.MULTILINE))
+    for name, cls in records._types.items():
+        if hasattr(cls, "get_params"):
+            row, fields = rows["An estimator's class"], [one for one in saved_fields(cls).values() if one[-1] != "_"]
+        else:
+            row = rows[f"`{name}`"] + (" ".join(rows) if name == "Model" else "")
+            fields = cls.__dataclass_fields__ if dataclasses.is_dataclass(cls) else getattr(cls, "_fields", ())
+        assert [field for field in fields if f"`{field}`" not in row] == [], name
+
+
+def test_what_a_program_attaches_stays_in_a_pickle_and_out_of_a_file(tmp_path):
+    model = fb.RandomForestClassifier(3).set_fit_request(sample_weight=True).fit(*disc(50))
+    model.note = print
+    twin = pickle.loads(pickle.dumps(model))
+    assert (twin.note, twin.get_metadata_routing().fit.requests) == (print, {"sample_weight": True})
+    model.save(tmp_path / "model")
+    fields = container.read(tmp_path / "model", print)[1]["RandomForestClassifier"]
+    assert fields.keys() - model.get_params().keys() == {
+        "model_",
+        "schema_",
+        "classes_",
+        "seed",
+        "feature_gains",
+        "samplings",
+    }
+
+
+def test_a_cascade_loads_in_a_program_that_has_not_imported_cascades():
+    code = f"import fastboost as fb; print(type(fb.load({str(FILES / '1' / 'cascade.fb')!r})).__name__)"
+    assert run(code) == "Cascade"
 
 
 class Quartic(fb.costs.MarginCost):

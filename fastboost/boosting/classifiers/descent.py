@@ -48,18 +48,20 @@ class DescentClassifier(BoostedClassifier):
         raise NotImplementedError
 
     def _settings(self, **tuned: float) -> DescentSettings:
-        (cost, optimizer, output), chosen = self._method(), tuned or self._or_else(Restraint())
+        """Without the settings from `_tune`, those for stumps stand in."""
+        cost, optimizer, output = self._method()
+        chosen = tuned or self._or_else(Restraint())
         return DescentSettings(
-            costs.get(cost),
-            optimizers.get(optimizer),
-            output == "discrete",
-            chosen["learning_rate"],
-            self._criterion(),
-            chosen["smoothing"],
-            chosen["l2_regularization"],
-            self.equal_weight_start,
-            self.svm_c,
-            self.init == "prior" and costs.get(cost).has_link,
+            cost=costs.get(cost),
+            optimizer=optimizers.get(optimizer),
+            discrete=output == "discrete",
+            learning_rate=chosen["learning_rate"],
+            criterion=self._criterion(),
+            smoothing=chosen["smoothing"],
+            l2=chosen["l2_regularization"],
+            equal_weight_start=self.equal_weight_start,
+            svm_c=self.svm_c,
+            from_prior=self.init == "prior" and costs.get(cost).has_link,
         )
 
     def _or_else(self, automatic: Restraint) -> dict[str, float]:
@@ -95,11 +97,12 @@ class DescentClassifier(BoostedClassifier):
         else:
             scheme = self.multi_class
         if obstacle := self._obstacle(scheme, settings):
-            advice = "; use multi_class='ovr'" * ("ovr" in self._schemes)
+            advice = "; use multi_class='ovr'" if "ovr" in self._schemes else ""
             raise ValueError(f"multi_class={scheme!r} does not work with {obstacle}{advice}")
         return scheme
 
     def _link(self, n_classes: int) -> Link | None:
+        """This is the first step of a fit to see all the settings, so it also checks that they go together."""
         settings = self._settings()
         if self.multi_class not in ("auto", *self._schemes):
             raise ValueError(

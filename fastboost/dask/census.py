@@ -1,0 +1,69 @@
+"""Finding the columns' kinds, the categories and the classes of all the partitions together."""
+
+import dataclasses
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from distributed import Client
+from numpy.typing import NDArray
+
+from fastboost.dask.alignment import check_index
+from fastboost.data.frames import Table
+from fastboost.data.kinds import Survey
+from fastboost.data.schema import Schema
+from fastboost.data.targets import check_labels, encode_labels
+from fastboost.data.weights import check_weights
+
+
+class Census(NamedTuple):
+    """What one partition holds."""
+
+    schema: Schema  # before any kind is decided
+    surveys: dict[int, Survey]
+    classes: NDArray
+    counts: NDArray  # by class: the rows that have weight
+    totals: NDArray  # by class: their weight
+
+
+def _census(X: Any, y: Any, weights: Any, earlier: Schema | None) -> Census:
+    check_index(X, y, weights)
+    table = Table(X)
+    classes, labels = encode_labels(check_labels(y, table.shape[0]))
+    if weights is not None:  # one partition's may all be 0
+        weights = check_weights(weights, len(labels), may_be_zero=True)
+    counts = np.bincount(labels, None if weights is None else weights > 0, len(classes)).astype(np.int64)
+    schema = earlier or Schema.of_numbers(table)
+    # Frames may differ in their types, and in one an empty column may look like numbers.
+    is_plain = table.names is None and table.matrix() is not None
+    surveys = {} if is_plain else schema.survey(table, is_new=not earlier)
+    return Census(schema, surveys, classes, counts, np.bincount(labels, weights, len(classes)))
+
+
+def take_censuses(client: Client, parts: Sequence[Sequence], earlier: Schema | None) -> list[Census]:
+    """Check and describe each partition. A warm start reads it by the `earlier` schema."""
+    try:
+        return client.gather([client.submit(_census, *part, earlier, pure=False) for part in parts])
+    except ValueError as error:
+        error.add_note("This is about one partition, and counts its rows alone.")
+        raise
+
+
+def _levels(X: Any, schema: Schema) -> tuple[dict[int, tuple], bool]:
+    """A partition's categories, and whether float32 holds its values."""
+    learned = Schema.learn(X, dataclasses.replace(schema, is_single=True))[0]
+    return {j: found[len(schema.categories[j]) :] for j, found in learned.categories.items()}, learned.is_single
+
+
+def common_schema(client: Client, parts: Sequence[Sequence], censuses: Sequence[Census], is_new: bool) -> Schema:
+    """The schema that `Schema.learn` would give for all the partitions at once."""
+    schema = censuses[0].schema
+    if any((one.schema.n_columns, one.schema.names) != (schema.n_columns, schema.names) for one in censuses):
+        raise ValueError("the partitions of X differ in their columns")
+    columns = {j for one in censuses for j in one.surveys}
+    numbers = Survey({"number": set()})
+    merged = {j: Survey.merged([one.surveys.get(j, numbers) for one in censuses], schema.label(j)) for j in columns}
+    schema = schema.with_kinds(merged)
+    found, are_single = zip(*client.gather([client.submit(_levels, part[0], schema, pure=False) for part in parts]))
+    schema = schema.with_categories({j: {level for one in found for level in one[j]} for j in schema.categories})
+    return dataclasses.replace(schema, is_single=all(are_single) and (is_new or schema.is_single))
