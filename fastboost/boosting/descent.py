@@ -112,6 +112,7 @@ class Descent(Booster):
 
     @property
     def scores(self) -> NDArray:
+        """Each row's score so far."""
         return self.rows.margins * self.rows.labels
 
     def metrics(self) -> Metrics:

@@ -11,7 +11,6 @@ from fastboost.base.parameters import (
     SEED,
     Rule,
     Seed,
-    check_parameters,
     integer,
     number,
     one_of,

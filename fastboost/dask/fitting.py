@@ -9,7 +9,7 @@ from distributed import Client, get_client
 from fastboost.bagging.base import BaseBagging
 from fastboost.bagging.classifier import BaggedClassifier
 from fastboost.base.classifier import Classifier
-from fastboost.base.parameters import check_parameters, integer
+from fastboost.base.parameters import integer
 from fastboost.boosting.base import BaseBoosting
 from fastboost.boosting.classifiers.base import BoostedClassifier
 from fastboost.dask.bagging import fit_on_copies, fit_on_samples
@@ -67,7 +67,7 @@ def fit(
     >>> import fastboost as fb
     >>> from distributed import Client
     >>> X = da.random.default_rng(0).normal(size=(2000, 3), chunks=(500, 3))
-    >>> with Client(processes=False, dashboard_address=None):
+    >>> with Client(n_workers=2, dashboard_address="127.0.0.1:0"):
     ...     model = fb.dask.fit(fb.LogitBoostClassifier(n_estimators=5), X, X[:, 0] > 0)
     >>> model.predict([[2, 0, 0]]).tolist()
     [True]

@@ -115,7 +115,7 @@ class Regressor(BaseBoosting):
 
 def test_the_boosting_estimators_base_needs_no_classes():
     (X, y), (X_test, y_test) = curve(2000, 0), curve(500, 1)
-    model = Regressor(n_estimators=1000, max_depth=3, early_stopping=True, random_state=0).fit(X, y)
+    model = Regressor(n_estimators=1000, max_depth=3, max_bins=None, early_stopping=True, random_state=0).fit(X, y)
     assert (model.stop_reason_, model.feature_importances_.argmin()) == ("early_stopping", 2)
     assert np.std(model.predict(X_test) - y_test) < 1.3
     warm = Regressor(n_estimators=10, warm_start=True).fit(X, y)
