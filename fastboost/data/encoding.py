@@ -76,11 +76,11 @@ def encode_categories(data: Dataset, resumed: bool = False) -> Dataset:
 
 def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool) -> Encoder:
     """In a warm start, the schema's encodings stay as they are for the fitted trees, and new ones are added."""
-    columns = [j for j, kind in sorted(schema.kinds.items()) if j in schema.categories or kind == "whole"]
+    columns = [j for j, kind in sorted(schema.kinds.items()) if j in schema.categories or kind == "numeral"]
     encodings, fitted, retired, categories = list(schema.encodings), [], [], dict(schema.categories)
     for j in columns:
         earlier = [encoding for encoding in encodings if encoding.column == j]
-        has_order = schema.kinds[j] in ("whole", "ordered")
+        has_order = schema.kinds[j] in ("numeral", "ordered")
         found = list(_with_order(schema, j, pieces) if has_order else _without_order(schema, j, pieces, bool(earlier)))
         for number, (encoding, by_fold) in enumerate(found):
             if same := next((old for old in earlier if _are_alike(old, encoding)), None):
@@ -145,7 +145,7 @@ def _with_order(schema: Schema, j: int, pieces: Pieces) -> Iterator[Folded]:
 
 def _distinct(j: int, data: Dataset) -> NDArray:
     values = np.unique(data.matrix[data.rows, j]).astype(float)
-    return values[np.isfinite(values) & (values == np.floor(values))]
+    return values[np.isfinite(values)]
 
 
 def _folds(data: Dataset) -> NDArray:

@@ -12,6 +12,8 @@ from fastboost._support import cached
 from fastboost.data.cells import LARGEST_EXACT, Meaning, meaning
 from fastboost.data.matrices import is_sparse
 
+_NAMES_OF_UTC = ("UTC", "ETC/UTC", "GMT", "ETC/GMT", "Z", "+00:00", "UTC+00:00")
+
 
 @dataclasses.dataclass
 class Column:
@@ -21,10 +23,18 @@ class Column:
     levels: list | None = None
     missing: NDArray | None = None  # marks what NaN cannot, among integers and booleans
     declared: str = ""  # "category" or "ordered", if the column's type says so
+    zone: str = ""  # "utc" or "zoned", if the type of these datetimes had a time zone; they are in UTC either way
 
     @cached
     def meanings(self) -> list[Meaning]:
         return [*map(meaning, self.levels or ())]
+
+    @property
+    def zones(self) -> set[str]:
+        """The `Meaning.form` of each moment."""
+        if self.levels is None:
+            return {self.zone} if self.values.dtype.kind == "M" and not np.isnat(self.values).all() else set()
+        return {form for family, _, form in self.by_levels().meanings if family == "moment"}
 
     def by_levels(self) -> "Column":
         """The same cells, with `levels` that list only the values in use."""
@@ -186,7 +196,8 @@ def _of_series(series: Any) -> Column:
             series.fill_null(False if dtype == nw.Boolean else 0).to_numpy(), None, series.is_null().to_numpy()
         )
     if dtype == nw.Datetime and dtype.time_zone:
-        series = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+        zone = "utc" if dtype.time_zone.upper() in _NAMES_OF_UTC else "zoned"
+        return Column(series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy(), zone=zone)
     if dtype.is_float() or dtype in (nw.Datetime, nw.Date, nw.Duration):
         return _of_array(series.to_numpy())
     if dtype in (nw.String, nw.Categorical, nw.Enum):

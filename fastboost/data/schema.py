@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._support import cached, insist
-from fastboost.data.cells import is_missing
+from fastboost.data.cells import is_missing, stand_in
 from fastboost.data.conversion import UNSEEN, Categories, as_numbers, check_integers, has_large_integers
 from fastboost.data.frames import Column, Table
 from fastboost.data.kinds import KINDS, LISTED, Survey
@@ -16,6 +16,7 @@ from fastboost.data.matrices import is_sparse
 from fastboost.data.names import are_text, as_text, check_names
 from fastboost.persistence.migrations import schema_from_version_1
 from fastboost.persistence.records import stored
+from fastboost.persistence.values import can_hold
 
 # The kernels number rows and columns in 32 bits, and need room for flags and for small multiples of them.
 MAX_ROWS = 2**29 - 1
@@ -138,7 +139,7 @@ class Schema:
     def with_kinds(self, surveys: dict[int, Survey]) -> "Schema":
         found = {j: survey.kind(self.label(j)) for j, survey in surveys.items()}
         kinds = {j: kind for j, kind in (self.kinds | found).items() if kind != "number"}
-        listed = {j: surveys[j].order for j, kind in found.items() if kind in LISTED}
+        listed = {j: tuple(_storable(surveys[j].order, self.label(j))) for j, kind in found.items() if kind in LISTED}
         return dataclasses.replace(self, kinds=kinds, categories=self.categories | listed)
 
     def levels_in(self, table: Table) -> dict[int, list]:
@@ -155,7 +156,7 @@ class Schema:
             found = list(found)
             if categories[j]:
                 found = [level for level, place in zip(found, self._finders[j].find(found)) if place == UNSEEN]
-            categories[j] += _in_order(found)
+            categories[j] += _in_order(_storable(found, self.label(j)))
             if len(categories[j]) > MAX_CATEGORIES:
                 raise ValueError(
                     f"{self.label(j)} has {len(categories[j]):,} categories, and the limit is {MAX_CATEGORIES:,}; "
@@ -202,10 +203,9 @@ class Schema:
     def _numbers(self, j: int, column: Column, keep_unseen: bool) -> NDArray:
         if j not in self.categories:
             return as_numbers(column, self.kinds.get(j, "number"), self.label(j))
-        column = column.by_levels()
-        indices = self._finders[j].find([*(column.levels or ()), None])
+        indices = self._finders[j].indices(column)
         indices[indices == UNSEEN] = UNSEEN if keep_unseen and self.kinds[j] != "ordered" else self.unseen(j)
-        return indices.take(column.values)
+        return indices
 
     def unseen(self, column: int) -> float:
         """What stands for a category that training did not have: it is missing, unless an encoding knows better."""
@@ -250,6 +250,19 @@ class Schema:
         if not self.names:
             return f"column {column}"
         return f"column {self.names[column]!r}" if self.has_text_names else f"column {self.names[column]}"
+
+
+def _storable(levels: Collection, label: str) -> Collection:
+    """Objects that no model file can hold are kept as their text, by which `Categories` finds them again."""
+    if set(map(type, levels)) <= {str, int}:
+        return levels
+    texts = {level: stand_in(level) for level in levels if not is_missing(level) and not can_hold(level)}
+    if None in texts.values() or len(set(texts.values())) < len(texts):
+        raise TypeError(
+            f"{label} holds objects such as {next(iter(texts))!r}, which have no text that tells them apart; "
+            "convert them to text or numbers"
+        )
+    return dict.fromkeys(texts.get(level, level) for level in levels)
 
 
 def _in_order(levels: Collection) -> tuple:

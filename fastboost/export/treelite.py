@@ -16,8 +16,9 @@ def _encoded_test(split: np.void, schema: Schema) -> dict[str, Any]:
     sides = encoding.goes_left(split)
     goes_left, unseen_left, missing_left = sides[:-2], bool(sides[-2]), bool(sides[-1])
     keys = np.arange(len(goes_left)) if encoding.keys is None else encoding.keys
-    if not 0 <= keys.min(initial=0) <= keys.max(initial=0) < 2**32:
-        raise ValueError(f"Treelite's categories run from 0 to 2**32, but {schema.label(encoding.column)} has others")
+    if not 0 <= keys.min(initial=0) <= keys.max(initial=0) < 2**32 or (keys % 1).any():
+        label = schema.label(encoding.column)
+        raise ValueError(f"Treelite's categories run from 0 to 2**32 and are whole, but {label} has others")
     # Whatever is not listed takes the other branch, so the list holds the categories that part from the unseen ones.
     return {
         "feature_id": encoding.column,

@@ -50,6 +50,7 @@ _TAGGED: dict[str, tuple[str, str, Callable, Callable]] = {
         lambda parts: datetime.timedelta(*parts),
     ),
     "decimal": ("decimal", "Decimal", str, lambda text: importlib.import_module("decimal").Decimal(text)),
+    "uuid": ("uuid", "UUID", str, lambda text: importlib.import_module("uuid").UUID(text)),
     "interval": (
         "pandas",
         "Interval",
@@ -93,6 +94,12 @@ def encode(value: Any, other: Callable[[Any, str], Any], where: str, depth: int 
             if isinstance(value, _library_type(module, name)):
                 return {tag: encode(content(value), other, where, depth + 1)}
     return other(value, where)
+
+
+def can_hold(value: Any) -> bool:
+    lacking: list = []
+    encode(value, lambda part, _: lacking.append(part), "")
+    return not lacking
 
 
 def decode(node: Any, depth: int = 0) -> Any:

@@ -20,7 +20,11 @@ def _encoded_conditions(split: np.void, schema: Schema) -> list[str]:
     encoding = schema.encoding_of[split["feature"]]
     name = schema.name(encoding.column)
     *goes_left, others_left, missing_left = encoding.goes_left(split).tolist()
-    keys = schema.categories[encoding.column] if encoding.keys is None else [*map(int, encoding.keys)]
+    keys = (
+        schema.categories[encoding.column]
+        if encoding.keys is None
+        else [key if key % 1 else int(key) for key in encoding.keys.tolist()]
+    )
     members = [key for key, left in zip(keys, goes_left) if left != others_left]
     own = [f"{name} in {_listed(members, MAX_LISTED)}"] if members else []
     if missing_left != others_left:

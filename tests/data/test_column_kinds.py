@@ -2,7 +2,11 @@
 
 import datetime as dt
 import decimal
+import enum
 import io
+import ipaddress
+import pathlib
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -14,6 +18,8 @@ from hypothesis import strategies as st
 
 import fastboost as fb
 from fastboost.data.cells import meaning
+from fastboost.data.frames import Table
+from fastboost.data.kinds import Survey
 
 RANKS = np.random.default_rng(0).permutation(400)
 DAY = dt.datetime(2024, 5, 1)
@@ -41,6 +47,9 @@ ORDERED = {
     "ISO with zones": (pl.DataFrame, [f"{moment}{'Z' if moment.day % 2 else '+01:00'}" for moment in MOMENTS]),
     "ISO dates": (pa.table, [str(DAY.date() + dt.timedelta(rank)) for rank in RANKS.tolist()]),
     "ISO months": (pd.DataFrame, [f"{1990 + rank // 12}-{rank % 12 + 1:02}" for rank in RANKS]),
+    "quarters": (pd.DataFrame, [f"{1950 + rank // 4}Q{rank % 4 + 1}" for rank in RANKS]),
+    "interval text": (pd.DataFrame, [f"({rank}, {rank + 1}]" for rank in RANKS]),
+    "two spellings of few": (pd.DataFrame, [f"{rank // 2 / 10 + 1:.{1 + rank % 2}f}" for rank in RANKS]),
     "clock text": (pd.DataFrame, [*map(str, CLOCKS)]),
     "duration text": (pd.DataFrame, [str(pd.Timedelta(span)) for span in SPANS]),
     "ISO durations": (pd.DataFrame, [pd.Timedelta(span).isoformat() for span in SPANS]),
@@ -130,6 +139,49 @@ def test_many_numbers_beside_a_few_words_are_refused(frame, cells, message):
         fb.AdaBoostClassifier().fit(frame({"pay": cells}), np.arange(len(cells)) % 2)
 
 
+@pytest.mark.parametrize(
+    "form",
+    [
+        *["{0}.70 kg", "{0}kg", "{0} years", "{0} g", "{0}.5 knots", "{0}.5M", "USD {0}.70", "{0} EUR"],
+        *(f"{{1:{form}}}" for form in ("%d%b%Y", "%d%b%Y:%H:%M", "%a, %d %b %Y %X GMT", "%c", "%b %Y", "%Y-%b-%d")),
+    ],
+)
+def test_units_and_named_months_are_refused(form):
+    cells = [form.format(rank, DAY + dt.timedelta(9 * rank)) for rank in RANKS.tolist()]
+    with pytest.raises(ValueError, match="column 'x' holds text such as .*Convert it"):
+        fb.AdaBoostClassifier().fit(pd.DataFrame({"x": cells}), RANKS % 2)
+
+
+@pytest.mark.parametrize("form", ["C{}", "user {}", "{}A", "{}M", "E{}.9", "Market 2{:03}", "{} Elm Road", "({}, 4)"])
+def test_codes_with_digits_are_not_taken_for_amounts(form):
+    model = fb.DecisionTreeClassifier().fit(pd.DataFrame({"x": [*map(form.format, RANKS)]}), RANKS % 2)
+    assert model.schema_.kinds == {0: "category"}
+
+
+def test_two_spellings_of_a_number_are_two_codes():
+    frame, y = pd.DataFrame({"version": ["3.1", "3.10", "3.2", "3.20", "3.9"]}), [0, 1, 0, 1, 0]
+    assert fb.DecisionTreeClassifier().fit(frame, y).score(frame, y) == 1
+    parts = [Survey.of(Table([[cell]]).columns[0]) for cell in frame["version"]]
+    assert Survey.merged(parts, "").kind("") == "category"
+
+
+@pytest.mark.parametrize("cells", [["-0.0", "0.0", "0.5"], ["7", "7.0", "8"], ["1.5", " 1.5", "2.5"]], ids=str)
+def test_but_not_those_that_rounding_and_gaps_bring(cells):
+    assert fb.DecisionTreeClassifier().fit(pd.DataFrame({"x": cells}), [0, 0, 1]).schema_.kinds == {0: "numeral"}
+
+
+def test_decimals_in_text_serve_by_identity():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(600, size=9000)
+    frame, y = pd.DataFrame({"icd": [f"{100 + code / 10:.1f}" for code in codes]}), rng.integers(2, size=600)[codes]
+    model = fb.DecisionTreeClassifier(max_depth=1).fit(frame[:6000], y[:6000])
+    assert model.score(frame[6000:].astype(float), y[6000:]) > 0.99
+    assert "icd in {100, 100.1, 100.8, " in str(model)
+    pytest.importorskip("treelite")
+    with pytest.raises(ValueError, match="are whole, but column 'icd'"):
+        fb.export.to_treelite(model)
+
+
 def test_a_few_numbers_beside_a_word_are_categories():
     frame, y = pd.DataFrame({"doors": ["2", "3", "4", "5more"] * 5}), [0, 1, 0, 1] * 5
     assert fb.DecisionTreeClassifier(max_depth=1).fit(frame, y).score(frame, y) == 1
@@ -182,6 +234,108 @@ def test_or_else_the_column_is_named(fitted, given, message):
     model = fb.DecisionTreeClassifier().fit(pd.DataFrame({"x": fitted}), [0, 1])
     with pytest.raises(ValueError, match=f"column 'x' .*{message}"):
         model.predict(pd.DataFrame({"x": given}))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pd.period_range("2003Q1", periods=6, freq="Q"),
+        pd.period_range("2003Q1", periods=6, freq="Q-MAR"),
+        pd.period_range("2003-01-01", periods=6, freq="W"),
+        pd.Categorical(pd.period_range("2003Q1", periods=6, freq="Q")),
+        pd.cut(np.arange(6) / 7, 6),
+        pd.cut(np.arange(6), [-np.inf, 1, 2, 3, 4, 5, np.inf], right=False),
+        pd.interval_range(0, 6),
+        [uuid.UUID(int=2**127 * 3 // 2 + code) for code in range(6)],
+        [pathlib.PurePath("logs", name) for name in "abcdef"],
+        [ipaddress.ip_address(code) for code in range(6)],
+        list(enum.Enum("Plain", "A B C D E F")),
+        pd.Series(list(enum.StrEnum("Text", "A B C D E F")), dtype=object),
+        pd.Categorical.from_codes(range(6), list(enum.Enum("Size", "A B C D E F")), ordered=True),
+    ],
+    ids=lambda values: str(values[0]),
+)
+def test_objects_are_saved_and_found_again_also_from_a_csv(values, tmp_path):
+    frame, y = pd.DataFrame({"x": values}), [0, 1] * 3
+    fb.DecisionTreeClassifier().fit(frame, y).save(tmp_path / "model")
+    for new in (frame, pd.read_csv(io.StringIO(frame.to_csv(index=False)))):
+        assert fb.load(tmp_path / "model").predict(new).tolist() == y
+
+
+def test_objects_with_no_text_are_refused_at_fit():
+    with pytest.raises(TypeError, match="column 'x' holds objects such as frozenset"):
+        fb.DecisionTreeClassifier().fit(pd.DataFrame({"x": [frozenset("a"), frozenset("b")]}), [0, 1])
+
+
+HOURS = pd.Series(pd.date_range("2024-03-01", periods=24, freq="h"))
+TIME_TYPES = {
+    "pandas": lambda times: pd.DataFrame({"t": times}),
+    "polars": lambda times: pl.DataFrame({"t": times}),
+    "arrow": lambda times: pa.table({"t": times}),
+    "text": lambda times: pd.DataFrame({"t": times.astype(str)}),
+    "objects": lambda times: pd.DataFrame({"t": times.astype(object)}),
+    "categories": lambda times: pd.DataFrame({"t": pd.Categorical(times)}),
+    "ordered": lambda times: pd.DataFrame({"t": pd.Categorical(times, ordered=True)}),
+}
+
+
+@pytest.mark.parametrize("name", TIME_TYPES)
+@pytest.mark.parametrize("fitted", [None, "UTC", "Asia/Tokyo"])
+@pytest.mark.parametrize("given", [None, "UTC", "Asia/Tokyo"])
+def test_a_time_zone_cannot_come_or_go_unless_it_is_utc(name, fitted, given):
+    times = {None: HOURS[6:18]} | {
+        zone: HOURS[6:18].dt.tz_localize("UTC").dt.tz_convert(zone) for zone in ("UTC", "Asia/Tokyo")
+    }
+    frame, y = TIME_TYPES[name], np.arange(12) // 6
+    model = fb.DecisionTreeClassifier().fit(frame(times[fitted]), y)
+    for new in (frame(times[given]), pd.DataFrame({"t": times[given]})):
+        if {fitted, given} == {None, "Asia/Tokyo"}:
+            with pytest.raises(ValueError, match="column 't' held times with (a|no) time zone"):
+                model.predict(new)
+        else:
+            assert model.score(new, y) == 1
+
+
+def test_nor_can_a_column_mix_times_with_a_zone_and_without():
+    with pytest.raises(ValueError, match="column 't' holds times with a time zone, and also"):
+        fb.DecisionTreeClassifier().fit(pd.DataFrame({"t": ["2024-05-01T09:00", "2024-05-01T09:00+09:00"]}), [0, 1])
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given"),
+    [
+        (["N", "Y"], ["No", "Yes"]),
+        (["female", "male"], ["F", "M"]),
+        (["f", "t"], ["no", "yes"]),
+        (["s", "xl"], ["size_s", "size_xl"]),
+        (["New York", "Los Angeles"], ["new_york", "los_angeles"]),
+        ([1, 2], [-0.7, 0.7]),
+    ],
+    ids=str,
+)
+def test_a_large_batch_of_recoded_categories_is_refused(fitted, given):
+    model = fb.DecisionTreeClassifier().fit(pd.DataFrame({"x": pd.Categorical(fitted)}), [0, 1])
+    with pytest.raises(ValueError, match="column 'x' .* now holds none of them"):
+        model.predict(pd.DataFrame({"x": given * 20}))
+    assert len(set(model.predict(pd.DataFrame({"x": given})))) == 1
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given"),
+    [
+        (["Jan", "Feb"], ["Jul", "Aug"]),
+        (["v1", "v2"], ["v10", "v20"]),
+        (["spring 23", "fall 23"], ["spring 24", "fall 24"]),
+        (["Oslo", "Rome"], ["Oslo East", "Oslo West"]),
+        ([2022, 2023], [2024.0, 2025.0]),
+        ([1, 2], [2.5, None]),
+        (["N", "Y"], [None, None]),
+    ],
+    ids=str,
+)
+def test_but_not_one_whose_categories_are_merely_new(fitted, given):
+    model = fb.DecisionTreeClassifier().fit(pd.DataFrame({"x": pd.Categorical(fitted)}), [0, 1])
+    assert set(model.predict(pd.DataFrame({"x": given * 500}))) == set(model.predict(pd.DataFrame({"x": [None]})))
 
 
 def test_a_column_with_no_values_may_be_of_any_type():
