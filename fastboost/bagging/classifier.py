@@ -16,6 +16,7 @@ from fastboost.base.parameters import one_of
 from fastboost.base.state import Saved
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
+from fastboost.data.schema import Schema
 from fastboost.learners.base_learner import External
 from fastboost.model.ensemble import Ensemble
 from fastboost.trees.classifier import member_of
@@ -59,12 +60,13 @@ class BaggedClassifier(Classifier, BaseBagging):
 
     def _training_rows(self, X: Any, y: Any) -> tuple[list[Bags | None], Dataset]:
         """The bags of the members that were fitted on these rows, and the rows as they saw them. y may be None."""
-        bags, matrix = self._bags(), self.schema_.encode(X, type(self).__name__)
+        bags, schema, is_encoded = self._bags(), self.schema_, y is not None and self.schema_.encodings
+        # The model does not keep identifiers, but the encodings' folds may depend on them.
+        schema, matrix = Schema.learn(X, schema) if is_encoded else (schema, schema.encode(X, type(self).__name__))
         n_rows = matrix.shape[0]
-        data = Dataset.labelled(self.schema_, matrix, self.classes_, self.classes_[[0] * n_rows] if y is None else y)
+        data = Dataset.labelled(schema, matrix, self.classes_, self.classes_[[0] * n_rows] if y is None else y)
         if latest := next((one for one in reversed(bags) if one.n_rows == n_rows), None):
             data = data._replace(weights=latest.row_weights())
-        is_encoded = y is not None and self.schema_.encodings
         data = encode_categories(data, resumed=True) if is_encoded else data.as_features(self.schema_)
         # Target encodings cannot be made again without y, so then only the plain features' checksum is compared.
         n_checked = 1 if y is None else 2

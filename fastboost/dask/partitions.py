@@ -15,7 +15,8 @@ from fastboost.dask.census import common_schema, take_censuses
 from fastboost.dask.cluster import result_of
 from fastboost.dask.reader import Reader
 from fastboost.data.dataset import Dataset
-from fastboost.data.encoding import Pieces, fit_encoder
+from fastboost.data.encoding import fit_encoder
+from fastboost.data.pieces import Pieces
 from fastboost.data.schema import Schema
 from fastboost.data.targets import encode_labels, indices_among
 from fastboost.data.weights import class_factors
@@ -73,6 +74,9 @@ class Partitions(Pieces):
 
     def gather(self, function: Callable[[Dataset], NDArray]) -> NDArray:
         return np.concatenate(self.client.gather(self.client.map(function, self._pieces, pure=False)))
+
+    def narrow(self, function: Callable[[Dataset], Dataset]) -> None:
+        self._pieces: list = self.client.map(function, self._pieces, pure=False)
 
     def encode_categories(self, resumed: bool) -> None:
         """From now on, read the rows as features."""

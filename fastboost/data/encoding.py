@@ -2,19 +2,22 @@
 
 The best subset of many categories fits noise so well that it beats every honest feature. So would a mean that a row's
 own label went into. Training rows therefore fall into folds, and each gets the mean of the other folds alone.
+Copies of a row share a fold, and count once.
 """
 
 import dataclasses
 import functools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._support import cached
+from fastboost.data.copies import has_copies, row_hashes, without_copies
 from fastboost.data.dataset import Dataset
+from fastboost.data.interactions import Target, strongest_interaction
+from fastboost.data.pieces import Pieces
 from fastboost.data.schema import Encoding, Schema, places_among
 
 N_FOLDS = 5
@@ -22,23 +25,6 @@ MOST_DIRECTIONS = 8  # features for one column, however many classes there are
 MOST_IN_SETS = 255  # a bin index is one byte
 WELL_FILLED = 30  # rows for each category, on average, from which a tree may single one out
 MAX_WEIGHT = 30  # in typical rows
-
-
-class Pieces:
-    """The training rows, which may be spread over a cluster. Each method calls a function on every piece of them."""
-
-    def __init__(self, data: Dataset) -> None:
-        self._data = data
-
-    @cached
-    def typical_weight(self) -> float:
-        return self._data.typical_weight()
-
-    def sum(self, function: Callable[[Dataset], NDArray]) -> NDArray:
-        return self._data.shards.sum(function(self._data))
-
-    def gather(self, function: Callable[[Dataset], NDArray]) -> NDArray:
-        return self._data.shards.gather(function(self._data))
 
 
 class Folded(NamedTuple):
@@ -55,15 +41,17 @@ class Encoder(NamedTuple):
     fitted: tuple[Folded, ...] = ()
     #: Features that only earlier trees may use, since those were encoded from other labels, or not at all
     retired: tuple[int, ...] = ()
+    has_copies: bool = False
 
     def cross_fitted(self, data: Dataset) -> Dataset:
         """The training rows, or a piece of them, as features."""
         encoded = data.as_features(self.schema)._replace(retired=self.retired)
         data = data.with_weight()
-        for (feature, column, keys, values), by_fold in self.fitted:
-            if by_fold is not None:
+        if with_folds := [(encoding, by_fold) for encoding, by_fold in self.fitted if by_fold is not None]:
+            folds = _folds(data, self.has_copies)
+            for (feature, column, keys, values), by_fold in with_folds:
                 places = places_among(keys, len(values) - 2, data.matrix[data.rows, column])
-                encoded.matrix[data.rows, feature] = by_fold[_folds(data), places]
+                encoded.matrix[data.rows, feature] = by_fold[folds, places]
         return encoded
 
 
@@ -76,12 +64,18 @@ def encode_categories(data: Dataset, resumed: bool = False) -> Dataset:
 
 def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool) -> Encoder:
     """In a warm start, the schema's encodings stay as they are for the fitted trees, and new ones are added."""
-    columns = [j for j, kind in sorted(schema.kinds.items()) if j in schema.categories or kind == "numeral"]
+    columns = [j for j in sorted(schema.kinds) if _may_be_encoded(schema, j)]
+    if is_copied := bool(columns) and has_copies(pieces):
+        pieces.narrow(without_copies)
     encodings, fitted, retired, categories = list(schema.encodings), [], [], dict(schema.categories)
     for j in columns:
         earlier = [encoding for encoding in encodings if encoding.column == j]
         has_order = schema.kinds[j] in ("numeral", "ordered")
-        found = list(_with_order(schema, j, pieces) if has_order else _without_order(schema, j, pieces, bool(earlier)))
+        keys = None if j in schema.categories else np.unique(pieces.gather(functools.partial(_distinct, j)))
+        n_keys = len(schema.categories[j] if keys is None else keys)
+        column = _Column(_KeySums(j, keys, n_keys, pieces.typical_weight, is_copied), pieces)
+        # A column with an order stays, and gains features for what its values' identity says beyond that.
+        found = list(column.means(has_order) if has_order else _without_order(schema, j, column, bool(earlier)))
         for number, (encoding, by_fold) in enumerate(found):
             if same := next((old for old in earlier if _are_alike(old, encoding)), None):
                 earlier = [old for old in earlier if old is not same]
@@ -103,7 +97,13 @@ def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool) -> Encoder:
             categories[j] = ()  # Nothing reads them, and a column of identifiers would make the model large.
     if fitted:
         schema = dataclasses.replace(schema, encodings=tuple(encodings), categories=categories)
-    return Encoder(schema, tuple(fitted), tuple(retired))
+    return Encoder(schema, tuple(fitted), tuple(retired), is_copied)
+
+
+def _may_be_encoded(schema: Schema, j: int) -> bool:
+    if schema.kinds[j] in ("numeral", "ordered") or any(encoding.column == j for encoding in schema.encodings):
+        return True
+    return len(schema.categories.get(j, ())) > _most_for_subsets(0)
 
 
 def _are_alike(first: Encoding, second: Encoding) -> bool:
@@ -111,19 +111,15 @@ def _are_alike(first: Encoding, second: Encoding) -> bool:
     return same_keys and np.array_equal(first.values, second.values, equal_nan=True)
 
 
-def _without_order(schema: Schema, j: int, pieces: Pieces, was_encoded: bool) -> Iterator[Folded]:
+def _without_order(schema: Schema, j: int, column: "_Column", was_encoded: bool) -> Iterator[Folded]:
     """The features that replace a column of categories, or none if it is split by sets."""
-    n_keys = len(schema.categories[j])
-    if n_keys <= _most_for_subsets(0) and not was_encoded:
-        return
-    column = _Column(j, None, n_keys, pieces)
     n_present, n_rows = np.count_nonzero(column.sizes), column.sizes.sum()
     if n_present <= _most_for_subsets(n_rows) and not was_encoded:
         return
-    means = list(column.means())
+    means = [*column.means(), *column.interaction(schema.n_columns)]
     yield from means
     if n_rows >= WELL_FILLED * n_present > 0:
-        # A category may matter only together with another column, which no mean shows. Its index tells it apart.
+        # A category may matter in a way that no mean shows. Its index tells it apart.
         indices = np.where(column.sizes > 0, np.cumsum(column.sizes > 0), np.nan)
         yield Folded(Encoding(j, j, None, np.append(indices, [np.nan, np.nan]).astype(np.float32)))
     elif not means:  # The categories tell nothing, so all that is kept is whether a value is missing.
@@ -135,25 +131,23 @@ def _most_for_subsets(n_rows: float) -> float:
     return min(max(12, math.sqrt(n_rows / 16)), MOST_IN_SETS)
 
 
-def _with_order(schema: Schema, j: int, pieces: Pieces) -> Iterator[Folded]:
-    """The features to add to a column that has an order, for what its values' identity says beyond that."""
-    if j in schema.categories:
-        return _Column(j, None, len(schema.categories[j]), pieces).means(has_order=True)
-    keys = np.unique(pieces.gather(functools.partial(_distinct, j)))
-    return _Column(j, keys, len(keys), pieces).means(has_order=True)
-
-
 def _distinct(j: int, data: Dataset) -> NDArray:
     values = np.unique(data.matrix[data.rows, j]).astype(float)
     return values[np.isfinite(values)]
 
 
-def _folds(data: Dataset) -> NDArray:
+def _folds(data: Dataset, has_copies: bool = False) -> NDArray:
     """The same for the same rows, in whatever order a dataset lists them, and whatever other rows its matrix has."""
+    if has_copies:
+        return row_hashes(data) % N_FOLDS
     is_listed = np.zeros(len(data.matrix), bool)
     is_listed[data.rows] = True
     folds = np.random.default_rng(0).integers(N_FOLDS, size=len(data.rows), dtype=np.uint8)
     return folds[np.cumsum(is_listed)[data.rows] - 1]
+
+
+def _by_label(values: NDArray, data: Dataset) -> NDArray:
+    return values[data.labels]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -164,6 +158,7 @@ class _KeySums:
     keys: NDArray | None
     n_keys: int
     typical_weight: float
+    has_copies: bool
 
     def _places_and_weights(self, data: Dataset) -> tuple[NDArray, NDArray]:
         places = places_among(self.keys, self.n_keys, data.matrix[data.rows, self.j])
@@ -181,19 +176,19 @@ class _KeySums:
         cells = groups[places] * shape[1] + data.labels
         return np.array([np.bincount(cells, weights**power, math.prod(shape)).reshape(shape) for power in (1, 2)])
 
-    def by_fold(self, targets: NDArray, data: Dataset) -> NDArray:
-        """The weights, then the weighted sums of each row of `targets`, by fold and key."""
+    def by_fold(self, targets: Sequence[Target], data: Dataset) -> NDArray:
+        """The weights, then the weighted sums of each of `targets`, by fold and key."""
         (places, weights), shape = self._places_and_weights(data), (N_FOLDS, self.n_keys + 2)
-        cells = _folds(data) * np.intp(shape[1]) + places
-        parts = (weights, *(weights * target[data.labels] for target in targets))
+        cells = _folds(data, self.has_copies) * np.intp(shape[1]) + places
+        parts = (weights, *(weights * target(data) for target in targets))
         return np.array([np.bincount(cells, part, math.prod(shape)).reshape(shape) for part in parts])
 
 
 class _Column:
     """What one column's keys say of the target."""
 
-    def __init__(self, j: int, keys: NDArray | None, n_keys: int, pieces: Pieces) -> None:
-        self._pieces, self._sums = pieces, _KeySums(j, keys, n_keys, pieces.typical_weight)
+    def __init__(self, sums: _KeySums, pieces: Pieces) -> None:
+        self._pieces, self._sums = pieces, sums
         sizes = pieces.sum(self._sums.sizes)
         self.sizes = sizes[:-2]
         #: A feature's value for NaN. Trees learn where that goes if training had any, and else it is the overall mean.
@@ -201,10 +196,19 @@ class _Column:
 
     def means(self, has_order: bool = False) -> Iterator[Folded]:
         """A feature for each direction among the classes in which the keys differ by more than chance."""
-        if not (informative := list(self._informative_targets(has_order))):
+        return self._encodings(list(self._informative_targets(has_order)))
+
+    def interaction(self, n_columns: int) -> Iterator[Folded]:
+        """A feature for how each key's label goes with another column, if the keys differ in that."""
+        found = strongest_interaction(self._sums.j, self.sizes, n_columns, self._pieces)
+        return self._encodings([found] if found else [])
+
+    def _encodings(self, informative: Sequence[tuple[Target, float]]) -> Iterator[Folded]:
+        """Each target's mean by key, given the weight of the overall mean in it."""
+        if not informative:
             return
         key_sums, (targets, smoothings) = self._sums, zip(*informative)
-        weights, *sums = self._pieces.sum(functools.partial(key_sums.by_fold, np.array(targets)))
+        weights, *sums = self._pieces.sum(functools.partial(key_sums.by_fold, targets))
         for totals, smoothing in zip(sums, smoothings):
             values = totals.sum(axis=0) / (weights.sum(axis=0) + smoothing)
             by_fold = (totals.sum(axis=0) - totals) / (weights.sum(axis=0) - weights + smoothing)
@@ -214,8 +218,8 @@ class _Column:
                 Encoding(key_sums.j, key_sums.j, key_sums.keys, values.astype(np.float32)), by_fold.astype(np.float32)
             )
 
-    def _informative_targets(self, has_order: bool) -> Iterator[tuple[NDArray, float]]:
-        """Each useful target, as a value for each class, and the weight of the overall mean in a key's mean.
+    def _informative_targets(self, has_order: bool) -> Iterator[tuple[Target, float]]:
+        """Each useful target that depends on the class alone, and the weight of the overall mean in a key's mean.
 
         Whether two rows of one key have like targets is judged by the sum of their products over all such pairs.
         """
@@ -231,9 +235,14 @@ class _Column:
         targets, threshold = _candidates(totals / totals.sum(), weights, squares, sizes)
         for target in targets:
             sums, variance = weights @ target, total_squares @ target**2 / n_rows
-            covariance = np.sum((sums**2 - squares @ target**2) / sizes)
-            # If the keys told nothing, the sum would have a mean of 0 and this standard deviation.
-            if not covariance > threshold * variance * math.sqrt(2 * np.sum(1 - 1 / sizes)):
+            pairs = (sums**2 - squares @ target**2) / sizes
+            # If the keys told nothing, the sum would have a mean of 0 and this standard deviation. A column that has an
+            # order to be split by needs more evidence.
+            if not pairs.sum() > (threshold + 2 * has_order) * variance * math.sqrt(2 * np.sum(1 - 1 / sizes)):
+                # One telling key among thousands is lost in that sum, so each is also judged alone.
+                largest = np.max(np.abs(target) * total_squares / np.where(totals, totals, 1))
+                pairs = pairs[_stand_out(sums, sizes * variance, largest)]
+            if not (covariance := pairs.sum()) > 0:
                 continue
             between, means = covariance / np.sum(sizes - 1), sums / sizes
             # Where neighbouring keys share over half of the variance between keys, thresholds do as well as means.
@@ -241,7 +250,15 @@ class _Column:
                 continue
             # The empirical Bayes weight is the variance within keys over that between them. It is kept to a quarter of
             # a row at least, so that a key that a fold lacks still has a mean.
-            yield target, max(variance / between - 1, 0.25) * totals.sum() / n_rows
+            yield functools.partial(_by_label, target), max(variance / between - 1, 0.25) * totals.sum() / n_rows
+
+
+def _stand_out(sums: NDArray, variances: NDArray, largest: float) -> NDArray:
+    """Which sums are so far from 0 that chance gives none in 99 columns of 100, by Bernstein's inequality.
+
+    `largest` bounds a term. Unlike the normal curve, this holds for a few rows of a rare class.
+    """
+    return sums**2 > 2 * (variances + largest * np.abs(sums) / 3) * math.log(200 * len(sums))
 
 
 def _candidates(shares: NDArray, weights: NDArray, squares: NDArray, sizes: NDArray) -> tuple[NDArray, float]:

@@ -327,6 +327,16 @@ def test_text_and_many_categories_are_read_as_in_a_local_fit(model, max_rows):
         fb.dask.fit(model, dd.from_pandas(X[:6000], npartitions=5), y[:6000], max_rows=max_rows)
 
 
+@pytest.mark.parametrize("name", ["LogitBoostClassifier", "RandomForestClassifier"])
+def test_copies_in_other_partitions_share_a_fold_and_interactions_are_found(name):
+    X, flipped = products(9000, 400)
+    X["id"], y = [f"row {i}" for i in range(9000)], (flipped ^ (X["x"] > 0)).to_numpy(int)
+    rows = np.append(np.arange(6000), np.tile(np.flatnonzero(y[:6000]), 2))
+    frame = dd.from_pandas(X.iloc[rows].reset_index(drop=True), npartitions=4)
+    model = fb.dask.fit(getattr(fb, name)(n_estimators=20, max_depth=8, random_state=0), frame, y[rows])
+    assert model.score(X[6000:], y[6000:]) > 0.95
+
+
 def test_a_warm_start_learns_new_categories():
     X, y = pd.DataFrame({"c": [*"abcdef"] * 50}), np.arange(300) % 2
     model = fb.LogitBoostClassifier(n_estimators=3, warm_start=True).fit(X[X["c"] < "c"], y[X["c"] < "c"])

@@ -74,6 +74,76 @@ def test_so_do_categories_that_matter_only_with_another_column():
     assert fb.LogitBoostClassifier(max_depth=6).fit(X[:9000], y[:9000]).score(X[9000:], y[9000:]) > 0.95
 
 
+@pytest.mark.parametrize(("n_codes", "n_classes"), [(250, 2), (600, 2), (250, 3)])
+@pytest.mark.parametrize(
+    "model", [fb.LogitBoostClassifier(max_depth=4), fb.RandomForestClassifier(30, random_state=0)], ids=repr
+)
+def test_even_with_few_rows_each(model, n_codes, n_classes):
+    X, flipped = products(9000, n_codes)
+    X["noise"] = np.random.default_rng(1).random(9000)
+    y = np.where(X["noise"] < 0.1 * (n_classes - 2), 2, flipped ^ (X["x"] > 0))
+    assert model.fit(X[:6000], y[:6000]).score(X[6000:], y[6000:]) > 0.97
+
+
+def test_a_column_that_only_goes_with_the_categories_adds_no_feature():
+    X, y = products(6000, 400)
+    X["price"] = X["product"].str[1:].astype(int) % 17
+    assert len(encode_categories(Dataset.check(X, y, None)).schema.encodings) == 1
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_one_telling_category_among_thousands_is_kept(seed):
+    rng = np.random.default_rng(seed)
+    shops = np.where(np.arange(9000) < 30, -1, rng.integers(3000, size=9000))
+    X, y = pd.DataFrame({"shop": pd.Categorical(shops), "x": rng.random(9000)}), (shops < 0) | (rng.random(9000) < 0.2)
+    assert fb.LogitBoostClassifier().fit(X, y).predict_proba(X[:30])[:, 1].mean() > 0.9
+
+
+COPIES = {
+    "oversampled": lambda y: np.append(np.arange(len(y)), np.random.default_rng(0).choice(np.flatnonzero(y), 5000)),
+    "doubled": lambda y: np.tile(np.arange(len(y)), 2),
+    "a few": lambda y: np.append(np.arange(len(y)), np.arange(600)),
+}
+
+
+@pytest.mark.parametrize("copies", COPIES)
+@pytest.mark.parametrize("n_categories", [1000, 10**9])
+def test_copies_of_a_row_do_not_tell_each_other_their_label(copies, n_categories):
+    X, y = noisy(8000, 4, n_classes=10)
+    rows = COPIES[copies](y[:4000] == 9)
+    plain, noised = (
+        fb.AdaBoostClassifier().fit(table.iloc[rows], y[rows] == 9).predict_proba(table[4000:])
+        for table in (pd.DataFrame(X), with_noise(X, n_categories))
+    )
+    np.testing.assert_allclose(noised, plain)
+
+
+def test_nor_where_the_column_has_a_signal():
+    X, y = weak_products(4000)
+    rows = COPIES["oversampled"](y)
+    encoded = encode_categories(Dataset.check(X.iloc[rows], y[rows], None)).matrix[:, 0]
+    np.testing.assert_array_equal(encoded, encoded[rows])
+    assert 0.55 < roc_auc_score(y[rows], encoded) < 0.72
+
+
+def test_out_of_bag_estimates_find_rows_that_were_copied():
+    X, y = weak_products(2000)
+    rows = COPIES["oversampled"](y)
+    X, y = X.assign(id=[f"row {row}" for row in range(2000)]).iloc[rows], y[rows]
+    forest = fb.RandomForestClassifier(30, oob_score=True, random_state=0).fit(X, y)
+    assert fb.diagnostics.oob_curve(forest, X, y)[-1] == pytest.approx(1 - forest.oob_score_)
+
+
+@pytest.mark.parametrize("table", ["alone", "with its price", "one class in a long tail", "noisy labels"])
+def test_equal_rows_of_a_product_are_not_taken_for_copies(table):
+    X, y = products(9000, 600)
+    X["x"] = X["product"].str[1:].astype(int) * 0.37 % 1 if table in ("with its price", "noisy labels") else 0
+    if table == "one class in a long tail":
+        X["product"] = np.where(y, X["product"], [f"only {row}" for row in range(9000)])
+    labels = y ^ (np.random.default_rng(1).random(9000) < 0.1 * (table == "noisy labels"))
+    assert fb.LogitBoostClassifier().fit(X[:6000], labels[:6000]).score(X[6000:], y[6000:]) > 0.97
+
+
 def test_a_few_vast_weights_do_not_hide_the_signal():
     X, y = products(8000, 400)
     model = fb.LogitBoostClassifier(max_depth=2).fit(X[:6000], y[:6000], np.where(np.arange(6000) < 5, 1e7, 1))
