@@ -30,7 +30,7 @@ def tree_fitter(
     binned = BinnedData(data, limits, n_threads, features_vary=not bags.features.takes_all)
     n_threads = n_threads if limits.is_worth_a_thread(len(data.rows)) else 1
     # Threads share out whole trees, or else the work of the only tree.
-    growers = Reusable(lambda: binned.class_grower(n_threads if n_members == 1 else 1))
+    growers = Reusable(lambda: binned.class_grower(n_threads if n_members == 1 else 1, by_counts=data.weights is None))
 
     def fit(bag: Bag) -> Term:
         seed = bag.generator.bit_generator.random_raw() | 1  # The kernel's generator would stay at 0.
@@ -39,7 +39,7 @@ def tree_fitter(
             features = np.flatnonzero(np.isin(schema.sources, features)).astype(np.int32)
         grower = growers.take()
         grower.take_classes(binned.data.labels, bag.weights)
-        grown = binned.grow(grower, seed, None, bag.weights, features)
+        grown = binned.grow(grower, seed, np.flatnonzero(bag.weights > 0), bag.weights, features)
         growers.give_back(grower)
         tree = with_frequencies(grown.tree, vote=votes)
         return Term(among_all_classes(tree, present, n_classes), gains=grown.gains)

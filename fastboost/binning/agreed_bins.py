@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fastboost._core.binning.bin_columns import assign_bins
 from fastboost._core.common.thread_pool import parallel_map
 from fastboost._support import starts_of
-from fastboost.binning.tree_bins import MAX_BINS, TreeBins, panels_of
+from fastboost.binning.feature_bins import MAX_BINS, FeatureBins, cut_features
 from fastboost.data.dataset import Dataset
 from fastboost.data.matrices import as_floats, is_sparse
 from fastboost.data.schema import Schema
@@ -17,11 +17,9 @@ from fastboost.data.schema import Schema
 def agree_bins(sample: Dataset, max_bins: int) -> list[NDArray]:
     """Each column's thresholds, from a sample of all the shards."""
     sample = sample._replace(schema=Schema(sample.schema.n_columns))
-    bins = TreeBins(sample, max_bins, 0, 1)
-    ends = bins.bin_starts[:-1] + bins.n_bins
-    return [
-        _between(bins.highs[first:end][:-1], bins.lows[first + 1 : end]) for first, end in zip(bins.bin_starts, ends)
-    ]
+    bins = cut_features(sample, max_bins, 1)[0]
+    ends = bins.starts[:-1] + bins.n_bins
+    return [_between(bins.highs[first:end][:-1], bins.lows[first + 1 : end]) for first, end in zip(bins.starts, ends)]
 
 
 def _between(below: NDArray, above: NDArray) -> NDArray:
@@ -46,27 +44,24 @@ def _spread(values: NDArray, most: int) -> NDArray:
     return values if len(values) <= most else values[np.linspace(0, len(values) - 1, most).round().astype(int)]
 
 
-class AgreedBins(TreeBins):
-    """One shard's rows, in the bins of `agree_bins`. A bin's `highs` is the threshold after it."""
+def assign_agreed_bins(
+    data: Dataset, by_column: Sequence[NDArray], max_bins: int, n_threads: int
+) -> tuple[FeatureBins, NDArray]:
+    """Put one shard's rows in the bins of `agree_bins`. A bin reaches from one threshold to the next."""
+    bounds = [_bounds(data, feature, by_column, max_bins) for feature in range(data.schema.n_features)]
+    n_features, n_bins = len(bounds), np.array([*map(len, bounds)], np.int32)
+    highs = np.concatenate([*bounds, [0.0]])
+    is_number = np.append(~data.schema.categorical.repeat(n_bins), False)
+    lows = np.where(is_number, np.nextafter(np.roll(highs, 1), np.inf), highs)
+    nothing = np.zeros(n_features, np.int32)
+    features = FeatureBins(n_bins, starts_of(n_bins), lows, highs, nothing, nothing.astype(np.uint8), False)
+    bin_indices, edges = np.empty((n_features, len(data.rows)), np.uint8), np.full((n_features, 256), np.inf)
+    edges[np.arange(256) < n_bins[:, None]] = highs[:-1]
+    size = max(512, 2**18 // n_features)
 
-    def __init__(self, data: Dataset, by_column: Sequence[NDArray], max_bins: int, n_threads: int) -> None:
-        bounds = [_bounds(data, feature, by_column, max_bins) for feature in range(data.schema.n_features)]
-        n_features, self.divisible, self._categorical = len(bounds), False, data.schema.categorical
-        self.n_bins = np.array([*map(len, bounds)], np.int32)
-        self.lows = self.highs = np.concatenate([*bounds, [0.0]])
-        self.bin_starts, self.usual_bins = starts_of(self.n_bins), np.zeros(n_features, np.int32)
-        self.lopsided = np.zeros(n_features, np.uint8)
-        self.bin_of = np.tile(np.arange(256, dtype=np.uint8), (n_features, 1))
-        self._lay_out([1] * n_features, (self.n_bins + 1).tolist())
-        self.codes = np.empty((n_features, len(data.rows)), np.uint8)
-        edges = np.full((n_features, 256), np.inf)
-        edges[np.arange(256) < self.n_bins[:, None]] = self.highs[:-1]
-        size = max(512, 2**18 // n_features)
+    def assign(first: int) -> None:
+        block = data.matrix[data.rows[first : first + size]]
+        assign_bins(as_floats(block.toarray() if is_sparse(block) else block), edges, n_bins, bin_indices, first)
 
-        def assign(first: int) -> None:
-            block = data.matrix[data.rows[first : first + size]]
-            block = as_floats(block.toarray() if is_sparse(block) else block)
-            assign_bins(block, edges, self.n_bins, self.codes, first)
-
-        parallel_map(assign, range(0, len(data.rows), size), n_threads)
-        self.panels = panels_of(self.codes, n_threads)
+    parallel_map(assign, range(0, len(data.rows), size), n_threads)
+    return features, bin_indices

@@ -14,7 +14,7 @@ from fastboost.data.encoding import MOST_IN_SETS
 from fastboost.data.matrices import as_floats, is_sparse
 
 T = TypeVar("T")
-GROUP = 4  # features whose codes lie side by side
+GROUP = 4  # features whose bin_indices lie side by side
 NEW_VALUE = 1 << 31  # flags an entry of a sorted column whose value is above the one before
 ROW_MASK = (1 << 29) - 1
 
@@ -40,7 +40,7 @@ def map_columns(function: Callable[[int, NDArray], T], data: Dataset, n_threads:
 class Ranks:
     """For the stump search, at six bytes a cell.
 
-    `order[feature]` lists the rows by value, and `codes[group, row]` holds a row's bins in a group of features.
+    `order[feature]` lists the rows by value, and `bin_indices[group, row]` holds a row's bins in a group of features.
     Feature j's entries in `starts` and `divisible` begin at `offsets[j]`.
     """
 
@@ -49,13 +49,16 @@ class Ranks:
         n_rows, n_features = len(data.rows), data.schema.n_features
         self._max_bins = np.where(self.categorical, MOST_IN_SETS, max_bins).astype(np.int32)
         self.order = np.empty((n_features, n_rows), np.uint32)
-        self.codes = np.empty((-(-n_features // GROUP), n_rows, GROUP), np.uint16)
+        self.bin_indices = np.empty((-(-n_features // GROUP), n_rows, GROUP), np.uint16)
         self.n_bins, self.starts, self.divisible = map(np.concatenate, zip(*map_columns(self._encode, data, n_threads)))
         self.offsets = np.concatenate([[0], np.cumsum(self.n_bins + 2)]).astype(np.intp)
 
     def _encode(self, first: int, columns: NDArray) -> tuple[NDArray, ...]:
-        features, groups = slice(first, first + len(columns)), self.codes[first // GROUP :][: -(-len(columns) // GROUP)]
-        codes = np.zeros((GROUP * len(groups), columns.shape[1]), np.uint16)
-        bins = cut_columns(columns, self._max_bins[features], None, self.order[features], codes)
-        interleave(codes, groups)
+        features, groups = (
+            slice(first, first + len(columns)),
+            self.bin_indices[first // GROUP :][: -(-len(columns) // GROUP)],
+        )
+        bin_indices = np.zeros((GROUP * len(groups), columns.shape[1]), np.uint16)
+        bins = cut_columns(columns, self._max_bins[features], None, self.order[features], bin_indices)
+        interleave(bin_indices, groups)
         return bins[0], *bins[3:5]

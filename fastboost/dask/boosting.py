@@ -12,7 +12,7 @@ from distributed import Client
 from fastboost._optional import progress
 from fastboost.base.parameters import generator
 from fastboost.binning.agreed_bins import agree_bins
-from fastboost.binning.tree_bins import MAX_BINS
+from fastboost.binning.feature_bins import MAX_BINS
 from fastboost.boosting.base import BaseBoosting
 from fastboost.dask.cluster import ShardLost, result_of, workers_of
 from fastboost.dask.partitions import Partitions

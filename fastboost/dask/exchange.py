@@ -70,7 +70,7 @@ class Exchange:
             asyncio.run_coroutine_threadsafe(self._watch(self._comms[target]), self._worker.loop.asyncio_loop)
         # A copy is sent, since it may leave late. Its memory is free again once the next has been answered.
         older, newer = self._outboxes.get(target, (numbers[:0], numbers[:0]))
-        outbox = older if len(older) >= len(numbers) else np.empty_like(numbers)
+        outbox = older.view(numbers.dtype) if len(older) >= len(numbers) else np.empty_like(numbers)
         self._outboxes[target], outbox[: len(numbers)] = (newer, outbox), numbers
         message = {"op": _OPERATION, "reply": False, "fit": self._fit, "target": target, "source": self._rank}
         self._on_loop(self._comms[target].write(message | {"numbers": to_serialize(outbox[: len(numbers)])}))

@@ -10,7 +10,7 @@ from fastboost._core.common.thread_pool import Cancellation
 from fastboost._core.stumps.columns import ColumnSource, StoredColumns
 from fastboost._support import cached
 from fastboost.binning.sorted_columns import Ranks
-from fastboost.binning.tree_table import is_mostly_empty
+from fastboost.binning.sorted_table import is_mostly_empty
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base import Learner, LearnerSettings
 from fastboost.learners.external import ExternalClassLearner, ExternalLearner

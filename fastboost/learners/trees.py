@@ -17,16 +17,15 @@ class _Growing(Learner):
     def __init__(self, binned: BinnedData, grower: Grower, sampler: Sampler, draws_features: bool) -> None:
         self._binned, self._grower, self._sampler, self._draws_features = binned, grower, sampler, draws_features
         self.is_random = draws_features or sampler.is_random
-        self._leaf_of_row = np.empty(len(binned.data.rows), np.int32)
 
     def _grow(self, rows: NDArray | None, smoothing: float, stream: tuple[int, ...]) -> tuple[Term, NDArray]:
         """A tree on what the grower has taken, and each row's leaf."""
         data = self._binned.data
         # A seed of 0 tells the grower to make no random choice.
         seed = int(self._sampler.generator(stream).integers(1, 2**63)) if self._draws_features else 0
-        grown = self._binned.grow(self._grower, seed, rows, data.weights, None, smoothing, self._leaf_of_row)
-        if rows is None:
-            return grown, self._leaf_of_row
+        grown = self._binned.grow(self._grower, seed, rows, data.weights, None, smoothing, labels_rows=True)
+        if self._grower.leaf_of_row is not None:
+            return grown, self._grower.leaf_of_row
         return grown, grown.tree.leaves_of(data.matrix, self._grower.n_threads, data.rows)
 
 
@@ -45,7 +44,7 @@ class TreeLearner(_Growing):
     def fit(self, statistics: Statistics, stream: tuple[int, ...] = ()) -> Hypothesis:
         settings, data = self._settings, self._binned.data
         gradient, hessian, l2 = statistics.gradient, statistics.hessian, settings.l2 * statistics.unit
-        self._grower.take_gradient(gradient, hessian, data.weights, l2)
+        self._grower.take_gradient(gradient, hessian, l2)
         rows = self._sampler.rows(gradient, settings.n_outputs, stream)
         grown, leaves = self._grow(rows, settings.smoothing * statistics.total / settings.n_outputs, stream)
         tree = grown.tree
@@ -55,7 +54,7 @@ class TreeLearner(_Growing):
             sums = [np.bincount(leaves[seen], part[seen], len(tree.leaves)) for part in (gradient, hessian)]
             gradients, hessians = data.shards.sum(sums)
             tree.values[:, 0] = gradients / np.where(hessians > 0, hessians + l2, np.inf)
-        return Hypothesis(tree, self._grower.look_up(tree.values, leaves), grown.gains)
+        return Hypothesis(tree, tree.values.take(leaves, axis=0).ravel(), grown.gains)
 
 
 class ClassTreeLearner(_Growing):
@@ -76,5 +75,5 @@ class ClassTreeLearner(_Growing):
         self._grower.take_classes(self._binned.data.labels, statistics.gradient)
         grown, leaves = self._grow(self._sampler.rows(statistics.gradient, 1, stream), 0.0, stream)
         values = self._to_scores(grown.tree.values)
-        output = self._grower.look_up(values, leaves).reshape(len(leaves), -1)
+        output = values.take(leaves, axis=0)
         return Hypothesis(grown.tree._replace(values=values), output, grown.gains)

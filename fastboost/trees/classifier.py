@@ -115,7 +115,7 @@ class DecisionTreeClassifier(Classifier, BaseDecisionTree):
         n_threads = thread_count(self.n_jobs)
         weights, present = scaled(data.weights), np.flatnonzero(data.class_sizes())
         binned = BinnedData(data.of_classes(present)._replace(weights=weights), self._limits_for(data), n_threads)
-        grower = binned.class_grower(n_threads)
+        grower = binned.class_grower(n_threads, by_counts=weights is None)
         grower.take_classes(binned.data.labels, np.ones(len(data.rows)) if weights is None else weights)
         grown = binned.grow(grower, seed, weights=weights)
         return grown._replace(tree=among_all_classes(with_frequencies(grown.tree), present, len(data.classes)))

@@ -10,29 +10,33 @@ from numpy.typing import NDArray
 from fastboost._core.common.nodes import to_frequencies
 from fastboost._core.common.thread_pool import Cancellation
 from fastboost._core.trees.grower import Grower
-from fastboost.binning.tree_table import TreeTable
 from fastboost.data.dataset import Dataset
 from fastboost.model.ensemble import Term, Tree
 from fastboost.trees.limits import Limits
+from fastboost.trees.splitters import Splitters
 
 T = TypeVar("T")
 
 
 class Criterion(enum.IntEnum):
-    """What a split maximises, summed over its sides. W+ and W- sum |r| by sign, R = W+ - W-, and Q sums q."""
+    """What a split maximises, summed over its sides. The kernels' `Kind` has the same members, with their formulas.
 
-    GINI = 0  # R^2 / (W+ + W-)
-    ERROR = 1  # |R|
+    W+ and W- sum the gradient's magnitude over the rows where it is positive and negative. G = W+ - W- is the summed
+    gradient, and H is the summed hessian.
+    """
+
+    GINI = 0  # G^2 / (W+ + W-)
+    ERROR = 1  # |G|
     REAL = 2  # -sqrt(W+ W-)
-    NEWTON = 3  # R^2 / (Q + l2)
+    NEWTON = 3  # G^2 / (H + l2)
     ENTROPY = 4  # W+ log W+ + W- log W- - (W+ + W-) log(W+ + W-)
-    SVM = 5  # for stumps alone: |R|, at the threshold of each feature's support vector machine
+    SVM = 5  # for stumps alone: |G|, at the threshold of each feature's support vector machine
 
 
 class LeafRule(enum.IntEnum):
-    SIGN = 0  # +1 if R > 0, else -1
-    LOG_RATIO = 1  # ln((W+ + d) / (W- + d)) / 2, with d = smoothing * sum |r|
-    MEAN = 2  # R / (Q + l2)
+    SIGN = 0  # +1 if G > 0, else -1
+    LOG_RATIO = 1  # ln((W+ + d) / (W- + d)) / 2, with d = smoothing * the whole tree's weight
+    MEAN = 2  # G / (H + l2)
     CLASS_WEIGHTS = 3
 
 
@@ -60,21 +64,26 @@ class BinnedData:
         self.data, self.limits, self.cancellation = data, limits, Cancellation()
         self.all_features = np.arange(data.schema.n_features, dtype=np.int32)
         share = 0 if features_vary else limits.n_drawn / len(self.all_features)
-        self._table = TreeTable(data, limits.max_bins, share_tried=share, n_threads=n_threads)
+        self._splitters = Splitters(data, limits, share, n_threads)
 
-    def grower(self, criterion: Criterion, rule: LeafRule, kappa: float, n_outputs: int, n_threads: int) -> Grower:
+    def grower(
+        self,
+        criterion: Criterion,
+        rule: LeafRule,
+        hessian_floor: float,
+        n_outputs: int,
+        n_threads: int,
+        by_counts: bool = False,
+    ) -> Grower:
         by_class = rule == LeafRule.CLASS_WEIGHTS
-        splitter, all_reduce = (
-            self._table.splitter(),
-            None if self.data.shards.is_alone else self.data.shards.all_reduce,
-        )
-        return Grower(
-            splitter, self.limits, criterion, rule, kappa, n_outputs, by_class, self.cancellation, n_threads, all_reduce
-        )
+        splitter, fallback = self._splitters.make(by_class, by_counts, parts_all_rows=criterion != Criterion.NEWTON)
+        settings = criterion, rule, hessian_floor, n_outputs, by_class
+        return Grower(splitter, fallback, self.limits, *settings, self.cancellation, n_threads)
 
-    def class_grower(self, n_threads: int) -> Grower:
+    def class_grower(self, n_threads: int, by_counts: bool = False) -> Grower:
+        """`by_counts` promises that each row's weight will be the number of times that it was drawn."""
         criterion = Criterion.ENTROPY if self.limits.criterion == "entropy" else Criterion.GINI
-        return self.grower(criterion, LeafRule.CLASS_WEIGHTS, 1.0, len(self.data.classes), n_threads)
+        return self.grower(criterion, LeafRule.CLASS_WEIGHTS, 1.0, len(self.data.classes), n_threads, by_counts)
 
     def grow(
         self,
@@ -84,13 +93,16 @@ class BinnedData:
         weights: NDArray | None = None,
         features: NDArray | None = None,
         smoothing: float = 0.0,
-        leaf_of_row: NDArray | None = None,
+        labels_rows: bool = False,
     ) -> Term:
-        """Grow a tree on the statistics that `grower` has taken. `weights` are the rows' sample weights."""
+        """Grow a tree on the statistics that `grower` has taken. `weights` are the rows' sample weights.
+
+        `rows` ascend, and None stands for all. With `labels_rows`, the grower sets its `leaf_of_row`.
+        """
         features = self.all_features if features is None else features
-        *arrays, gains = grower.grow(
-            rows, weights, features, min(self.limits.n_drawn, len(features)), seed, smoothing, leaf_of_row
-        )
+        rows = None if rows is None else rows.astype(np.int32, copy=False)
+        n_drawn = min(self.limits.n_drawn, len(features))
+        *arrays, gains = grower.grow(rows, weights, features, n_drawn, seed, smoothing, labels_rows)
         return Term(Tree(*arrays), gains=gains)
 
 

@@ -11,7 +11,7 @@ from sklearn.model_selection import train_test_split
 from sklearn.naive_bayes import GaussianNB
 
 import fastboost as fb
-from fastboost.binning.tree_bins import TreeBins
+from fastboost.binning.feature_bins import cut_features
 from fastboost.cascade import BoostedCascade
 from fastboost.data.dataset import Dataset
 
@@ -47,13 +47,13 @@ def test_bins_keep_order_never_part_equal_values_and_treat_a_weight_as_repeats(s
     rng = np.random.default_rng(seed)
     x, counts = awkward_column(rng, 3000), rng.integers(1, 4, 3000)
     y = (np.argsort(np.argsort(x)) // 10 % 100 == rng.integers(100)).astype(int)
-    weighted = TreeBins(Dataset.check(x[:, None], y, counts), max_bins, 0, 1)
-    repeated = TreeBins(Dataset.check(x.repeat(counts)[:, None], y.repeat(counts), None), max_bins, 0, 1)
-    np.testing.assert_array_equal(weighted.codes[0].repeat(counts), repeated.codes[0])
+    weighted, bins = cut_features(Dataset.check(x[:, None], y, counts), max_bins, 1)
+    repeated = cut_features(Dataset.check(x.repeat(counts)[:, None], y.repeat(counts), None), max_bins, 1)[1]
+    np.testing.assert_array_equal(bins[0].repeat(counts), repeated[0])
     present, n_bins = ~np.isnan(x), weighted.n_bins[0]
     assert n_bins <= max_bins
-    assert (weighted.codes[0][~present] == n_bins).all()
-    np.testing.assert_array_equal(np.searchsorted(weighted.highs[:n_bins], x[present]), weighted.codes[0][present])
+    assert (bins[0][~present] == n_bins).all()
+    np.testing.assert_array_equal(np.searchsorted(weighted.highs[:n_bins], x[present]), bins[0][present])
 
 
 @pytest.mark.parametrize("name", WITH_LINK)

@@ -37,7 +37,7 @@ def test_columns_are_sorted_and_bins_keep_equal_values_together(seed):
     present = x[rows][~np.isnan(x[rows])]
     np.testing.assert_array_equal(is_new[1 : len(present)], present[1:] != present[:-1])
     for code, (start, end) in enumerate(itertools.pairwise(ranks.starts)):
-        assert (ranks.codes[0, rows[start:end], 0] == code).all()
+        assert (ranks.bin_indices[0, rows[start:end], 0] == code).all()
         assert start == end or is_new[start]
         assert ranks.divisible[code] == is_new[start + 1 : end].any()
 

@@ -16,7 +16,7 @@ from sklearn import tree as sklearn_tree
 
 import fastboost as fb
 from fastboost._core.common.bootstrap import add_draws
-from fastboost.binning.tree_bins import TreeBins
+from fastboost.binning.feature_bins import cut_features
 from fastboost.data.dataset import Dataset
 
 seeds = st.integers(0, 2**32)
@@ -234,7 +234,7 @@ def test_drawn_features_grow_the_same_tree_from_bins_as_from_lists(n_classes, ma
     X, weights = (X * [9, 20, 0, 1, 0.3, 9, 9, 2]).round(), np.random.default_rng(0).uniform(1, 2, 9000)
     limits = {"max_features": max_features, "min_samples_split": 60, "random_state": 0}
     binned = Tree(**limits).fit(X, y, weights)
-    with mock.patch("fastboost.binning.tree_table._has_many_values", return_value=True):
+    with mock.patch("fastboost.trees.splitters._has_many_values", return_value=True):
         np.testing.assert_array_equal(binned.apply(X), Tree(max_bins=None, **limits).fit(X, y, weights).apply(X))
 
 
@@ -304,8 +304,11 @@ def test_counting_small_whole_numbers_gives_the_bins_that_sorting_does(seed, max
     rng = np.random.default_rng(seed)
     X = rng.choice(rng.permutation(256)[: rng.choice([1, 2, 40, 256])], (5000, 1)).astype(dtype)
     X[rng.integers(5000)] = rng.choice([0, 0, 0, -0.0, 255, 256, -1, 0.5, np.nan, np.inf])
-    counted, by_sorting = (TreeBins(Dataset.check(X + shift, X[:, 0] > 9, None), max_bins, 0, 1) for shift in (0, 1000))
-    for name in ("codes", "n_bins", "usual_bins", "divisible"):
+    (counted, first), (by_sorting, second) = (
+        cut_features(Dataset.check(X + shift, X[:, 0] > 9, None), max_bins, 1) for shift in (0, 1000)
+    )
+    np.testing.assert_array_equal(first, second)
+    for name in ("n_bins", "usual_bins", "divisible"):
         np.testing.assert_array_equal(getattr(counted, name), getattr(by_sorting, name))
     for name in ("lows", "highs"):
         np.testing.assert_array_equal(getattr(counted, name)[:-2], getattr(by_sorting, name)[:-2] - 1000)

@@ -6,6 +6,15 @@ def cut_columns(
     max_bins: NDArray,
     for_trees: tuple | None,
     orders: NDArray | None,
-    codes: NDArray,
+    bin_indices: NDArray,
 ) -> tuple[NDArray, ...]: ...
-def assign_bins(block: NDArray, edges: NDArray, n_bins: NDArray, codes: NDArray, start: int) -> None: ...
+def assign_bins(block: NDArray, edges: NDArray, n_bins: NDArray, bin_indices: NDArray, start: int) -> None: ...
+def cut_sparse_columns(
+    column_starts: NDArray,
+    rows: NDArray,
+    values: NDArray,
+    n_rows: int,
+    max_bins: int,
+    for_trees: tuple,
+    entry_bins: NDArray,
+) -> tuple[NDArray, ...]: ...

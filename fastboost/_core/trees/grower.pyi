@@ -1,35 +1,38 @@
-from typing import Any
+from typing import Any, final
 
 from numpy.typing import NDArray
 
 from fastboost._core.common.thread_pool import Cancellation
-from fastboost._core.trees.sorted_splitter import SortedSplitter
+from fastboost._core.trees.splitter import Splitter
 
+@final
 class Grower:
-    n_threads: int
+    @property
+    def n_threads(self) -> int: ...
+    @property
+    def leaf_of_row(self) -> NDArray | None: ...
     def __init__(
         self,
-        splitter: SortedSplitter,
+        splitter: Splitter,
+        fallback: Splitter | None,
         limits: Any,
         kind: int,
         rule: int,
-        kappa: float,
+        hessian_floor: float,
         n_outputs: int,
         by_class: bool,
         cancellation: Cancellation,
         n_threads: int,
-        all_reduce: Any = None,
     ) -> None: ...
     def take_classes(self, labels: NDArray, weights: NDArray) -> None: ...
-    def take_gradient(self, r: NDArray, q: NDArray | None, sample_weight: NDArray | None, l2: float) -> None: ...
-    def look_up(self, values: NDArray, leaves: NDArray) -> NDArray: ...
+    def take_gradient(self, gradient: NDArray, hessian: NDArray | None, l2: float) -> None: ...
     def grow(
         self,
         rows: NDArray | None,
         sample_weight: NDArray | None,
-        allowed: NDArray,
+        features: NDArray,
         n_drawn: int,
         seed: int,
         smoothing: float,
-        leaf_of_row: NDArray | None,
+        labels_rows: bool,
     ) -> tuple[NDArray, NDArray, NDArray, NDArray, NDArray]: ...

@@ -1,3 +1,7 @@
-from fastboost._core.trees.sorted_splitter import SortedSplitter
+from typing import Any, final
 
-class HistogramSplitter(SortedSplitter): ...
+from fastboost._core.trees.splitter import Splitter
+
+@final
+class HistogramSplitter(Splitter):
+    def __init__(self, table: Any, all_reduce: Any, is_exact: bool, may_pack: bool) -> None: ...

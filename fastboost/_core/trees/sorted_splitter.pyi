@@ -1,4 +1,7 @@
-from typing import Any
+from typing import Any, final
 
-class SortedSplitter:
+from fastboost._core.trees.splitter import Splitter
+
+@final
+class SortedSplitter(Splitter):
     def __init__(self, table: Any) -> None: ...

@@ -2,16 +2,17 @@
 import numpy as np
 
 cimport cython
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint32_t, uint64_t
+from libc.math cimport isnan
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memcpy, memset
 
-from fastboost._core.stumps.columns cimport ROW_MASK
+from fastboost._core.stumps.columns cimport NEW_VALUE, ROW_MASK
 from fastboost._core.binning.cuts cimport TrainingRows, cut_for_stumps, cut_for_trees
 from fastboost._core.binning.edges cimport RUN, find_bins, plant_edges
 from fastboost._core.binning.sorting cimport Packing, pack_column, unpack_column
 
 
-ctypedef fused Code:
+ctypedef fused BinIndex:
     uint8_t
     uint16_t
 
@@ -19,6 +20,7 @@ cdef enum:
     MAX_BATCH = 128
 
 
+@cython.internal
 cdef class Sorter:
     """Sorts columns of one length, a batch at a time: short ones share a call to NumPy."""
 
@@ -57,7 +59,7 @@ def sort_columns(const cython.floating[:, ::1] columns, uint32_t[:, ::1] orders)
 
 
 cdef void write_bins(const uint32_t* rows, Py_ssize_t n, Py_ssize_t n_present, Py_ssize_t n_bins, int32_t* starts,
-                     uint8_t* divisible, Code* code) noexcept nogil:
+                     uint8_t* divisible, BinIndex* bin_indices) noexcept nogil:
     """Give each row its bin, from where the first `n_bins` start. NaN gets one more."""
     cdef Py_ssize_t i, bin, n_values
     starts[n_bins], starts[n_bins + 1] = <int32_t>n_present, <int32_t>n
@@ -65,12 +67,12 @@ cdef void write_bins(const uint32_t* rows, Py_ssize_t n, Py_ssize_t n_present, P
         n_values = 0
         for i in range(starts[bin], starts[bin + 1]):
             n_values += rows[i] >> 31
-            code[rows[i] & ROW_MASK] = <Code>bin
+            bin_indices[rows[i] & ROW_MASK] = <BinIndex>bin
         divisible[bin] = n_values > 1 and bin < n_bins
 
 
 cdef Py_ssize_t count_bins(const cython.floating* values, Py_ssize_t n, Py_ssize_t max_bins, int32_t* starts,
-                           double* bounds, Code* codes) noexcept nogil:
+                           double* bounds, BinIndex* bin_indices) noexcept nogil:
     """A bin for each value, with no sorting, if all are whole numbers from 0 to 255. Returns how many, or else -1."""
     cdef int32_t counts[4][256]  # by turns, so that equal neighbours do not wait for each other
     cdef uint8_t bins[256]
@@ -80,13 +82,13 @@ cdef Py_ssize_t count_bins(const cython.floating* values, Py_ssize_t n, Py_ssize
     for first in range(0, n, 256):
         for i in range(first, min(first + 256, n)):
             value = values[i] if (values[i] >= 0) & (values[i] < 256) else 0.5
-            codes[i] = <Code><int>value
+            bin_indices[i] = <BinIndex><int>value
             is_byte &= <int>value == value
         if not is_byte:
             return -1
     memset(counts, 0, sizeof(counts))
     for i in range(n):
-        counts[i & 3][codes[i]] += 1
+        counts[i & 3][bin_indices[i]] += 1
     starts[0] = 0
     for i in range(256):
         first, bins[i] = counts[0][i] + counts[1][i] + counts[2][i] + counts[3][i], <uint8_t>n_bins
@@ -95,13 +97,14 @@ cdef Py_ssize_t count_bins(const cython.floating* values, Py_ssize_t n, Py_ssize
         if first:
             starts[n_bins + 1], bounds[n_bins], n_bins = starts[n_bins] + <int32_t>first, i, n_bins + 1
     starts[n_bins + 1] = <int32_t>n
-    for i in range(0 if bounds[n_bins - 1] == n_bins - 1 else n):
-        codes[i] = bins[codes[i]]
+    if bounds[n_bins - 1] != n_bins - 1:  # else each value is its own bin index
+        for i in range(n):
+            bin_indices[i] = bins[bin_indices[i]]
     return n_bins
 
 
 def cut_columns(const cython.floating[:, ::1] columns, const int32_t[::1] max_bins, tuple for_trees,
-                uint32_t[:, ::1] orders, Code[:, ::1] codes):
+                uint32_t[:, ::1] orders, BinIndex[:, ::1] bin_indices):
     """Sort and cut each column. `orders` is None, or takes the sorted rows.
 
     `for_trees` is None for the stump search, and else the arrays of a `TrainingRows`.
@@ -117,7 +120,7 @@ def cut_columns(const cython.floating[:, ::1] columns, const int32_t[::1] max_bi
     cdef int32_t[::1] starts = np.empty(room, np.int32)
     cdef uint8_t[::1] divisible = np.zeros(room, np.uint8)
     cdef double[::1] lows = np.zeros(room), highs = np.zeros(room)
-    cdef bint keeps_orders = orders is not None
+    cdef bint keeps_orders = orders is not None, is_for_trees = for_trees is not None
     cdef const double[::1] weights
     cdef const int32_t[::1] labels
     cdef const float[::1] rare_shares
@@ -125,11 +128,10 @@ def cut_columns(const cython.floating[:, ::1] columns, const int32_t[::1] max_bi
     cdef uint32_t* order
     if for_trees:
         weights, labels, rare_shares = for_trees
-        training.labels = &labels[0]
         if weights is not None:
             training.weights = &weights[0]
         if rare_shares is not None:
-            training.rare_shares = &rare_shares[0]
+            training.labels, training.rare_shares = &labels[0], &rare_shares[0]
     if not keeps_orders:
         orders = np.empty((sorter.batch, n), np.uint32)
     for first in range(0, n_columns, sorter.batch):
@@ -137,18 +139,18 @@ def cut_columns(const cython.floating[:, ::1] columns, const int32_t[::1] max_bi
         if sorter.batch == 1 and not keeps_orders:
             with nogil:
                 n_counted = count_bins(&columns[first, 0], n, max_bins[first], &starts[used], &lows[used],
-                                       &codes[first, 0])
+                                       &bin_indices[first, 0])
         if n_counted < 0:
             sort_batch(sorter, &columns[first, 0], min(sorter.batch, n_columns - first), order)
         with nogil:
             for j in range(first, min(first + sorter.batch, n_columns)):
                 n_bins, n_present = n_counted, sorter.packings[j - first].n_present
                 if n_counted < 0:
-                    if training.labels:
+                    if is_for_trees:
                         n_bins = cut_for_trees(order, n_present, &training, max_bins[j], &starts[used])
                     else:
                         n_bins = cut_for_stumps(order, n_present, max_bins[j], &starts[used])
-                    write_bins(order, n, n_present, n_bins, &starts[used], &divisible[used], &codes[j, 0])
+                    write_bins(order, n, n_present, n_bins, &starts[used], &divisible[used], &bin_indices[j, 0])
                 facts[0, j] = n_bins
                 for i in range(used, used + facts[0, j]):
                     highs[i] = lows[i]
@@ -162,9 +164,62 @@ def cut_columns(const cython.floating[:, ::1] columns, const int32_t[::1] max_bi
     return (*facts.base, starts.base[:used], divisible.base[:used], lows.base[:used], highs.base[:used])
 
 
+def cut_sparse_columns(const int64_t[::1] column_starts, const uint32_t[::1] rows, const double[::1] values,
+                       Py_ssize_t n_rows, int max_bins, tuple for_trees, uint8_t[::1] entry_bins):
+    """`cut_columns` for sorted nonzero entries. A column's zeros count as one more entry, of all their weight.
+
+    Its usual bin is that of 0, and how full that is goes unreported.
+    """
+    cdef const double[::1] weights
+    cdef const int32_t[::1] labels
+    cdef const float[::1] rare_shares
+    weights, labels, rare_shares = for_trees
+    counts = np.diff(column_starts)
+    cdef Py_ssize_t n_columns = len(counts), longest = counts.max() + 1
+    cdef Py_ssize_t room = np.minimum(counts + 1, max_bins).sum() + 2 * n_columns
+    cdef int32_t[:, ::1] facts = np.zeros((3, n_columns), np.int32)
+    cdef int32_t[::1] starts = np.empty(room, np.int32), own_labels = np.zeros(longest, np.int32)
+    cdef uint8_t[::1] divisible = np.zeros(room, np.uint8), bins = np.empty(longest, np.uint8)
+    cdef double[::1] lows = np.zeros(room), highs = np.zeros(room)
+    cdef double[::1] own_values = np.empty(longest), own_weights = np.empty(longest)
+    cdef float[::1] own_shares = np.zeros(longest, np.float32)
+    cdef uint32_t[::1] order = np.empty(longest, np.uint32)
+    cdef TrainingRows training = TrainingRows(&own_weights[0], &own_labels[0], NULL)
+    cdef double zeros_weight, whole = n_rows if weights is None else np.sum(weights)
+    cdef Py_ssize_t j, i, place, row, first, n, n_present, zero, n_bins, used = 0
+    cdef bint has_zeros
+    if rare_shares is not None:
+        training.rare_shares = &own_shares[0]
+    with nogil:
+        for j in range(n_columns):
+            first, n = column_starts[j], column_starts[j + 1] - column_starts[j]
+            has_zeros, zero, n_present, zeros_weight = n < n_rows, 0, 0, whole
+            for i in range(n):
+                zero, n_present = zero + (values[first + i] < 0), n_present + (not isnan(values[first + i]))
+            for i in range(n):
+                place, row = i + (has_zeros and i >= zero), rows[first + i] & ROW_MASK
+                own_values[place], own_weights[place] = values[first + i], 1 if weights is None else weights[row]
+                order[place] = place | (NEW_VALUE if i == 0 else rows[first + i] & NEW_VALUE)
+                zeros_weight -= own_weights[place]
+                if training.rare_shares:
+                    own_labels[place], own_shares[place] = labels[row], rare_shares[row]
+            if has_zeros:
+                own_values[zero], own_weights[zero], order[zero] = 0, max(zeros_weight, 0), zero | NEW_VALUE
+                own_labels[zero], own_shares[zero] = -1, 0
+            n_bins = facts[0, j] = cut_for_trees(&order[0], n_present + has_zeros, &training, max_bins, &starts[used])
+            write_bins(&order[0], n + has_zeros, n_present + has_zeros, n_bins, &starts[used], &divisible[used],
+                       &bins[0])
+            for i in range(n):
+                entry_bins[first + i] = bins[i + (has_zeros and i >= zero)]
+            for i in range(used, used + n_bins):
+                lows[i], highs[i] = own_values[starts[i]], own_values[starts[i + 1] - 1]
+            facts[1, j], used = bins[zero] if has_zeros else 0, used + n_bins + 2
+    return (*facts.base, starts.base[:used], divisible.base[:used], lows.base[:used], highs.base[:used])
+
+
 def assign_bins(const cython.floating[:, :] block, const double[:, ::1] edges, const int32_t[::1] n_bins,
-                uint8_t[:, ::1] codes, Py_ssize_t start):
-    """Write each cell's bin to `codes[feature, start + row]`: the first of 256 edges that it does not exceed.
+                uint8_t[:, ::1] bin_indices, Py_ssize_t start):
+    """Write each cell's bin to `bin_indices[feature, start + row]`: the first of 256 edges that it does not exceed.
 
     Edges past a feature's last bin are infinite. NaN goes in bin `n_bins[feature]`.
     """
@@ -182,5 +237,5 @@ def assign_bins(const cython.floating[:, :] block, const double[:, ::1] edges, c
                 for i in range(n):
                     values[i] = block[first + i, j]
                 find_bins(values, &trees[j, 0], 8, n_bins[j], bins)
-                memcpy(&codes[j, start + first], bins, n)
+                memcpy(&bin_indices[j, start + first], bins, n)
             first += n

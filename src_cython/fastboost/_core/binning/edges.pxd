@@ -24,15 +24,17 @@ cdef inline void find_bins(const double* values, const uint64_t* tree, int n_lev
     cdef Py_ssize_t i, j, first = 1 << n_levels
     for i in range(RUN):
         keys[i] = key_of(values[i])
-    for i in range(RUN if n_levels == 1 else 0):
-        bins[i] = keys[i] > tree[1]
-    for i in range(0, 0 if n_levels == 1 else <int>RUN, 8):
-        for j in range(8):
-            nodes[j] = 1
-        for _ in range(n_levels):
+    if n_levels == 1:
+        for i in range(RUN):
+            bins[i] = keys[i] > tree[1]
+    else:
+        for i in range(0, RUN, 8):
             for j in range(8):
-                nodes[j] = opaque(2 * nodes[j] + <Py_ssize_t>(keys[i + j] > tree[nodes[j]]))
-        for j in range(8):
-            bins[i + j] = <uint8_t>(nodes[j] - first)
+                nodes[j] = 1
+            for _ in range(n_levels):
+                for j in range(8):
+                    nodes[j] = opaque(2 * nodes[j] + <Py_ssize_t>(keys[i + j] > tree[nodes[j]]))
+            for j in range(8):
+                bins[i + j] = <uint8_t>(nodes[j] - first)
     for i in range(RUN):
         bins[i] = bins[i] if values[i] == values[i] else missing

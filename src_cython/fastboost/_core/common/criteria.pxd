@@ -15,7 +15,7 @@ cdef enum Leaf:  # as in fastboost.trees.growing.LeafRule
 
 cdef struct Sums:
     double positive, negative  # W+ and W-: the magnitudes of the gradient, by sign
-    double curvature  # Q; only NEWTON reads it
+    double hessian  # Q; only NEWTON reads it
 
 cdef struct Penalty:
     double l2  # added to Q
@@ -23,7 +23,7 @@ cdef struct Penalty:
 
 cdef struct Slack:
     # How far sums may be off. Positive slack gives an upper bound on a gain, and negative slack a lower one.
-    double weight, curvature
+    double weight, hessian
 
 cdef struct Ranked:  # a category with the value of a leaf that held it alone, or a row with its value
     double ratio
@@ -31,7 +31,7 @@ cdef struct Ranked:  # a category with the value of a leaf that held it alone, o
 
 
 cdef inline Sums plus(Sums a, Sums b) noexcept nogil:
-    return Sums(a.positive + b.positive, a.negative + b.negative, a.curvature + b.curvature)
+    return Sums(a.positive + b.positive, a.negative + b.negative, a.hessian + b.hessian)
 
 
 cdef inline double information(double part, double whole) noexcept nogil:
@@ -51,7 +51,7 @@ cdef inline double leaf_gain(Kind kind, Sums s, Penalty penalty, Slack slack) no
         # Its slope in either sum is at most 3, which allows for slack more cheaply than widening each sum.
         edge = s.positive - s.negative
         return edge * edge / larger(s.positive + s.negative, fabs(edge) + 1e-300) + 6 * slack.weight
-    return edge * edge / larger(s.curvature + (penalty.l2 - slack.curvature), penalty.kappa * edge + 1e-300)
+    return edge * edge / larger(s.hessian + (penalty.l2 - slack.hessian), penalty.kappa * edge + 1e-300)
 
 
 cdef inline double split_gain(Kind kind, Sums left, Sums right, Penalty penalty, Slack slack) noexcept nogil:
@@ -74,7 +74,7 @@ cdef inline double leaf_value(Leaf rule, Sums s, double l2, double smoothing) no
         return 1 if s.positive - s.negative > 1e-14 * s.positive else -1
     if rule == LOG_RATIO:
         return 0.5 * log((s.positive + smoothing) / (s.negative + smoothing))
-    return (s.positive - s.negative) / (s.curvature + l2) if s.curvature > 0 else 0
+    return (s.positive - s.negative) / (s.hessian + l2) if s.hessian > 0 else 0
 
 
 cdef inline int by_ratio(const void* first, const void* second) noexcept nogil:

@@ -30,7 +30,7 @@ cdef class StoredColumns(ColumnSource):
     cdef object matrix
 
     def __init__(self, ranks):
-        self.bin_indices, self.order = ranks.codes, ranks.order
+        self.bin_indices, self.order = ranks.bin_indices, ranks.order
         self.starts, self.divisible = ranks.starts, ranks.divisible
         self.n_bins = self.bin_counts = ranks.n_bins
         self.offsets, self.categorical = ranks.offsets, ranks.categorical.view(np.uint8)

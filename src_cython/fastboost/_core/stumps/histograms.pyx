@@ -215,13 +215,13 @@ cdef class StumpHistograms:
                     s.positive += fabs(gradient[row]) + gradient[row]  # twice the positive part, without a branch
                     s.negative += fabs(gradient[row]) - gradient[row]
                     if hessian:
-                        s.curvature += hessian[row]
+                        s.hessian += hessian[row]
                 s.positive /= 2
                 s.negative /= 2
-                rest = Sums(rest.positive - s.positive, rest.negative - s.negative, rest.curvature - s.curvature)
+                rest = Sums(rest.positive - s.positive, rest.negative - s.negative, rest.hessian - s.hessian)
             positive[bin * self.width], negative[bin * self.width] = s.positive * up, s.negative * down
             if hessian:  # `load` adds the two signs' hessians, so one of them may hold it all
-                positive[2 * bin + 1], negative[2 * bin + 1] = s.curvature, 0
+                positive[2 * bin + 1], negative[2 * bin + 1] = s.hessian, 0
 
     cdef void load(self, Py_ssize_t feature, int n, double* positive, double* negative, double* hessian) noexcept nogil:
         """Copy out W+, W- and the hessian, if there is one, of a feature's first `n` bins."""

@@ -38,7 +38,7 @@ cdef inline Sums at(SumArrays arrays, Py_ssize_t i) noexcept nogil:
 cdef inline void put(Kind kind, SumArrays arrays, Py_ssize_t i, Sums s) noexcept nogil:
     arrays.positive[i], arrays.negative[i] = s.positive, s.negative
     if kind == NEWTON:
-        arrays.hessian[i] = s.curvature
+        arrays.hessian[i] = s.hessian
 
 
 cdef inline void remainder(double whole, const double* part, Py_ssize_t n, double* rest) noexcept nogil:
@@ -63,7 +63,7 @@ cdef inline void cumulate(Kind kind, PrefixSums p, Py_ssize_t n, Sums left, Sums
         remainder(left.positive + right.positive, p.left.positive, n + 1, p.right.positive)
         remainder(left.negative + right.negative, p.left.negative, n + 1, p.right.negative)
         if kind == NEWTON:
-            remainder(left.curvature + right.curvature, p.left.hessian, n + 1, p.right.hessian)
+            remainder(left.hessian + right.hessian, p.left.hessian, n + 1, p.right.hessian)
 
 
 cdef inline double _bound(Kind kind, PrefixSums p, Py_ssize_t n, Penalty penalty, Slack slack,

@@ -106,9 +106,9 @@ cdef class StumpSearch:
             self.histograms.restart(sides.collect_all())
         self.has_split = False
         self.slack = Slack(SLACK * (self.histograms.whole.positive + self.histograms.whole.negative),
-                           SLACK * self.histograms.whole.curvature)
+                           SLACK * self.histograms.whole.hessian)
         # A split must beat not splitting, so that is the first floor. Negative slack gives a lower bound on a gain.
-        self.floor[0] = tie_floor(self.unsplit(Slack(-self.slack.weight, -self.slack.curvature)))
+        self.floor[0] = tie_floor(self.unsplit(Slack(-self.slack.weight, -self.slack.hessian)))
         with nogil:
             if n_groups < 8 * self.n_threads and self.n_threads > 1 and n > BLOCK and self.source.is_sorted:
                 # There are too few groups to share out evenly, so each sign and then each feature is a task.
@@ -239,7 +239,7 @@ cdef class StumpSearch:
             s = at(p.left, i)
             ranking[i].bin = i
             ranking[i].ratio = (s.positive - s.negative) / larger(
-                s.curvature if self.kind == NEWTON else s.positive + s.negative, 1e-300)
+                s.hessian if self.kind == NEWTON else s.positive + s.negative, 1e-300)
         sort_ranked(ranking, n)
         for i in range(n):
             p.items.positive[i], p.items.negative[i] = p.left.positive[ranking[i].bin], p.left.negative[ranking[i].bin]
@@ -340,7 +340,7 @@ cdef class StumpSearch:
     cdef inline double assured(self, const PrefixSums* p, Py_ssize_t i) noexcept nogil:
         """A lower bound on the gain of the cut before item `i`."""
         return split_gain(self.kind, at(p.left, i), at(p.right, i), self.penalty,
-                          Slack(-self.slack.weight, -self.slack.curvature))
+                          Slack(-self.slack.weight, -self.slack.hessian))
 
     cdef inline void consider(self, StumpSplit* best, const PrefixSums* p, Py_ssize_t i, StumpCut cut,
                               Depth depth) noexcept nogil:

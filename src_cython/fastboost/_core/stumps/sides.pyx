@@ -59,7 +59,7 @@ cdef class Sides:
             value = right if side else left
             agreeing += fabs(value) * (self.sums[side].positive if value > 0 else self.sums[side].negative)
             differing += fabs(value) * (self.sums[side].negative if value > 0 else self.sums[side].positive)
-        return (agreeing, differing, self.sums[0].curvature * left * left + self.sums[1].curvature * right * right,
+        return (agreeing, differing, self.sums[0].hessian * left * left + self.sums[1].hessian * right * right,
                 max(fabs(left), fabs(right)))
 
     cdef Sums collect_all(self):
@@ -120,7 +120,7 @@ cdef class Sides:
         for side in range(2):
             self.sums[side] = Sums(sums[2 * side], sums[2 * side + 1], sums[4 + 2 * side])
             if self.histograms.hessian is None:
-                self.sums[side].curvature = sums[2 * side] + sums[2 * side + 1]
+                self.sums[side].hessian = sums[2 * side] + sums[2 * side + 1]
             self.n_rows[side] = <int>(n - n_left if side else n_left)
             self.weights[side] = self.n_rows[side] if self.sample_weight is None else sums[8 + 2 * side]
 

@@ -66,11 +66,11 @@ cdef inline double bound_subsets(Kind kind, SumArrays items, Py_ssize_t n, Sums 
     # No category lies below the first slope, and all lie below the last. The six between need a pass.
     edges[0] = masses[0] = 0
     edges[7], masses[7] = whole.positive - whole.negative, whole.positive + whole.negative
-    masses[7] = whole.curvature if kind == NEWTON else masses[7]
+    masses[7] = whole.hessian if kind == NEWTON else masses[7]
     for k in range(1, 7, 3):
         _sum_below(kind, items, n, slopes + k, edges + k, masses + k)
     # To find a crossing we divide by the gap between two slopes. That magnifies the rounding, and 64 allows for it.
-    slack = Slack(64 * slack.weight + 64 * slack.curvature, 64 * slack.curvature)
+    slack = Slack(64 * slack.weight + 64 * slack.hessian, 64 * slack.hessian)
     for k in range(N_SLOPES - 1):
         mass = (slopes[k + 1] * (masses[k + 1] - masses[k]) - (edges[k + 1] - edges[k])) / (slopes[k + 1] - slopes[k])
         edge, mass = edges[k] + slopes[k] * mass, masses[k] + mass

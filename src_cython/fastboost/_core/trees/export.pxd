@@ -2,29 +2,51 @@
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy
 
-from fastboost._core.common.criteria cimport CLASS_WEIGHTS, Leaf, Sums, leaf_value
+from fastboost._core.common.criteria cimport heavier_is_left
 from fastboost._core.common.nodes cimport SplitNode
-from fastboost._core.trees.splitter cimport Node
-from fastboost._core.trees.sums cimport CLASSES, OUTPUTS, SumsLayout, copy, sums_of
 from fastboost._core.simd.vector cimport larger
+from fastboost._core.trees.gains cimport gain_of_split, unsplit_gain
+from fastboost._core.trees.node cimport LEFT, RIGHT, UNSEEN, Node
+from fastboost._core.trees.sums cimport SumsLayout, add, copy
 
 
 cdef inline bint is_split(const Node* node) noexcept nogil:
     return node.children[0] != NULL and not node.is_pruned
 
 
-cdef inline Py_ssize_t list_splits(Node* root, Node** splits) noexcept nogil:
-    """Level by level. Each gets its place as its `index`."""
-    cdef Py_ssize_t i = 0, n = is_split(root)
+cdef inline Py_ssize_t list_nodes(Node* root, Node** splits, Node** leaves) noexcept nogil:
+    """List them level by level, and return the number of splits. Split i gets the `index` i, and leaf i gets ~i."""
+    cdef Py_ssize_t i = 0, n_splits = is_split(root), n_leaves = 0
+    cdef Node* child
     cdef int side
-    splits[0] = root
-    while i < n:
+    splits[0] = leaves[0] = root
+    root.index = ~0
+    while i < n_splits:
         splits[i].index = <int>i
         for side in range(2):
-            if is_split(splits[i].children[side]):
-                splits[n], n = splits[i].children[side], n + 1
+            child = splits[i].children[side]
+            if is_split(child):
+                splits[n_splits], n_splits = child, n_splits + 1
+            else:
+                leaves[n_leaves], child.index, n_leaves = child, ~<int>n_leaves, n_leaves + 1
         i += 1
-    return n
+    return n_splits
+
+
+cdef inline void sum_upwards(const SumsLayout* layout, Node** splits, Py_ssize_t n_splits) noexcept nogil:
+    """From the leaves' true sums, give each split its own, its true gain, and a side for NaN."""
+    cdef Py_ssize_t i
+    cdef Node* node
+    cdef const Node* left
+    cdef const Node* right
+    for i in range(n_splits - 1, -1, -1):
+        node, left, right = splits[i], splits[i].children[0], splits[i].children[1]
+        copy(layout.width, node.sums, left.sums)
+        add(layout.form, layout.width, node.sums, right.sums, 1)
+        node.sample_weight = left.sample_weight + right.sample_weight
+        node.gain = larger(gain_of_split(layout, left.sums, right.sums) - unsplit_gain(layout, node.sums), 0)
+        if node.split.missing == UNSEEN:
+            node.split.missing = LEFT if heavier_is_left(left.sample_weight, right.sample_weight) else RIGHT
 
 
 cdef inline void prune(Node** splits, Py_ssize_t n_splits, double price) noexcept nogil:
@@ -37,44 +59,25 @@ cdef inline void prune(Node** splits, Py_ssize_t n_splits, double price) noexcep
         node.is_pruned = node.surplus == 0
 
 
-cdef inline Node* next_leaf(Node** splits, Py_ssize_t n_splits, Py_ssize_t* cursor) noexcept nogil:
-    cdef Node* node = splits[0]
-    while n_splits and is_split(node):
-        node = splits[cursor[0] // 2].children[cursor[0] % 2]
-        cursor[0] += 1
-    return node
+cdef inline const uint32_t* named_categories(const Node* node) noexcept nogil:
+    """A fitted tree names the categories that go opposite to NaN, so that a category it has not seen goes with NaN."""
+    return node.split.categories[node.split.missing == LEFT]
 
 
-cdef inline void write_values(const SumsLayout* t, Leaf rule, const double* tally, double smoothing,
-                              double* out) noexcept nogil:
-    cdef Py_ssize_t k
-    cdef double edge, mass
-    if t.layout == CLASSES:
-        copy(t.n_outputs, out, tally)
-    elif rule == CLASS_WEIGHTS:
-        for k in range(t.n_outputs):
-            out[k] = tally[1 - k]
-    elif t.layout == OUTPUTS:
-        for k in range(t.n_outputs):
-            edge, mass = tally[k], tally[t.padded + k]
-            out[k] = leaf_value(rule, Sums(larger(mass + edge, 0) / 2, larger(mass - edge, 0) / 2, mass), t.penalty.l2,
-                                smoothing)
-    else:
-        out[0] = leaf_value(rule, sums_of(t.kind, tally[0], tally[1]), t.penalty.l2, smoothing)
+cdef inline int set_size(const Node* node) noexcept nogil:
+    """The words of a split's set of categories, without the zeros at its end."""
+    cdef int n_words = 8
+    while n_words > 1 and named_categories(node)[n_words - 1] == 0:
+        n_words -= 1
+    return n_words
 
 
-cdef inline Py_ssize_t set_size(const Node* node) noexcept nogil:
-    return 1 + node.category_set[0] if node.category_set else 0
-
-
-cdef inline void write_splits(Node** nodes, Py_ssize_t n, SplitNode* splits, uint32_t* sets) noexcept nogil:
-    """Every node must have its `index`."""
-    cdef Py_ssize_t i, n_words = 0
-    cdef const Node* node
-    for i in range(n):
-        node = nodes[i]
-        splits[i] = SplitNode(node.threshold, node.choice.feature, node.children[0].index, node.children[1].index,
-                              <int32_t>n_words if node.category_set else -1, node.choice.missing_left)
-        if node.category_set:
-            memcpy(sets + n_words, node.category_set, set_size(node) * sizeof(uint32_t))
-            n_words += set_size(node)
+cdef inline void write_split(const Node* node, bint categorical, SplitNode* out, uint32_t* sets,
+                             Py_ssize_t* n_words) noexcept nogil:
+    """Its set, if it has one, goes after the first `n_words` of `sets`."""
+    out[0] = SplitNode(node.threshold, node.split.feature, node.children[0].index, node.children[1].index,
+                       <int32_t>n_words[0] if categorical else -1, node.split.missing == LEFT)
+    if categorical:
+        sets[n_words[0]] = set_size(node)
+        memcpy(sets + n_words[0] + 1, named_categories(node), set_size(node) * sizeof(uint32_t))
+        n_words[0] += 1 + set_size(node)

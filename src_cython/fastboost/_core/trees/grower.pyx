@@ -1,388 +1,350 @@
-"""The one tree grower. It decides which node to split next and when to stop; a `Splitter` finds and applies cuts.
+"""The one tree grower. It decides which node to split next and when to stop. A `Splitter` finds and applies splits.
 
-Large nodes are taken one by one, with threads sharing the features. The subtrees below them are then grown side by
-side. Both ways do the same arithmetic, so the tree does not depend on the thread count.
+Large nodes are taken one by one, with all the threads at work on each. The subtrees below them are then grown side by
+side. Both ways do the same arithmetic, so the tree does not depend on the number of threads.
 """
 import numpy as np
 
 cimport cython
 cimport numpy as cnp
 from libc.math cimport fabs
-from libc.stdint cimport INT32_MAX, int32_t, uint32_t, uint64_t
-from libc.stdlib cimport free
+from libc.stdint cimport INT32_MAX, UINT16_MAX, int32_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
-from fastboost._core.common.criteria cimport ERROR, GINI, NEWTON, Kind, Leaf, Penalty
-from fastboost._core.trees.frontier cimport Frontier, pop_best, push
-from fastboost._core.trees.export cimport list_splits, next_leaf, prune, set_size, write_splits, write_values
+from fastboost._core.common.criteria cimport ERROR, NEWTON, Kind, Leaf, Penalty
 from fastboost._core.common.nodes cimport DOUBLES, LEAVES, SPLITS, WORDS, LeafNode, SplitNode, new_array
-from fastboost._core.trees.all_reduce cimport MAX_POOLED, AllReduce
-from fastboost._core.trees.sorted_splitter cimport SortedSplitter
-from fastboost._core.trees.splitter cimport Node, mixed
-from fastboost._core.trees.sums cimport (
-    CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, SumsLayout, add, copy, unsplit_gain, weight_of,
-)
 from fastboost._core.common.thread_pool cimport Cancellation, run_watched
-from fastboost._core.simd.vector cimport from_bits, larger
+from fastboost._core.simd.vector cimport larger
+from fastboost._core.trees.export cimport list_nodes, prune, set_size, sum_upwards, write_split
+from fastboost._core.trees.frontier cimport Frontier, pop_best, push
+from fastboost._core.trees.gains cimport gain_unit, unsplit_gain, write_leaf_values
+from fastboost._core.trees.leaves cimport BLOCK_ROWS, FEW_LEAVES, LeafJob, label_rows, sum_by_leaf, sum_by_row
+from fastboost._core.trees.node cimport NO_BIN_SPLITS, NO_SPLIT, Node, TreeSettings, mixed
+from fastboost._core.trees.pool cimport Pool, free_chain, open_pool, take, take_all_back
+from fastboost._core.trees.splitter cimport MAX_BATCH, Splitter
+from fastboost._core.trees.sums cimport CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, copy, limited_weight_of, set_form
 
 cnp.import_array()
 
-cdef Py_ssize_t SHARED_CELLS = 8192  # the least work that threads share
-cdef Py_ssize_t MAX_POOLED_LEAVES = 2**20
+cdef Py_ssize_t SHARED_CELLS = 8192  # a node with fewer is not worth waking other threads for
+cdef Py_ssize_t SHARED_ROWS = 8192  # with so many for each thread, working on one node together wastes little
+cdef Py_ssize_t MAX_CLUSTER_LEAVES = 2**20
+
+
+cdef const double* address_of(const double[::1] array) noexcept:
+    if array is None:
+        return NULL
+    return &array[0]
 
 
 cdef void grow_task(void* grower, Py_ssize_t index, int worker) noexcept nogil:
-    (<Grower>grower).grow_subtree((<Grower>grower).open.nodes[index], worker)
+    (<Grower>grower).grow_subtree((<Grower>grower).subtrees[index], worker)
 
 
 @cython.final
+@cython.no_gc_clear
 cdef class Grower:
-    cdef SortedSplitter splitter
-    cdef AllReduce pooling  # None unless the rows are one shard of many
-    cdef SumsLayout* t
+    """Grows trees on one table, one after another."""
+
+    cdef Splitter splitter, fallback
+    cdef TreeSettings tree
     cdef Leaf rule
     cdef Cancellation cancellation
-    cdef Py_ssize_t max_depth, max_leaves, min_split, most_leaves
+    cdef Py_ssize_t max_leaves, most_leaves, node_size
     cdef double min_weight_fraction, min_decrease, ccp_alpha
-    cdef Frontier open  # or, in no order, the subtrees left for later
+    cdef Pool* pools
+    cdef Frontier frontier
+    cdef Node** subtrees  # the nodes that are left for single threads
+    cdef Py_ssize_t n_subtrees
+    cdef object statistics  # keeps alive the arrays that `tree.statistics` points to
+    cdef uint16_t[::1] labelled_rows
+    #: Each row's leaf in the last tree, if `grow` was asked for it and could tell. Else None.
+    cdef readonly object leaf_of_row
 
-    def __init__(self, SortedSplitter splitter, limits, Kind kind, Leaf rule, double kappa, int n_outputs,
-                 bint by_class, Cancellation cancellation, int n_threads, all_reduce=None):
+    def __init__(self, Splitter splitter, Splitter fallback, limits, Kind kind, Leaf rule, double hessian_floor,
+                 int n_outputs, bint by_class, Cancellation cancellation, int n_threads):
         """`limits` is a `fastboost.trees.limits.Limits`. With `by_class`, rows come as classes and weights.
 
-        If the rows are one shard of many, `all_reduce` sums an array over all of them, in place.
+        `fallback` is None, or takes over the nodes in which `splitter` finds no split.
         """
-        cdef SumsLayout t = SumsLayout(PAIR, kind, Penalty(0, kappa), n_outputs, (n_outputs + 3) // 4 * 4, 2, 2,
-                                 limits.min_samples_leaf, 0)
+        cdef int worker
         if n_outputs > 1 + by_class:
-            t.layout, t.width = (CLASSES, t.padded + 4) if by_class else (OUTPUTS, 2 * t.padded + 4)
-            t.row_width = 2 if by_class else t.padded + 4
-        elif t.min_rows > 1 or limits.min_weight_fraction_leaf:
-            t.layout, t.width, t.row_width = COUNTED_PAIR, 4, 4
-        splitter.prepare(t, n_threads)
-        splitter.cancellation = cancellation
-        self.splitter, self.t, self.rule, self.cancellation = splitter, &splitter.t, rule, cancellation
-        self.max_depth, self.max_leaves = limits.max_depth, limits.max_leaf_nodes
-        self.min_split = max(limits.min_samples_split, 2 * limits.min_samples_leaf)
-        self.min_weight_fraction, self.min_decrease = limits.min_weight_fraction_leaf, limits.min_impurity_decrease
-        self.ccp_alpha = limits.ccp_alpha
-        self.most_leaves = splitter.n_rows
-        if all_reduce:  # a node may have no row here
-            self.pooling = AllReduce(splitter, all_reduce, cancellation)
-            n_rows = np.array([splitter.n_rows], float)
-            all_reduce(n_rows)
-            self.most_leaves = min(int(n_rows[0]), MAX_POOLED_LEAVES)
-        self.open.nodes = <Node**>splitter.reserve((self.most_leaves + 1) * sizeof(Node*))
-        self.open.ties_by_place = not all_reduce
+            set_form(&self.tree.layout, CLASSES if by_class else OUTPUTS, n_outputs)
+        elif limits.min_samples_leaf > 1 or limits.min_weight_fraction_leaf:
+            set_form(&self.tree.layout, COUNTED_PAIR, n_outputs)
+        else:
+            set_form(&self.tree.layout, PAIR, n_outputs)
+        self.tree.layout.kind, self.tree.layout.penalty = kind, Penalty(0, hessian_floor)
+        self.tree.layout.min_weight = limits.min_weight_fraction_leaf  # until a root gives it a scale
+        self.tree.layout.min_rows, self.tree.max_depth = limits.min_samples_leaf, limits.max_depth
+        self.tree.min_split = max(limits.min_samples_split, 2 * limits.min_samples_leaf)
+        self.max_leaves, self.min_weight_fraction = limits.max_leaf_nodes, limits.min_weight_fraction_leaf
+        self.min_decrease, self.ccp_alpha = limits.min_impurity_decrease, limits.ccp_alpha
+        self.splitter, self.fallback, self.rule, self.cancellation = splitter, fallback, rule, cancellation
+        self.labelled_rows = None
+        splitter.prepare(&self.tree, cancellation, n_threads)
+        if fallback is not None:
+            fallback.prepare(&self.tree, cancellation, n_threads)
+        self.most_leaves = splitter.n_rows if splitter.max_batch == 1 else min(splitter.total_rows, MAX_CLUSTER_LEAVES)
+        self.frontier.nodes = <Node**>splitter.reserve((self.most_leaves + 1) * sizeof(Node*))
+        self.subtrees = <Node**>splitter.reserve((self.most_leaves + 1) * sizeof(Node*))
+        self.node_size = sizeof(Node) + self.tree.layout.width * sizeof(double)
+        self.pools = <Pool*>splitter.reserve(n_threads * sizeof(Pool))
+        for worker in range(n_threads):
+            open_pool(&self.pools[worker], self.node_size + max(splitter.state_size, (fallback or splitter).state_size))
 
-    def take_classes(self, const int32_t[::1] labels, const double[::1] weights):
-        """Take each row's class and weight for the next tree."""
-        cdef double[:, ::1] out = self.splitter.statistics
-        cdef Py_ssize_t i
-        self.check_length(labels.shape[0], weights.shape[0])
-        with nogil:
-            for i in range(labels.shape[0]):
-                if self.t.layout == CLASSES:
-                    out[i, 0], out[i, 1] = weights[i], from_bits(labels[i])
-                else:
-                    out[i, 0], out[i, 1] = weights[i] * labels[i], weights[i] * (1 - labels[i])
-                    if self.t.layout == COUNTED_PAIR:
-                        out[i, 2], out[i, 3] = 1, weights[i]
-
-    def take_gradient(self, const double[::1] r, const double[::1] q, const double[::1] sample_weight, double l2):
-        """Take each row's gradient, with the outputs side by side, and its curvature if it is not |r|."""
-        cdef double* out = &self.splitter.statistics[0, 0]
-        cdef double mass
-        cdef Py_ssize_t i, k, width = self.t.row_width, n_outputs = self.t.n_outputs, n = self.splitter.n_rows
-        cdef const double* curvature = &r[0] if q is None else &q[0]
-        self.check_length(r.shape[0] // n_outputs, n if q is None else q.shape[0])
-        self.t.penalty.l2 = l2
-        with nogil:
-            if self.t.layout == OUTPUTS:
-                for i in range(n):
-                    mass = 0
-                    for k in range(n_outputs):
-                        out[k] = r[i * n_outputs + k]
-                        mass += fabs(out[k])
-                    out[width - 3] = mass
-                    out += width
-            elif self.t.kind == NEWTON:
-                for i in range(n):
-                    out[i * width], out[i * width + 1] = r[i], fabs(curvature[i])
-            else:
-                for i in range(n):
-                    out[i * width], out[i * width + 1] = (fabs(r[i]) + r[i]) / 2, (fabs(r[i]) - r[i]) / 2
-            for i in range(n if self.t.layout == COUNTED_PAIR else 0):
-                out[4 * i + 2] = 1  # curvature fades where rows are fitted well, so there the sample weight counts
-                out[4 * i + 3] = 1 if sample_weight is None else sample_weight[i]
-                if self.t.kind != NEWTON:
-                    out[4 * i + 3] = fabs(r[i])
+    def __dealloc__(self):
+        cdef int worker
+        if self.pools:
+            for worker in range(self.splitter.n_threads):
+                free_chain(&self.pools[worker].first_block)
 
     @property
     def n_threads(self):
         return self.splitter.n_threads
 
-    def look_up(self, const double[:, ::1] values, const int32_t[::1] leaves):
-        """The values of each row's leaf, side by side."""
-        cdef Py_ssize_t i, width = values.shape[1]
-        cdef double[::1] out = np.empty(leaves.shape[0] * width)
-        with nogil:
-            if width == 1:
-                for i in range(leaves.shape[0]):
-                    out[i] = values[leaves[i], 0]
-            else:
-                for i in range(leaves.shape[0]):
-                    copy(<int>width, &out[i * width], &values[leaves[i], 0])
-        return out.base
+    def take_classes(self, const int32_t[::1] labels, const double[::1] weights):
+        """Fit the next trees to each row's class and weight. The arrays are not copied."""
+        self.check_lengths(labels.shape[0], weights.shape[0])
+        self.statistics = labels, weights
+        self.tree.statistics.labels, self.tree.statistics.gradient = &labels[0], &weights[0]
 
-    cdef check_length(self, Py_ssize_t first, Py_ssize_t second):
+    def take_gradient(self, const double[::1] gradient, const double[::1] hessian, double l2):
+        """Fit the next trees to each row's gradient, with its outputs side by side. The arrays are not copied.
+
+        A hessian of None stands for the magnitude of the gradient. Only Newton's criterion reads it.
+        """
+        cdef Py_ssize_t n_rows = gradient.shape[0] // self.tree.layout.n_outputs
+        if self.tree.layout.kind != NEWTON or self.tree.layout.form == OUTPUTS:
+            hessian = None
+        elif hessian is None:
+            hessian = np.abs(gradient)
+        self.check_lengths(n_rows, n_rows if hessian is None else hessian.shape[0])
+        self.statistics, self.tree.layout.penalty.l2 = (gradient, hessian), l2
+        self.tree.statistics.gradient = &gradient[0]
+        self.tree.statistics.hessian = address_of(hessian)
+
+    cdef check_lengths(self, Py_ssize_t first, Py_ssize_t second):
         if not first == second == self.splitter.n_rows:
             raise ValueError(f"the grower needs statistics for {self.splitter.n_rows} rows")
 
-    def grow(self, rows, const double[::1] sample_weight, const int32_t[::1] allowed, Py_ssize_t n_drawn,
-             uint64_t seed, double smoothing, int32_t[::1] leaf_of_row):
-        """Grow a tree on `rows` (None: all that have weight), trying `n_drawn` of the `allowed` features at each node.
+    def grow(self, const int32_t[::1] rows, const double[::1] sample_weight, const int32_t[::1] features,
+             Py_ssize_t n_drawn, uint64_t seed, double smoothing, bint labels_rows):
+        """Grow a tree on `rows`, which ascend, or on all if None. Each node tries `n_drawn` of the `features`.
 
-        A seed of 0 draws no lots. Returns the splits, leaves, values and sets, and each split's gain. It fills in
-        `leaf_of_row`, if given.
+        A seed of 0 draws no lots. With `labels_rows`, this sets `leaf_of_row`. Returns the tree's splits, leaves,
+        values and sets, and each split's gain.
         """
-        cdef SortedSplitter splitter = self.splitter
-        cdef Py_ssize_t i, n = 0
-        if rows is None:
-            for i in range(splitter.n_rows):
-                splitter.rows[n] = <int32_t>i
-                n += sample_weight is None or sample_weight[i] > 0
-        else:
-            n = len(rows)
-            np.asarray(splitter.rows)[:n] = rows
-        splitter.sample_weight, splitter.failed = sample_weight, False
-        splitter.allow(allowed, n_drawn)
-        cdef Node* root = self.new_node(0, n, 0, seed)
-        if root == NULL:
-            raise MemoryError("no memory to grow a tree")
-        try:
+        cdef const int32_t* listed = NULL
+        cdef Py_ssize_t n_listed = self.splitter.n_rows
+        cdef int worker
+        if rows is not None:
+            n_listed = rows.shape[0]
+            listed = &rows[0] if n_listed else &features[0]  # any address will do for no rows
+        self.check_lengths(self.splitter.n_rows if sample_weight is None else sample_weight.shape[0],
+                           0 if self.statistics is None else self.splitter.n_rows)
+        self.tree.statistics.sample_weight = address_of(sample_weight)
+        self.tree.n_drawn, self.tree.out_of_memory = n_drawn, False
+        for worker in range(self.splitter.n_threads):
+            take_all_back(&self.pools[worker])
+        cdef Node* root = self.new_node(NULL, seed, 0)
+        if root:
             with nogil:
-                if self.pooling is None:
-                    self.grow_from(root)
-                else:
-                    self.grow_pooled(root)
-            self.cancellation.check()
-            if splitter.failed:
-                raise MemoryError("no memory to grow a tree")
-            return self.export(root, smoothing, leaf_of_row)
-        finally:
-            self.fell(root)
+                self.splitter.start_tree(&features[0], features.shape[0])
+                if self.fallback is not None:
+                    self.fallback.start_tree(&features[0], features.shape[0])
+                self.splitter.take_rows(root, listed, n_listed)
+                self.grow_from(root)
+        self.cancellation.check()
+        if self.tree.out_of_memory:
+            raise MemoryError("no memory to grow a tree")
+        return self.export(root, self.finish(root, labels_rows, rows is None), smoothing)
 
-    cdef Node* new_node(self, Py_ssize_t start, Py_ssize_t n, int depth, uint64_t seed) noexcept nogil:
-        cdef Node* node = <Node*>self.splitter.allocate(sizeof(Node) + self.t.width * sizeof(double))
-        if node:
-            memset(node, 0, sizeof(Node))
-            node.start, node.n, node.size, node.depth, node.seed = start, n, n, depth, seed
-            node.tally, node.choice.feature = <double*>(node + 1), -1
+    cdef Node* new_node(self, const Node* parent, uint64_t seed, int worker) noexcept nogil:
+        cdef Node* node = <Node*>take(&self.pools[worker])
+        if node == NULL:
+            self.tree.out_of_memory = True
+            return NULL
+        node.children[0] = node.children[1] = NULL
+        node.splitter = parent.splitter if parent else <void*>self.splitter
+        node.depth = parent.depth + 1 if parent else 0
+        node.sums, node.state, node.seed = <double*>(node + 1), <char*>node + self.node_size, seed
+        node.start, node.size, node.is_pruned, node.surplus, node.threshold = 0, 0, False, 0, 0
+        node.split.feature = NO_SPLIT
+        memset(node.state, 0, (<Splitter>node.splitter).state_size)
         return node
 
-    cdef void fell(self, Node* node) noexcept nogil:
-        """Free a tree, turning it so that no stack is needed."""
-        cdef Node* other
-        while node:
-            other = node.children[0]
-            if other:
-                node.children[0], other.children[1] = other.children[1], node
-            else:
-                other = node.children[1]
-                self.splitter.release(node, 0)
-                free(node.category_set)
-                free(node.own_entries)
-                free(node)
-            node = other
+    cdef inline int threads_for(self, const Node* node) noexcept nogil:
+        return self.splitter.n_threads if node.size * self.splitter.n_features >= SHARED_CELLS else 1
 
-    cdef bint can_split(self, const Node* node) noexcept nogil:
-        cdef int k, n_classes = 0
-        if node.depth >= self.max_depth or node.size < self.min_split or not weight_of(self.t, node.tally) > 0:
+    cdef bint suits_one_thread(self, const Node* node, const Node* root) noexcept nogil:
+        """Whether to leave a node's whole subtree to one thread, beside the others."""
+        cdef int n_threads = self.splitter.n_threads
+        if self.max_leaves or self.splitter.max_batch > 1:  # the order matters, or all workers must keep in step
             return False
-        if self.t.layout == OUTPUTS:
-            for k in range(self.t.n_outputs):
-                n_classes += fabs(node.tally[k]) < node.tally[self.t.padded + k] * (1 - 1e-13)
-            return n_classes > 0
-        for k in range(self.t.n_outputs if self.t.layout == CLASSES else 2):
-            n_classes += node.tally[k] > 0
-        return n_classes > 1 or self.t.kind == NEWTON
-
-    cdef bint is_open(self, Node* node, int worker) noexcept nogil:
-        """Whether a searched node's cut is worth making. As in scikit-learn, one that gains nothing may lead on."""
-        cdef double before
-        if node.choice.feature >= 0:
-            before = unsplit_gain(self.t, node.tally)
-            node.gain = larger(node.choice.gain - before, 0)
-            if node.gain >= (self.min_decrease - 1e-15) * self.open.gain_unit and (
-                    node.gain > 1e-11 * fabs(before) or self.t.kind not in (NEWTON, ERROR)):
-                return True
-        self.splitter.release(node, worker)
-        return False
-
-    cdef void scale_limits(self, const Node* root) noexcept nogil:
-        self.t.min_weight = root.tally[3] if self.t.layout == COUNTED_PAIR else weight_of(self.t, root.tally)
-        self.t.min_weight *= self.min_weight_fraction * (1 - 1e-12)
-        self.open.gain_unit = weight_of(self.t, root.tally)
-        self.open.gain_unit *= 2 if self.t.kind == GINI and self.t.layout < CLASSES else 1
-
-    cdef void grow_pooled(self, Node* root) noexcept nogil:
-        """Each exchange with the other shards serves as many nodes as can be split at once."""
-        cdef Node* batch[MAX_POOLED]
-        cdef Py_ssize_t room = min(self.max_leaves or self.most_leaves, self.most_leaves) - 1
-        cdef int i, side, n
-        self.pooling.pool_root(root)
-        self.scale_limits(root)
-        self.open.n = 0
-        self.offer_pooled(root)
-        while self.open.n and room:
-            n = <int>min(1 if self.max_leaves else <Py_ssize_t>MAX_POOLED, self.open.n, room)
-            for i in range(n):
-                batch[i] = pop_best(&self.open)
-                if not self.make_children(batch[i], self.pooling.partition(batch[i])):
-                    return
-            self.pooling.pool_children(batch, n, <int>self.max_depth)
-            for i in range(n):
-                self.splitter.release(batch[i], 0)
-                if batch[i].children[0].size and batch[i].children[1].size:
-                    room -= 1
-                    for side in range(2):
-                        self.offer_pooled(batch[i].children[side])
-                else:  # the cut was rounding
-                    self.make_leaf(batch[i])
-
-    cdef void offer_pooled(self, Node* node) noexcept nogil:
-        if self.cancellation.is_set or self.splitter.failed:
-            self.open.n = 0
-        elif self.can_split(node):
-            self.pooling.splitter.search_stored(node, 0)
-            if self.is_open(node, 0):
-                push(&self.open, node)
+        if self.threads_for(node) == 1:
+            return True
+        # There must be enough subtrees to share out evenly. The last few levels of large nodes are better shared.
+        return 4 * n_threads * node.size <= root.size and (
+            node.size < n_threads * SHARED_ROWS or self.tree.max_depth - node.depth > 6)
 
     cdef void grow_from(self, Node* root) noexcept nogil:
-        cdef int n_threads = self.splitter.n_threads, side, opened
-        cdef Py_ssize_t i = 0, n_leaves = 1
-        cdef Node* node
-        self.splitter.gather(root, root.n < self.splitter.n_rows, n_threads)
-        root.sample_weight = self.splitter.weigh(&self.splitter.rows[0], root.n)
-        self.scale_limits(root)
-        if not self.can_split(root):
-            return
-        self.splitter.plant(root)
-        self.splitter.search(NULL, root, NULL, 1, 0, self.threads_for(root))
-        self.open.nodes[0], self.open.n = root, self.is_open(root, 0)
-        while self.max_leaves and self.open.n and n_leaves < self.max_leaves:
-            node = pop_best(&self.open)
-            opened = self.split(node, n_leaves + 1 < self.max_leaves, 0, self.threads_for(node))
-            n_leaves += node.children[0] != NULL
-            for side in range(2):
-                if opened >> side & 1:
-                    push(&self.open, node.children[side])
-        if self.max_leaves:
-            return
-        while i < self.open.n:
-            node = self.open.nodes[i]
-            if self.threads_for(node) == 1 or 2 * n_threads * node.n <= root.n:
-                i += 1
-                continue
-            opened, self.open.n = self.split(node, True, 0, n_threads), self.open.n - 1
-            self.open.nodes[i] = self.open.nodes[self.open.n]
-            for side in range(2):
-                if opened >> side & 1:
-                    self.open.nodes[self.open.n], self.open.n = node.children[side], self.open.n + 1
-        run_watched(grow_task, <void*>self, self.open.n, n_threads, <void*>self.cancellation)
+        cdef Node* batch[MAX_BATCH]
+        cdef Py_ssize_t room = min(self.max_leaves or self.most_leaves, self.most_leaves) - 1
+        cdef int i, n, side
+        # The margin keeps a leaf of exactly the least weight from being lost to rounding.
+        self.tree.layout.min_weight = limited_weight_of(&self.tree.layout, root.sums)
+        self.tree.layout.min_weight *= self.min_weight_fraction * (1 - 1e-12)
+        self.frontier.gain_unit, self.frontier.n, self.n_subtrees = gain_unit(&self.tree.layout, root.sums), 0, 0
+        self.splitter.search_root(root, self.threads_for(root))
+        self.offer(root, root)
+        while self.frontier.n and room:
+            # On a cluster, each exchange with the other workers serves as many nodes as can be split at once.
+            n = <int>min(1 if self.max_leaves else self.splitter.max_batch, self.frontier.n, room)
+            for i in range(n):
+                batch[i] = pop_best(&self.frontier)
+            self.split(batch, n, room > n, 0, self.threads_for(batch[0]))
+            for i in range(n):
+                if batch[i].children[0]:
+                    room -= 1
+                    for side in range(2):
+                        self.offer(batch[i].children[side], root)
+        for i in range(self.frontier.n):
+            (<Splitter>self.frontier.nodes[i].splitter).release(self.frontier.nodes[i], 0)
+        run_watched(grow_task, <void*>self, self.n_subtrees, self.splitter.n_threads, <void*>self.cancellation)
 
-    cdef inline int threads_for(self, const Node* node) noexcept nogil:
-        return self.splitter.n_threads if node.n * self.splitter.n_features >= SHARED_CELLS else 1
+    cdef void offer(self, Node* node, const Node* root) noexcept nogil:
+        if not self.is_open(node, 0):
+            return
+        if self.suits_one_thread(node, root):
+            self.subtrees[self.n_subtrees], self.n_subtrees = node, self.n_subtrees + 1
+        else:
+            push(&self.frontier, node)
 
     cdef void grow_subtree(self, Node* node, int worker) noexcept nogil:
-        cdef Node* later[64]  # the smaller child goes first, so at most log2(rows) wait
-        cdef int opened, small, n = 1
-        later[0] = node
+        cdef Node* waiting[64]  # the smaller child goes first, so at most log2(rows) wait
+        cdef Node* child
+        cdef int turn, larger_side, n = 1
+        waiting[0] = node
         while n:
             n -= 1
-            node = later[n]
-            opened = self.split(node, True, worker, 1)
-            small = opened == 3 and node.children[1].n < node.children[0].n
-            if opened >> (1 - small) & 1:
-                later[n], n = node.children[1 - small], n + 1
-            if opened >> small & 1:
-                later[n], n = node.children[small], n + 1
+            node = waiting[n]
+            self.split(&node, 1, True, worker, 1)
+            if node.children[0] == NULL:
+                continue
+            larger_side = node.children[1].size > node.children[0].size
+            for turn in range(2):
+                child = node.children[larger_side ^ turn]
+                if self.is_open(child, worker):
+                    waiting[n], n = child, n + 1
 
-    cdef int split(self, Node* node, bint go_on, int worker, int n_threads) noexcept nogil:
-        """Make a node's cut and search its children. Returns a bit for each child that is worth splitting."""
-        cdef Py_ssize_t n_left
-        cdef Node* small
-        cdef Node* large
-        cdef int wanted, side
-        if self.splitter.is_cancelled(&self.splitter.workspaces[worker], node.n * self.splitter.n_drawn):
-            return 0
-        if self.splitter.failed:
-            return 0
-        n_left = self.splitter.partition(node, worker, n_threads)
-        if not 0 < n_left < node.n or not self.make_children(node, n_left):  # the cut was rounding, or memory ran out
-            return 0
-        side = 2 * n_left > node.n
-        small, large = node.children[side], node.children[1 - side]
-        self.splitter.gather(small, go_on and small.depth < self.max_depth, n_threads)
-        self.take_rest(node, small, large, n_threads)
-        wanted = self.can_split(small) | self.can_split(large) << 1 if go_on else 0
-        if wanted:
-            self.splitter.search(node, small, large, wanted, worker, n_threads)
-        self.splitter.release(node, worker)
-        return self.is_open(node.children[0], worker) | self.is_open(node.children[1], worker) << 1
+    cdef bint is_open(self, Node* node, int worker) noexcept nogil:
+        """Whether a searched node's split is worth making. If not, the node is released."""
+        cdef double before
+        if node.split.feature == NO_BIN_SPLITS and self.fallback is not None:
+            self.splitter.release(node, worker)
+            self.fallback.adopt(node, self.splitter, worker)
+        if node.split.feature >= 0:
+            before = unsplit_gain(&self.tree.layout, node.sums)
+            node.gain = larger(node.split.gain - before, 0)
+            # As in scikit-learn, an impure node is split even for no gain, since that may lead on to some.
+            # Under the other two criteria every node would be, so there the gain must be more than rounding.
+            if node.gain >= (self.min_decrease - 1e-15) * self.frontier.gain_unit and (
+                    node.gain > 1e-11 * fabs(before) or self.tree.layout.kind not in (NEWTON, ERROR)):
+                return True
+        (<Splitter>node.splitter).release(node, worker)
+        return False
 
-    cdef bint make_children(self, Node* node, Py_ssize_t n_left) noexcept nogil:
-        node.children[0] = self.new_node(node.start, n_left, node.depth + 1, node.seed and mixed(node.seed))
-        node.children[1] = self.new_node(node.start + n_left, node.n - n_left, node.depth + 1,
-                                         node.seed and mixed(~node.seed))
-        if node.children[0] == NULL or node.children[1] == NULL:
-            return False
-        node.children[0].constant, node.children[1].constant = node.constant, node.constant
-        return True
-
-    cdef void make_leaf(self, Node* node) noexcept nogil:
-        self.fell(node.children[0])
-        self.fell(node.children[1])
-        node.children[0] = node.children[1] = NULL
-
-    cdef void take_rest(self, const Node* node, Node* small, Node* large, int n_threads) noexcept nogil:
-        """Tally the larger child by subtraction, unless that would lose a sum's precision."""
-        cdef int k, first = self.t.padded if self.t.layout == OUTPUTS else self.t.kind == NEWTON
-        small.sample_weight = self.splitter.weigh(&self.splitter.rows[small.start], small.n)
-        large.sample_weight = node.sample_weight - small.sample_weight
-        if large.sample_weight < 1e-3 * node.sample_weight:
-            large.sample_weight = self.splitter.weigh(&self.splitter.rows[large.start], large.n)
-        copy(self.t.width, large.tally, node.tally)
-        add(self.t.layout, self.t.width, large.tally, small.tally, -1)
-        for k in range(first, self.t.width):
-            if large.tally[k] != 0 and large.tally[k] < 1e-2 * node.tally[k]:
-                self.splitter.gather(large, False, n_threads)
-                return
-
-    cdef export(self, Node* root, double smoothing, int32_t[::1] leaf_of_row):
-        cdef Node** nodes = self.open.nodes
-        cdef Py_ssize_t i, j, cursor = 0, n_words = 0, n = list_splits(root, nodes), width = self.t.n_outputs
-        if self.ccp_alpha > 0:
-            prune(nodes, n, self.ccp_alpha * self.open.gain_unit)
-            n = list_splits(root, nodes)
+    cdef void split(self, Node** nodes, int n, bint search, int worker, int n_threads) noexcept nogil:
+        """Give the nodes children, unless the growth was cancelled. With `search`, find the children's best splits."""
+        cdef Node* node
+        cdef int i
         for i in range(n):
-            n_words += set_size(nodes[i])
-        cdef cnp.ndarray splits = new_array(SPLITS, n, 0), leaves = new_array(LEAVES, n + 1, 0)
-        cdef cnp.ndarray values = new_array(DOUBLES, n + 1, width), gains = new_array(DOUBLES, n, 0)
-        cdef cnp.ndarray sets = new_array(WORDS, n_words, 0)
-        cdef const int32_t* rows = &self.splitter.rows[0]
-        cdef Node* leaf
-        with nogil:
-            for i in range(n + 1):
-                leaf = next_leaf(nodes, n, &cursor)
-                leaf.index = ~<int>i
-                (<LeafNode*>leaves.data)[i] = LeafNode(<int32_t>i, leaf.sample_weight / root.sample_weight,
-                                                       <int32_t>min(leaf.size, INT32_MAX))
-                write_values(self.t, self.rule, leaf.tally, smoothing, <double*>values.data + i * width)
-                for j in range(leaf.start, leaf.start + (0 if leaf_of_row is None else leaf.n)):
-                    leaf_of_row[rows[j]] = <int32_t>i
-            write_splits(nodes, n, <SplitNode*>splits.data, <uint32_t*>sets.data)
+            node = nodes[i]
+            node.children[0] = self.new_node(node, node.seed and mixed(node.seed), worker)
+            node.children[1] = self.new_node(node, node.seed and mixed(~node.seed), worker)
+        if self.splitter.is_cancelled(worker, nodes[0].size * self.tree.n_drawn):
             for i in range(n):
-                (<double*>gains.data)[i] = nodes[i].gain / self.open.gain_unit
+                (<Splitter>nodes[i].splitter).release(nodes[i], worker)
+                nodes[i].children[0] = nodes[i].children[1] = NULL
+            return
+        (<Splitter>nodes[0].splitter).split(nodes, n, search, worker, n_threads)
+        for i in range(n):
+            if nodes[i].children[0].size == 0 or nodes[i].children[1].size == 0:  # the gain was a rounding error
+                nodes[i].children[0] = nodes[i].children[1] = NULL
+
+    cdef Py_ssize_t finish(self, Node* root, bint labels_rows, bint has_all_rows) except -1:
+        """Find the true sums, prune, and label the rows. This lists the splits in `frontier.nodes` and the leaves in
+        `subtrees`, and returns the number of splits."""
+        cdef Node** splits = self.frontier.nodes
+        cdef Py_ssize_t n_splits = list_nodes(root, splits, self.subtrees), n_rows = self.splitter.n_rows
+        cdef LeafJob job = LeafJob(<void*>self.splitter, self.subtrees, n_splits + 1, 0, NULL, NULL)
+        cdef double[::1] block_sums
+        cdef bint by_row = False
+        if labels_rows and job.n_leaves <= UINT16_MAX:
+            if self.labelled_rows is None:
+                self.labelled_rows = np.empty(n_rows, np.uint16)
+            job.leaf_of_row = &self.labelled_rows[0]
+            by_row = (has_all_rows and job.n_leaves <= FEW_LEAVES and self.tree.layout.form < CLASSES
+                      and self.tree.statistics.labels == NULL)
+        if by_row:
+            block_sums = np.empty(3 * job.n_leaves * (n_rows // BLOCK_ROWS + 1))
+            job.block_sums = &block_sums[0]
+        with nogil:
+            if by_row:
+                label_rows(&job)
+                sum_by_row(&job, self.splitter.n_threads)
+            else:
+                sum_by_leaf(&job, self.threads_for(root))
+        if self.splitter.max_batch > 1:
+            self.add_leaves_over_workers(job.leaves, job.n_leaves)
+        with nogil:
+            sum_upwards(&self.tree.layout, splits, n_splits)
+            self.frontier.gain_unit = gain_unit(&self.tree.layout, root.sums)
+            if self.ccp_alpha > 0:
+                prune(splits, n_splits, self.ccp_alpha * self.frontier.gain_unit)
+                n_splits = list_nodes(root, splits, job.leaves)
+                job.n_leaves = n_splits + 1
+            if job.leaf_of_row and not (has_all_rows or self.splitter.deal_all_rows(splits, n_splits, root)):
+                job.leaf_of_row = NULL
+            if job.leaf_of_row and (self.ccp_alpha > 0 or not by_row):
+                label_rows(&job)
+        self.leaf_of_row = self.labelled_rows.base if job.leaf_of_row else None
+        return n_splits
+
+    cdef add_leaves_over_workers(self, Node** leaves, Py_ssize_t n_leaves):
+        cdef int width = self.tree.layout.width
+        cdef double[:, ::1] message = np.empty((n_leaves, width + 1))
+        cdef Py_ssize_t i
+        for i in range(n_leaves):
+            copy(width, &message[i, 0], leaves[i].sums)
+            message[i, width] = leaves[i].sample_weight
+        self.splitter.add_over_workers(&message[0, 0], message.size)
+        self.cancellation.check()
+        for i in range(n_leaves):
+            copy(width, leaves[i].sums, &message[i, 0])
+            leaves[i].sample_weight = message[i, width]
+
+    cdef export(self, const Node* root, Py_ssize_t n_splits, double smoothing):
+        cdef Node* node
+        cdef Py_ssize_t i, n_words = 0, n_outputs = self.tree.layout.n_outputs
+        for i in range(n_splits):
+            if self.splitter.categorical[self.frontier.nodes[i].split.feature]:
+                n_words += 1 + set_size(self.frontier.nodes[i])
+        cdef cnp.ndarray splits = new_array(SPLITS, n_splits, 0), leaves = new_array(LEAVES, n_splits + 1, 0)
+        cdef cnp.ndarray values = new_array(DOUBLES, n_splits + 1, n_outputs), sets = new_array(WORDS, n_words, 0)
+        cdef cnp.ndarray gains = new_array(DOUBLES, n_splits, 0)
+        with nogil:
+            for i in range(n_splits + 1):
+                node = self.subtrees[i]
+                (<LeafNode*>leaves.data)[i] = LeafNode(<int32_t>i, node.sample_weight / root.sample_weight,
+                                                       <int32_t>min(node.size, INT32_MAX))
+                write_leaf_values(&self.tree.layout, self.rule, node.sums, smoothing,
+                                  <double*>values.data + i * n_outputs)
+            n_words = 0
+            for i in range(n_splits):
+                node = self.frontier.nodes[i]
+                write_split(node, self.splitter.categorical[node.split.feature], <SplitNode*>splits.data + i,
+                            <uint32_t*>sets.data, &n_words)
+                (<double*>gains.data)[i] = node.gain / self.frontier.gain_unit
         return splits, leaves, values, sets, gains

@@ -1,457 +1,459 @@
-"""The search for trees over bins of at most 255 a feature.
+"""The splitter over bins, of which a feature has at most 255 and one more for NaN.
 
-A column of codes holds one feature's bins, or the combinations that occur among several features of few values.
-Large nodes keep their bin tallies, so that the larger child's are the parent's less the smaller's. Small nodes tally
-into scratch space and visit only the bins that they touch. Rows that no bin can part go to the exact search.
+A large node gets a whole histogram, and keeps it. Of its children, only the smaller is then counted, and the larger is
+the rest. A small node is counted a few columns at a time, and only the bins that it touches are visited.
+
+A node's rows keep the units that its parent had. If they turn out too coarse for it, as when it holds only light rows
+or rows that are fitted well, its rows are rounded again.
 """
+import numpy as np
+
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int8_t, int32_t, uint8_t, uint64_t
-from libc.stdlib cimport free
-from libc.string cimport memcpy, memset
+from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.string cimport memcpy
 
-from fastboost._core.trees.histograms cimport is_constant, list_seen, tally_columns
-from fastboost._core.stumps.columns cimport GROUP, between
-from fastboost._core.common.criteria cimport NEWTON, tie_floor
-from fastboost._core.trees.partition cimport part_rows
-from fastboost._core.trees.histogram_bounds cimport can_screen, screen
-from fastboost._core.trees.sorted_splitter cimport SortedSplitter
-from fastboost._core.trees.splitter cimport Choice, Workspace, Node, first_to_reach, start_left
-from fastboost._core.trees.sums cimport CLASSES, Layout, SumsLayout, add, clear, gains_along, weight_of
-from fastboost._core.common.thread_pool cimport run
-
-
-cdef inline void move_first(double** source, double** target) noexcept nogil:
-    """Between two chains of blocks, each of which starts with the address of the next."""
-    cdef double* block = source[0]
-    source[0] = (<double**>block)[0]
-    (<double**>block)[0] = target[0]
-    target[0] = block
-
-
-cdef inline void note_constant(Node* node, Py_ssize_t feature) noexcept nogil:
-    if feature < 256:
-        node.constant[feature >> 6] |= <uint64_t>1 << (feature & 63)
+from fastboost._core.common.criteria cimport NEWTON
+from fastboost._core.common.thread_pool cimport Cancellation
+from fastboost._core.stumps.columns cimport between
+from fastboost._core.trees.gains cimport is_mixed, unsplit_gain
+from fastboost._core.trees.histogram_bounds cimport can_bound
+from fastboost._core.trees.histogram_builder cimport (
+    BinColumn, Chunk, HistogramState, Segment, segments_of, state_of, totals_of,
+)
+from fastboost._core.trees.histogram_search cimport HistogramSearch
+from fastboost._core.trees.histograms cimport AT_ONCE
+from fastboost._core.trees.node cimport (
+    LEFT, NO_BIN_SPLITS, NO_SPLIT, Node, Split, TreeSettings, has_category, set_sizes,
+)
+from fastboost._core.trees.pool cimport Pool, free_chain, give_back, open_pool, take, take_all_back
+from fastboost._core.trees.rounding cimport full_bits
+from fastboost._core.trees.splitter cimport MAX_BATCH, share_out
+from fastboost._core.trees.sums cimport CLASSES, OUTPUTS, SumsLayout, weight_of
+from fastboost._core.trees.words cimport (
+    CLASS_WORDS, OUTPUT_WORDS, PACKED, PAIR_WORDS, WEIGHED_WORDS, Units, WordForm, WordLayout, add_words,
+    read_bin, rows_in_bin, subtract_words, units_in_bin, word_layout,
+)
 
 
-cdef void search_task(void* job, Py_ssize_t index, int worker) noexcept nogil:
-    (<HistogramSplitter>(<Job*>job).splitter).search_panel(<Job*>job, index, worker)
+cdef Py_ssize_t SHARED_CELLS = 8192  # less work than this is not worth waking other threads for
+cdef Py_ssize_t CACHED_WORDS = 32768  # a histogram of this size costs little to keep
+
+cdef struct Plan:  # how one node, or two siblings, are searched
+    void* splitter
+    Node* counted  # from its rows; NULL if there is nothing to do
+    Node* derived  # NULL, or its sibling, which holds their parent's histogram until it is subtracted from
+    bint searches_counted
+    bint is_counted  # already, over a cluster
+    bint only_counts
+    int n_partials
+
+
+cdef void histogram_task(void* plan, Py_ssize_t chunk, int worker) noexcept nogil:
+    (<HistogramSplitter>(<Plan*>plan).splitter).run_chunk(<Plan*>plan, chunk, worker)
+
+
+cdef void small_node_task(void* plan, Py_ssize_t chunk, int worker) noexcept nogil:
+    (<HistogramSplitter>(<Plan*>plan).splitter).search_small_chunk((<Plan*>plan).counted, chunk, worker)
 
 
 @cython.final
 @cython.no_gc_clear
-cdef class HistogramSplitter(SortedSplitter):
-    def __init__(self, table):
-        SortedSplitter.__init__(self, table)
-        bins = table.bins
-        self.codes, self.panels, self.code_starts = bins.codes, bins.panels, bins.code_starts
-        self.n_bins, self.bin_starts = bins.n_bins, bins.bin_starts
-        self.column_of, self.member_starts = bins.column_of, bins.member_starts
-        self.slots, self.usual_bins, self.bin_of = bins.slots, bins.usual_bins, bins.bin_of
-        self.spread_starts, self.spread_members, self.spread_bins = bins.spread
-        self.lows, self.highs, self.divisible = bins.lows, bins.highs, bins.divisible
-        self.lopsided, self.is_even = bins.lopsided, bins.is_even
-        self.n_columns = len(bins.code_starts) - 1
+cdef class HistogramSplitter(HistogramSearch):
+    cdef bint may_pack, is_on_cluster
+    cdef double cells_a_row
+    cdef Py_ssize_t whole_from, kept_from  # the fewest rows for which a whole histogram is made, and is kept
+    cdef Pool* pools
+    cdef uint64_t** passing  # for each worker, room for a chunk of a histogram that is not kept
+    cdef uint64_t* message
+
+    def __init__(self, table, all_reduce, bint is_exact, bint may_pack):
+        """`table` is a `fastboost.binning.bin_table.BinTable`. On a cluster, `all_reduce` sums an array in place.
+
+        With `may_pack`, the statistics may be rounded coarsely.
+        """
+        HistogramSearch.__init__(self, table, all_reduce, is_exact)
+        self.may_pack, self.cells_a_row, self.is_on_cluster = may_pack, table.cells_a_row, all_reduce is not None
+        if all_reduce:
+            n_rows = np.array([self.n_rows], float)
+            all_reduce(n_rows)
+            self.total_rows, self.max_batch = int(n_rows[0]), MAX_BATCH
 
     def __dealloc__(self):
         cdef int worker
-        cdef double* bins
-        for worker in range(self.n_threads if self.scratch else 0):
-            while self.workspaces[worker].spare_bins:
-                bins = self.workspaces[worker].spare_bins
-                self.workspaces[worker].spare_bins = (<double**>bins)[0]
-                free((<void**>bins - 1)[0])
+        if self.pools:
+            for worker in range(self.n_threads):
+                free_chain(&self.pools[worker].first_block)
 
-    cdef prepare(self, SumsLayout t, int n_threads):
-        SortedSplitter.prepare(self, t, n_threads)
-        cdef Scratch* scratch = <Scratch*>self.reserve(n_threads * sizeof(Scratch))
-        cdef int worker
-        for worker in range(n_threads):
-            scratch[worker].tallies = <double*>self.reserve(GROUP * 260 * t.width * sizeof(double))
-        self.scratch, self.bins_size = scratch, self.code_starts[self.n_columns] * t.width
-        # From here up, tallying the rows costs more than a pass over all the bins.
-        self.stored_from = self.code_starts[self.n_columns] // self.n_columns
-        self.stored_from = 16 + self.stored_from * (1 + t.width // 8 if t.layout == CLASSES else 1)
+    cdef WordForm word_form(self, const SumsLayout* layout) noexcept:
+        if layout.form >= CLASSES:
+            return OUTPUT_WORDS if layout.form == OUTPUTS else CLASS_WORDS
+        if layout.min_weight:  # that limit is to be met exactly
+            return WEIGHED_WORDS if layout.kind == NEWTON else PAIR_WORDS
+        return PACKED if self.may_pack and self.builder.by_column is not None else PAIR_WORDS
 
-    cdef void plant(self, Node* root) noexcept nogil:
-        """Deal the spare tallies out again: one thread takes and another returns them, so they would pile up."""
-        cdef double* spare = NULL
+    cdef prepare(self, TreeSettings* tree, Cancellation cancellation, int n_threads):
+        HistogramSearch.prepare(self, tree, cancellation, n_threads)
+        cdef int count_bits = int(self.total_rows).bit_length()
+        cdef WordLayout words = word_layout(self.word_form(&tree.layout), &tree.layout, count_bits)
+        cdef Py_ssize_t i, widest = 0
+        cdef Chunk chunk
+        self.builder.prepare(self, words)
+        self.prepare_search()
+        self.n_shards, self.state_size = self.builder.n_shards, self.builder.state_size
+        for i in range(self.builder.n_chunks):
+            chunk = self.builder.chunks[i]
+            widest = max(widest, self.builder.columns[chunk.end].start - self.builder.columns[chunk.first].start)
+        self.pools = <Pool*>self.reserve(n_threads * sizeof(Pool))
+        self.passing = <uint64_t**>self.reserve(n_threads * sizeof(uint64_t*))
+        for i in range(n_threads):
+            open_pool(&self.pools[i], (self.builder.n_words + 1) * sizeof(uint64_t))
+            self.passing[i] = <uint64_t*>self.reserve(widest * words.per_bin * sizeof(uint64_t))
+        if self.is_on_cluster:
+            self.message = <uint64_t*>self.reserve(MAX_BATCH * self.builder.n_words * sizeof(uint64_t))
+
+    cdef void start_tree(self, const int32_t* features, Py_ssize_t n_features) noexcept nogil:
+        """The two limits are where the measured costs cross, in terms of the words that a row's cells range over."""
+        cdef double n_words = self.builder.n_words / self.cells_a_row
+        cdef double share = <double>self.tree.n_drawn / self.n_features
         cdef int worker
+        HistogramSearch.start_tree(self, features, n_features)
         for worker in range(self.n_threads):
-            while self.workspaces[worker].spare_bins:
-                move_first(&self.workspaces[worker].spare_bins, &spare)
-        worker = 0
-        while spare:
-            move_first(&spare, &self.workspaces[worker].spare_bins)
-            worker = (worker + 1) % self.n_threads
+            take_all_back(&self.pools[worker])
+        if self.is_on_cluster or self.builder.by_column is None:
+            self.whole_from = 0
+        elif self.builder.by_row is None or share < 0.2:
+            self.whole_from = self.n_rows + 1
+        elif share < 1:  # a whole histogram also pays for the features that are not drawn
+            self.whole_from = <Py_ssize_t>(16 + n_words * 0.7 / (2.5 * share - 0.35))
+        else:
+            self.whole_from = <Py_ssize_t>(n_words / (6 if can_bound(&self.tree.layout, self.builder.words) else 3))
+        self.kept_from = self.whole_from
+        if self.builder.n_words > CACHED_WORDS and not self.is_on_cluster:
+            self.kept_from = max(self.whole_from, <Py_ssize_t>(n_words / (8 if self.builder.by_column is None else 1)))
 
-    cdef void take_bins(self, Node* node, int worker) noexcept nogil:
-        cdef char* block
-        node.bins, node.bins_scale = self.workspaces[worker].spare_bins, weight_of(&self.t, node.tally)
-        if node.bins:
-            self.workspaces[worker].spare_bins = (<double**>node.bins)[0]
-            return
-        block = <char*>self.allocate(self.bins_size * sizeof(double) + 128)
-        if block:
-            node.bins = <double*>(block + 64 - (<size_t>block & 63))
-            (<void**>node.bins - 1)[0] = block
+    cdef void add_over_workers(self, double* sums, Py_ssize_t n) noexcept nogil:
+        self.builder.add_over_workers(sums, n, False)
+
+    # Holding a node's rows
+
+    cdef void take_rows(self, Node* root, const int32_t* rows, Py_ssize_t n) noexcept nogil:
+        self.builder.take_rows(root, rows, n, self.n_threads)
+        root.size = self.read_totals(root)
+
+    cdef Py_ssize_t read_totals(self, Node* node) noexcept nogil:
+        return read_bin(self.builder.words.form, self.builder.words, state_of(node).units, &self.tree.layout,
+                        totals_of(node), node.sums)
+
+    cdef const int32_t* rows_of(self, const Node* node, int shard, Py_ssize_t* n) noexcept nogil:
+        cdef Segment segment = segments_of(node, self.builder.words)[shard]
+        n[0] = segment.n
+        return &self.builder.rows[segment.start]
 
     cdef void release(self, Node* node, int worker) noexcept nogil:
-        SortedSplitter.release(self, node, worker)
-        if node.bins:
-            (<double**>node.bins)[0] = self.workspaces[worker].spare_bins
-            self.workspaces[worker].spare_bins, node.bins = node.bins, NULL
+        if state_of(node).histogram:
+            give_back(&self.pools[worker], state_of(node).histogram)
+            state_of(node).histogram = NULL
 
-    cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker,
-                     int n_threads) noexcept nogil:
-        if parent and parent.is_exact:
-            SortedSplitter.search(self, parent, small, large, wanted, worker, n_threads)
+    # Applying a split
+
+    cdef void set_threshold(self, Node* node) noexcept nogil:
+        """Midway between the node's nearest values on either side, but never inside a bin, so that a row's bin tells
+        its side even if the tree was not grown on it. `below` becomes the last bin on the left."""
+        cdef Split* split = &node.split
+        cdef const double* lows = &self.lows[self.bin_starts[split.feature]]
+        cdef const double* highs = &self.highs[self.bin_starts[split.feature]]
+        cdef Py_ssize_t middle, above = split.above
+        if above == self.n_bins[split.feature]:  # only NaN goes right
+            node.threshold, split.below = INFINITY, above - 1
             return
-        # A child far lighter than the rows that were tallied would be lost in the rounding of a subtraction.
-        cdef bint subtract = (wanted & 2 and parent.bins and large.n >= self.stored_from
-                              and weight_of(&self.t, large.tally) > 1e-3 * parent.bins_scale)
-        if subtract:
-            large.bins, large.bins_scale, parent.bins = parent.bins, parent.bins_scale, NULL
-            self.search_bins(Job(<void*>self, small, large, wanted, True), worker, n_threads)
+        node.threshold = between(highs[split.below], lows[above])
+        while split.below + 1 < above:
+            middle = (split.below + above) // 2
+            if lows[middle] <= node.threshold:
+                split.below = middle
+            else:
+                above = middle
+        if node.threshold < highs[split.below]:
+            node.threshold = between(highs[split.below], lows[above])
+
+    cdef void partition(self, Node* node, uint8_t* goes_left, int worker, int n_threads) noexcept nogil:
+        """Also writes whether each bin of the split's column goes left."""
+        cdef const Split* split = &node.split
+        cdef Py_ssize_t bin, feature = split.feature, n_bins = self.n_bins[feature], column = self.column_of[feature]
+        cdef bint missing_left = split.missing == LEFT
+        cdef uint8_t of_feature[256]
+        cdef bint is_bundle = self.builder.columns[column].n_features > 1
+        cdef uint8_t* sides = &of_feature[0] if is_bundle else goes_left
+        if self.categorical[feature]:  # a category that the node has not seen goes with NaN
+            for bin in range(n_bins):
+                sides[bin] = missing_left != has_category(split.categories[missing_left],
+                                                          <int>self.lows[self.bin_starts[feature] + bin])
         else:
-            if wanted & 1:
-                self.search_bins(Job(<void*>self, small, NULL, 1, False), worker, n_threads)
-            if wanted & 2:
-                self.gather(large, True, n_threads)
-                self.search_bins(Job(<void*>self, large, NULL, 1, False), worker, n_threads)
-        cdef int sibling
-        cdef Node* node
-        for sibling in range(2 if self.divisible and self.t.kind != NEWTON and self.t.min_rows <= 1 else 0):
-            node = large if sibling else small
-            if wanted >> sibling & 1 and node.choice.feature < 0 and self.t.min_weight == 0:
-                self.sort_node(node, worker)
-                self.search_sorted(node, worker, n_threads)
+            for bin in range(256):
+                sides[bin] = <uint8_t>bin <= <uint8_t>split.below
+        sides[n_bins] = missing_left
+        if is_bundle:
+            for bin in range(self.builder.columns[column].n_bins):
+                goes_left[bin] = sides[self.member_bins[feature, bin]]
+        self.builder.partition(node, column, goes_left, worker, n_threads)
 
-    cdef void search_bins(self, Job job, int worker, int n_threads) noexcept nogil:
-        cdef Py_ssize_t index
-        cdef bint draws = self.n_drawn < self.n_features, stores = job.small.n >= self.stored_from
-        self.open_search(worker, n_threads)
-        if self.panels is None or (draws and not (stores or job.subtract)):
-            self.search_drawn(job.small, worker)
-            self.close_search(job.small, 0, worker, 1)
-            return
-        if stores or draws:
-            self.take_bins(job.small, worker)
-        if n_threads > 1:
-            run(search_task, &job, self.panels.shape[0], n_threads)
+    cdef bint deal_all_rows(self, Node** splits, Py_ssize_t n_splits, Node* root) noexcept nogil:
+        cdef uint8_t goes_left[256]
+        cdef Py_ssize_t i
+        for i in range(n_splits):
+            if splits[i].children[0].splitter != <void*>self or splits[i].children[1].splitter != <void*>self:
+                return False
+        if root.splitter != <void*>self:
+            return False
+        self.builder.list_all_rows(root, self.n_threads)
+        for i in range(n_splits):
+            self.partition(splits[i], goes_left, 0, self.n_threads)
+        return True
+
+    cdef void apply(self, Node* parent, bint search, int worker, int n_threads) noexcept nogil:
+        """Partition a node, and give its children their sizes. Those that may be searched also get their totals."""
+        cdef WordLayout words = self.builder.words
+        cdef const BinColumn* column = &self.builder.columns[self.column_of[parent.split.feature]]
+        cdef const uint64_t* histogram = state_of(parent).histogram
+        cdef Node** children = parent.children
+        cdef uint8_t goes_left[256]
+        cdef int bin, known = 0
+        if not self.categorical[parent.split.feature]:
+            self.set_threshold(parent)
+        self.partition(parent, goes_left, worker, n_threads)
+        if histogram:
+            for bin in range(column.n_bins):
+                if goes_left[bin]:
+                    add_words(totals_of(children[0]), histogram + (column.start + bin) * <Py_ssize_t>words.per_bin,
+                              words.per_bin)
+            set_sizes(parent, rows_in_bin(words, totals_of(children[0])))
         else:
-            for index in range(self.panels.shape[0]):
-                search_task(&job, index, worker)
-        if draws:
-            if job.wanted & 1 and job.small.bins:
-                self.search_stored(job.small, worker)
-            if job.subtract:
-                self.search_stored(job.large, worker)
+            set_sizes(parent, self.builder.n_own_rows(children[0]))
+        if not (search and (self.may_split(children[0]) or self.may_split(children[1]))):
             return
-        self.close_search(job.small, 0, worker, n_threads)
-        if job.subtract:
-            self.close_search(job.large, 1, worker, n_threads)
+        if histogram == NULL:
+            known = children[1].size < children[0].size
+            self.builder.sum_rows(children[known])
+        add_words(totals_of(children[1 - known]), totals_of(parent), words.per_bin)
+        subtract_words(totals_of(children[1 - known]), totals_of(children[known]), words.per_bin)
+        for known in range(2):
+            state_of(children[known])[0] = state_of(parent)[0]
+            state_of(children[known]).histogram, state_of(children[known]).has_own_units = NULL, False
+            self.read_totals(children[known])
 
-    cdef void search_stored(self, Node* node, int worker) noexcept nogil:
-        """Draw features, and search them in the node's `bins`. No two may share a column."""
-        cdef Workspace* workspace = &self.workspaces[worker]
-        cdef Py_ssize_t bin, n_used, number = 0, n_tried = 0, feature = self.draw(workspace, node, 0, 0)
-        cdef double noise = 1e-13 * weight_of(&self.t, node.tally)
-        cdef const double* tallies
-        self.open_search(worker, 1)
-        while feature >= 0:
-            tallies, bin, n_used = node.bins + self.code_starts[feature] * <Py_ssize_t>self.t.width, 0, 0
-            while n_used < 2 and bin <= self.n_bins[feature]:
-                n_used, bin = n_used + (weight_of(&self.t, tallies + bin * self.t.width) > noise), bin + 1
-            if n_used == 2:
-                self.search_feature(workspace, node, 0, feature, tallies, self.counting, self.n_bins[feature] + 1)
-            number, n_tried = number + 1, n_tried + (n_used == 2)
-            feature = self.draw(workspace, node, number, n_tried)
-        self.close_search(node, 0, worker, 1)
+    cdef void split(self, Node** parents, int n, bint search, int worker, int n_threads) noexcept nogil:
+        cdef Plan plans[MAX_BATCH]
+        cdef Node* child
+        cdef int i, side
+        for i in range(n):
+            self.apply(parents[i], search, worker, n_threads)
+            plans[i].counted = NULL
+            if search:
+                self.plan_subtraction(parents[i], &plans[i])
+            self.release(parents[i], worker)
+        if not search:
+            return
+        self.run_plans(plans, n, worker, n_threads)
+        for i in range(n):
+            for side in range(2):
+                child = parents[i].children[side]
+                if plans[i].counted == NULL and self.is_searchable(child):
+                    self.search_alone(child, worker, n_threads)
+                if self.may_split(child) and (self.is_faint(child) or self.is_noise(child)):
+                    self.release(child, worker)
+                    self.builder.round_again(child, worker, n_threads if child.size >= SHARED_CELLS else 1)
+                    self.read_totals(child)
+                    self.search_afresh(child, worker, n_threads)
 
-    cdef void search_drawn(self, Node* node, int worker) noexcept nogil:
-        """Features are tallied a few at a time, but never more than are still wanted."""
-        cdef Workspace* workspace = &self.workspaces[worker]
-        cdef Py_ssize_t features[GROUP]
-        cdef Py_ssize_t n, wanted, number = 0, n_tried = 0, feature = 0
-        while feature >= 0:
-            n, wanted = 0, max(1, self.n_drawn - n_tried)
-            wanted = 3 if wanted == 5 else min(wanted, <Py_ssize_t>GROUP)
-            while wanted:
-                feature, number = self.draw(workspace, node, number, n_tried), number + 1
-                if feature < 0:
-                    break
-                if not self.is_spent(node, feature):
-                    features[n], n, wanted = feature, n + 1, wanted - 1
-            if n:
-                n_tried += self.search_features(node, features, n, worker)
+    # Deciding how to search
 
-    cdef inline bint is_spent(self, Node* node, Py_ssize_t feature) noexcept nogil:
-        """Whether a feature is constant here, as far as is known or quick to see."""
-        if feature < 256 and node.constant[feature >> 6] >> (feature & 63) & 1:
+    cdef inline bint is_searchable(self, const Node* node) noexcept nogil:
+        return self.may_split(node) and is_mixed(&self.tree.layout, node.sums) and not self.is_faint(node)
+
+    cdef inline bint is_faint(self, const Node* node) noexcept nogil:
+        """Whether its parent's units are too coarse: two or fewer a row if packed, or else three digits lost."""
+        if self.is_exact or state_of(node).has_own_units:
+            return False
+        cdef double n_units = units_in_bin(self.builder.words, totals_of(node))
+        if self.builder.words.form == PACKED:
+            return n_units <= 2 * node.size
+        return n_units < <double>(<uint64_t>1 << full_bits(self.builder.words) - 11)
+
+    cdef bint is_noise(self, const Node* node) noexcept nogil:
+        """Whether the dither alone could have made the gain of a Newton tree's split.
+
+        An error of variance 1/6 in each row makes the best of many cuts gain about 2.5 * size / hessian, in units.
+        """
+        cdef const SumsLayout* layout = &self.tree.layout
+        if node.split.feature < 0 or self.builder.words.form != PACKED or layout.kind != NEWTON:
+            return False
+        cdef Units units = state_of(node).units
+        cdef double hessian = weight_of(layout, node.sums) + layout.penalty.l2, value = node.sums[0] / hessian
+        cdef double variance = units.gradient * units.gradient + (value * units.hessian) ** 2
+        return 0 < node.split.gain - unsplit_gain(layout, node.sums) < 16 * node.size * variance / hessian
+
+    cdef void search_root(self, Node* root, int n_threads) noexcept nogil:
+        self.search_afresh(root, 0, n_threads)
+
+    cdef void search_afresh(self, Node* node, int worker, int n_threads) noexcept nogil:
+        """Search a node that has just been rounded. No finer units are to be had, so noise means that it is done."""
+        node.split.feature = NO_SPLIT
+        if self.is_searchable(node):
+            self.search_alone(node, worker, n_threads)
+        if self.is_noise(node):
+            node.split.feature = NO_SPLIT
+
+    cdef void plan_subtraction(self, Node* parent, Plan* plan) noexcept nogil:
+        """If it pays, hand the parent's histogram to the larger child."""
+        cdef int side = parent.children[1].size < parent.children[0].size
+        cdef Node* small = parent.children[side]
+        cdef Node* large = parent.children[1 - side]
+        if state_of(parent).histogram and large.size >= self.whole_from and self.is_searchable(large):
+            state_of(large).histogram, state_of(parent).histogram = state_of(parent).histogram, NULL
+            plan[0] = Plan(<void*>self, small, large, self.is_searchable(small), False, False, 0)
+
+    cdef void search_alone(self, Node* node, int worker, int n_threads) noexcept nogil:
+        cdef Plan plan = Plan(<void*>self, node, NULL, True, False, False, 0)
+        if node.size >= self.whole_from:
+            self.run_plans(&plan, 1, worker, n_threads)
+            return
+        if self.tree.n_drawn < self.n_features or node.size * self.builder.n_columns < SHARED_CELLS // 4:
+            n_threads = 1
+        self.open_reading(node, 0, True, worker, n_threads)
+        if self.tree.n_drawn < self.n_features:
+            self.draw_and_search(node, worker)
+        else:
+            share_out(small_node_task, &plan, self.builder.n_chunks, worker, n_threads)
+        self.finish_search(node, 0, worker, n_threads)
+
+    cdef void finish_search(self, Node* node, int sibling, int worker, int n_threads) noexcept nogil:
+        self.close_search(node, sibling, worker, n_threads)
+        if node.split.feature == NO_SPLIT:
+            node.split.feature = NO_BIN_SPLITS
+
+    # Searching small nodes, and drawn features
+
+    cdef void search_small_chunk(self, Node* node, Py_ssize_t index, int worker) noexcept nogil:
+        cdef Chunk chunk = self.builder.chunks[index]
+        cdef int32_t columns[AT_ONCE]
+        cdef int first, j
+        for first in range(chunk.first, chunk.end, 4):
+            for j in range(AT_ONCE):
+                columns[j] = first + j
+            self.count_and_search(node, columns, min(<int>AT_ONCE, chunk.end - first), False, worker)
+
+    cdef bint may_vary(self, Node* node, Py_ssize_t feature) noexcept nogil:
+        """Where one value fills much of a feature, a look at the rows is quicker than counting them."""
+        cdef HistogramState* state = state_of(node)
+        if feature < 256 and state.constant[feature >> 6] >> (feature & 63) & 1:
+            return False
+        if state.histogram or not (self.lopsided[feature] and self.builder.is_constant(node, self.column_of[feature])):
             return True
-        if self.lopsided[feature] and is_constant(&self.codes[feature, 0], &self.rows[node.start], node.n):
-            note_constant(node, feature)
-            return True
+        if feature < 256:
+            state.constant[feature >> 6] |= <uint64_t>1 << (feature & 63)
         return False
 
-    cdef Py_ssize_t search_features(self, Node* node, const Py_ssize_t* features, Py_ssize_t n,
-                                    int worker) noexcept nogil:
-        """Returns how many of them vary."""
-        cdef Scratch* scratch = &self.scratch[worker]
-        cdef const int32_t* rows = &self.rows[node.start]
-        cdef const double* statistics = self.in_order(node)
-        cdef int8_t* seen = <int8_t*>scratch.seen
-        cdef const uint8_t* codes[GROUP]
-        cdef double* tallies[GROUP]
-        cdef Py_ssize_t j, n_seen, n_varying = 0
+    cdef int search_features(self, Node* node, const int32_t* features, int n, int worker) noexcept nogil:
+        """A table whose features are drawn has no bundles."""
+        cdef const uint64_t* histogram = state_of(node).histogram
+        cdef const BinColumn* column
+        cdef int32_t columns[AT_ONCE]
+        cdef Py_ssize_t per_bin = self.builder.words.per_bin
+        cdef int j, n_varying = 0
         for j in range(n):
-            codes[j], tallies[j] = &self.codes[features[j], 0], scratch.tallies + 260 * j * self.t.width
-        if n == 1:
-            tally_columns(&self.t, 1, False, codes, 1, rows, node.n, statistics, tallies, seen)
-        elif n == 2:
-            tally_columns(&self.t, 2, False, codes, 1, rows, node.n, statistics, tallies, seen)
-        elif n == 3:
-            tally_columns(&self.t, 3, False, codes, 1, rows, node.n, statistics, tallies, seen)
-        else:
-            tally_columns(&self.t, 4, False, codes, 1, rows, node.n, statistics, tallies, seen)
+            columns[j] = self.column_of[features[j]]
+        if histogram == NULL:
+            return self.count_and_search(node, columns, n, True, worker)
         for j in range(n):
-            n_seen = list_seen(scratch.seen[j], self.n_bins[features[j]] + 1, scratch.occupied)
-            if n_seen > 1:
-                self.search_feature(&self.workspaces[worker], node, 0, features[j], tallies[j], scratch.occupied,
-                                    <int>n_seen)
-                n_varying += 1
-            else:
-                note_constant(node, features[j])
-            self.wipe(tallies[j], scratch.occupied, n_seen)
+            column = &self.builder.columns[columns[j]]
+            n_varying += self.search_feature(features[j], histogram + column.start * per_bin, self.all_bins,
+                                             column.n_bins, 0, worker)
         return n_varying
 
-    cdef const double* in_order(self, const Node* node) noexcept nogil:
-        return &self.statistics[0, 0] if node.n == self.n_rows else &self.gathered[node.start, 0]
+    # Searching whole histograms
 
-    cdef void wipe(self, double* tallies, const int* occupied, Py_ssize_t n) noexcept nogil:
-        cdef Py_ssize_t i
-        cdef Layout layout = self.t.layout
-        cdef int width = self.t.width
+    cdef inline bint keeps_histogram(self, const Node* node) noexcept nogil:
+        """On a cluster, a node's histogram is also what tells the sizes of its children."""
+        return self.is_on_cluster or (node.size >= self.kept_from and node.depth + 1 < self.tree.max_depth)
+
+    cdef void run_plans(self, Plan* plans, int n, int worker, int n_threads) noexcept nogil:
+        cdef bint draws = self.tree.n_drawn < self.n_features
+        cdef Plan* plan
+        cdef int i
         for i in range(n):
-            clear(layout, width, tallies + occupied[i] * width)
-
-    cdef void tally_panel(self, const Node* node, Py_ssize_t panel, double* bins, int worker) noexcept nogil:
-        """Tally a panel's columns into their places in `bins`.
-
-        A block of rows goes through all the groups, so that each row's codes come from memory once.
-        """
-        cdef const uint8_t* codes = &self.panels[panel, 0, 0]
-        cdef const int32_t* rows = &self.rows[node.start]
-        cdef const double* statistics = self.in_order(node)
-        cdef const uint8_t* group
-        cdef uint8_t* block = self.scratch[worker].block
-        cdef double* unused = self.scratch[worker].tallies  # for the codes, all 0, that fill up the last group
-        cdef double* tallies[GROUP]
-        cdef Py_ssize_t i, j, first, size, done = 0, width = self.t.width, stride = self.panels.shape[2]
-        cdef Py_ssize_t n_columns = min(stride, self.n_columns - panel * stride)
-        cdef const int32_t* starts = &self.code_starts[panel * stride]
-        cdef bint whole = node.n == self.n_rows
-        memset(bins + starts[0] * width, 0, (starts[n_columns] - starts[0]) * width * sizeof(double))
-        while done < node.n:
-            size = min(<Py_ssize_t>BLOCK_ROWS, node.n - done)
-            for i in range(0 if whole else size):  # a fixed size is quicker, though it may take in the next row
-                memcpy(block + i * stride, codes + rows[done + i] * stride, PANEL)
-            for first in range(0, n_columns, 4):
-                for j in range(GROUP):
-                    tallies[j] = bins + starts[first + j] * width if first + j < n_columns else unused
-                group = (codes + done * stride if whole else block) + first
-                tally_columns(&self.t, GROUP, True, &group, stride, NULL, size, statistics + done * self.t.row_width,
-                              tallies, NULL)
-            done += size
-        clear(self.t.layout, <int>width, unused)
-
-    cdef void search_panel(self, const Job* job, Py_ssize_t panel, int worker) noexcept nogil:
-        cdef Py_ssize_t first, stride = self.panels.shape[2]
-        if job.small.bins:
-            self.tally_panel(job.small, panel, job.small.bins, worker)
-        for first in range(0, min(stride, self.n_columns - panel * stride), 4):
-            self.search_group(job, panel * stride + first, &self.panels[panel, 0, first], worker)
-
-    cdef void search_group(self, const Job* job, Py_ssize_t first, const uint8_t* codes, int worker) noexcept nogil:
-        """Search the columns from `first` on. A node with no `bins` is tallied here, into the scratch space."""
-        cdef Scratch* scratch = &self.scratch[worker]
-        cdef Workspace* workspace = &self.workspaces[worker]
-        cdef const Node* small = job.small
-        cdef double* tallies[GROUP]
-        cdef double* rests[GROUP]
-        cdef const int32_t* starts = &self.code_starts[first]
-        cdef Py_ssize_t i, j, n, n_columns = min(<Py_ssize_t>GROUP, self.n_columns - first)
-        cdef int width = self.t.width
-        for j in range(GROUP):
-            i = starts[min(j, n_columns - 1)] * <Py_ssize_t>width
-            tallies[j] = small.bins + i if small.bins else scratch.tallies + 260 * j * width
-            rests[j] = job.large.bins + i if job.subtract else NULL
-        if small.bins:
-            if job.wanted & 1:
-                self.search_dense(workspace, small, 0, first, tallies)
-            for i in range((starts[n_columns] - starts[0]) * <Py_ssize_t>width if job.subtract else 0):
-                rests[0][i] -= tallies[0][i]
-        else:
-            tally_columns(&self.t, GROUP, True, &codes, self.panels.shape[2], &self.rows[small.start], small.n,
-                          self.in_order(small), tallies, <int8_t*>scratch.seen)
-            for j in range(GROUP):
-                n = list_seen(scratch.seen[j], starts[j + 1] - starts[j] if j < n_columns else 1, scratch.occupied)
-                if job.wanted & 1 and j < n_columns:
-                    self.search_column(workspace, small, 0, first + j, tallies[j], scratch.occupied, <int>n)
-                for i in range(n if job.subtract and j < n_columns else 0):
-                    add(self.t.layout, width, rests[j] + scratch.occupied[i] * width,
-                        tallies[j] + scratch.occupied[i] * width, -1)
-                self.wipe(tallies[j], scratch.occupied, n)
-        if job.subtract:
-            self.search_dense(workspace, job.large, 1, first, rests)
-
-    cdef void search_dense(self, Workspace* workspace, const Node* node, int sibling, Py_ssize_t first,
-                           double** tallies) noexcept nogil:
-        """Search all the bins of a group's columns, the most promising first, unless screening rules them out."""
-        cdef Py_ssize_t j, best, n_columns = min(<Py_ssize_t>GROUP, self.n_columns - first)
-        cdef const int32_t* starts = &self.code_starts[first]
-        cdef double limits[GROUP]
-        if self.n_drawn < self.n_features:  # then they are searched once all are tallied
-            return
-        for j in range(GROUP):
-            limits[j] = INFINITY
-        if can_screen(&self.t) and self.is_even[first // GROUP]:
-            screen(&self.t, tallies, starts[1] - starts[0] - 1, node.tally, limits)
-        for _ in range(n_columns):
-            best = 0
-            for j in range(1, n_columns):
-                best = j if limits[j] > limits[best] else best
-            if limits[best] < workspace.floor[sibling]:
-                return
-            self.search_column(workspace, node, sibling, first + best, tallies[best], self.counting,
-                               starts[best + 1] - starts[best])
-            limits[best] = -INFINITY
-
-    cdef void search_column(self, Workspace* workspace, const Node* node, int sibling, Py_ssize_t column, const double* tallies,
-                            const int* occupied, int n) noexcept nogil:
-        cdef Py_ssize_t first = self.member_starts[column], n_members = self.member_starts[column + 1] - first
-        cdef Py_ssize_t i, k, member, feature, code, bin
-        cdef uint8_t touched[256]
-        cdef int width = self.t.width
-        cdef Layout layout = self.t.layout
-        cdef double* own
-        cdef double* usual
-        if n_members == 1:
-            self.search_feature(workspace, node, sibling, first, tallies, occupied, n)
-            return
-        if n < 2:
-            return
-        # Spread each combination over the features that it takes off their usual bin.
-        memset(touched, 0, n_members)
+            plan = &plans[i]
+            if plan.counted and (self.is_on_cluster or (
+                    plan.searches_counted and (draws or self.keeps_histogram(plan.counted)))):
+                state_of(plan.counted).histogram = <uint64_t*>take(&self.pools[worker])
+                if state_of(plan.counted).histogram == NULL:
+                    self.tree.out_of_memory = True
+                    return
+        if self.is_on_cluster:
+            self.count_over_workers(plans, n, n_threads)
         for i in range(n):
-            code = self.code_starts[column] + occupied[i]
-            if weight_of(&self.t, tallies + occupied[i] * width) == 0:
+            if plans[i].counted:
+                self.run_plan(&plans[i], worker, n_threads)
+
+    cdef void count_over_workers(self, Plan* plans, int n, int n_threads) noexcept nogil:
+        """One exchange adds the histograms of all the nodes that are counted."""
+        cdef Py_ssize_t i, end = 0, n_words = self.builder.n_words
+        for i in range(n):
+            if plans[i].counted:
+                plans[i].only_counts = True
+                self.run_chunks(&plans[i], 0, n_threads)
+                memcpy(self.message + end, state_of(plans[i].counted).histogram, n_words * sizeof(uint64_t))
+                plans[i].only_counts, plans[i].is_counted, end = False, True, end + n_words
+        if end:
+            self.builder.add_over_workers(self.message, end, True)
+        for i in range(n - 1, -1, -1):
+            if plans[i].counted:
+                end -= n_words
+                memcpy(state_of(plans[i].counted).histogram, self.message + end, n_words * sizeof(uint64_t))
+
+    cdef void run_plan(self, Plan* plan, int worker, int n_threads) noexcept nogil:
+        cdef Node* nodes[2]
+        cdef bint draws = self.tree.n_drawn < self.n_features
+        cdef int sibling
+        if plan.counted.size * self.cells_a_row + self.builder.n_words < SHARED_CELLS:
+            n_threads = 1
+        nodes[0], nodes[1] = plan.counted if plan.searches_counted else NULL, plan.derived
+        for sibling in range(2):
+            if nodes[sibling] and not draws:
+                self.open_reading(nodes[sibling], sibling, False, worker, n_threads)
+        self.run_chunks(plan, worker, n_threads)
+        for sibling in range(2):
+            if nodes[sibling] == NULL:
                 continue
-            for k in range(self.spread_starts[code], self.spread_starts[code + 1]):
-                member = self.spread_members[k]
-                feature = first + member
-                own = workspace.items + self.slots[feature] * width
-                if not touched[member]:
-                    touched[member] = True
-                    memset(own, 0, (self.n_bins[feature] + 1) * width * sizeof(double))
-                add(layout, width, own + self.spread_bins[k] * width, tallies + occupied[i] * width, 1)
-        for member in range(n_members):
-            if touched[member]:
-                feature = first + member
-                own = workspace.items + self.slots[feature] * width
-                usual = own + self.usual_bins[feature] * width
-                add(layout, width, usual, node.tally, 1)
-                for bin in range(self.n_bins[feature] + 1):
-                    if bin != self.usual_bins[feature]:
-                        add(layout, width, usual, own + bin * width, -1)
-                self.search_feature(workspace, node, sibling, feature, own, self.counting, self.n_bins[feature] + 1)
+            if draws:
+                self.open_reading(nodes[sibling], 0, False, worker, 1)
+                self.draw_and_search(nodes[sibling], worker)
+                self.finish_search(nodes[sibling], 0, worker, 1)
+            else:
+                self.finish_search(nodes[sibling], sibling, worker, n_threads)
+            if not self.keeps_histogram(nodes[sibling]):
+                self.release(nodes[sibling], worker)
 
-    cdef void search_feature(self, Workspace* workspace, const Node* node, int sibling, Py_ssize_t feature, const double* tallies,
-                             const int* occupied, int n) noexcept nogil:
-        cdef const SumsLayout* t = &self.t
-        cdef const double* missing = tallies + self.n_bins[feature] * t.width
-        cdef double gain, noise = 1e-13 * weight_of(t, node.tally)
-        cdef int i, missing_left, n_kept = 0
-        cdef Choice* choice
-        if n < 2:
+    cdef void run_chunks(self, Plan* plan, int worker, int n_threads) noexcept nogil:
+        plan.n_partials = 0 if plan.is_counted else self.builder.count_by_rows(plan.counted, n_threads)
+        share_out(histogram_task, plan, self.builder.n_chunks, worker, n_threads)
+
+    cdef void run_chunk(self, const Plan* plan, Py_ssize_t index, int worker) noexcept nogil:
+        """Count, subtract and search some columns, while their bins are in the cache."""
+        cdef Chunk chunk = self.builder.chunks[index]
+        cdef Py_ssize_t start = self.builder.columns[chunk.first].start * <Py_ssize_t>self.builder.words.per_bin
+        cdef Py_ssize_t end = self.builder.columns[chunk.end].start * <Py_ssize_t>self.builder.words.per_bin
+        cdef uint64_t* counted = state_of(plan.counted).histogram
+        cdef bint searches = self.tree.n_drawn == self.n_features
+        if counted == NULL:
+            counted = self.passing[worker] - start
+        if not plan.is_counted:
+            self.builder.fill_chunk(plan.counted, chunk, plan.n_partials, counted, worker)
+        if plan.only_counts:
             return
-        if self.categorical[feature]:
-            for i in range(n):
-                workspace.order[n_kept] = occupied[i]
-                n_kept += weight_of(t, tallies + occupied[i] * t.width) > noise
-            choice = self.search_categories(workspace, node, sibling, feature, tallies, n_kept) if n_kept > 1 else NULL
-            if choice:
-                memset(choice.left_bins, 0, sizeof(choice.left_bins))
-                for i in range(choice.cut):
-                    choice.left_bins[workspace.order[i] // 64] |= <uint64_t>1 << workspace.order[i] % 64
-            return
-        for missing_left in range(1 + (weight_of(t, missing) > noise)):
-            start_left(t, workspace, missing, missing_left)
-            gain = gains_along(t, tallies, occupied, n - 1, node.tally, workspace.left, workspace.right, workspace.gains)
-            choice = self.offer(workspace, sibling, feature, gain) if gain >= workspace.floor[sibling] else NULL
-            if choice:
-                choice.cut, choice.missing_left = occupied[first_to_reach(workspace.gains, tie_floor(gain))], missing_left
-
-    cdef Py_ssize_t partition(self, Node* node, int worker, int n_threads) noexcept nogil:
-        if node.is_exact:
-            return SortedSplitter.partition(self, node, worker, n_threads)
-        cdef Py_ssize_t feature = node.choice.feature
-        cdef Test test = self.test_of(node)
-        cdef Parting parting = self.move_rows(node, &test, n_threads)
-        if self.categorical[feature]:
-            self.describe_categories(node, parting.n_left, &test, &self.scratch[worker])
-        elif node.choice.missing_left and parting.n_left and parting.last_left == 0:
-            # Only NaN went left, which no threshold can say.
-            node.choice.cut, node.choice.missing_left = self.n_bins[feature] - 1, False
-            return self.partition(node, worker, n_threads)
-        elif 0 < parting.n_left < node.n:
-            self.describe_threshold(node, parting)
-        return parting.n_left
-
-    cdef Test test_of(self, Node* node) noexcept nogil:
-        """A category's key is its side. A number's is its bin, or, where NaN goes left as 0, one more."""
-        cdef Choice* choice = &node.choice
-        cdef const uint8_t* bin_of = &self.bin_of[choice.feature, 0]
-        cdef uint8_t missing = self.n_bins[choice.feature], shift = choice.missing_left
-        cdef Test test
-        cdef int code
-        if self.categorical[choice.feature]:
-            for code in range(missing + 1):
-                test.keys[code] = ~choice.left_bins[code // 64] >> code % 64 & 1
-            test.limit, choice.missing_left = 0, not test.keys[missing]
-        else:
-            for code in range(256):
-                test.keys[code] = (bin_of[code] + shift) & <uint8_t>((shift & (bin_of[code] == missing)) - 1)
-            test.limit = <uint8_t>choice.cut + shift
-        return test
-
-    cdef Parting move_rows(self, const Node* node, const Test* test, int n_threads) noexcept nogil:
-        return part_rows(&self.codes[self.column_of[node.choice.feature], 0], test, &self.rows[node.start],
-                         &self.spare_rows[node.start], node.n, n_threads)
-
-    cdef void describe_threshold(self, Node* node, Parting parting) noexcept nogil:
-        """Midway between the nearest bins that the node has on either side."""
-        cdef Py_ssize_t shift = node.choice.missing_left, missing = self.n_bins[node.choice.feature]
-        cdef Py_ssize_t first = self.bin_starts[node.choice.feature] - shift
-        node.threshold = INFINITY
-        if parting.first_right - shift < missing:
-            node.threshold = between(self.highs[first + parting.last_left], self.lows[first + parting.first_right])
-        if parting.lowest > 0 if shift else parting.highest < missing:
-            self.settle_missing(node, parting.n_left)
-
-    cdef void describe_categories(self, Node* node, Py_ssize_t n_left, const Test* test,
-                                  Scratch* scratch) noexcept nogil:
-        """Name the node's categories that go opposite to NaN."""
-        cdef Py_ssize_t i, feature = node.choice.feature, first = self.bin_starts[feature]
-        cdef int n, n_named = 0, missing = self.n_bins[feature]
-        cdef int* occupied = scratch.occupied
-        for i in range(node.start, node.start + node.n):
-            scratch.seen[0][self.codes[self.column_of[feature], self.rows[i]]] = -1
-        n = list_seen(scratch.seen[0], missing + 1, occupied)
-        if occupied[n - 1] != missing:
-            self.settle_missing(node, n_left)
-        for i in range(n - (occupied[n - 1] == missing)):
-            if test.keys[occupied[i]] == node.choice.missing_left:
-                occupied[n_named], n_named = <int>self.lows[first + occupied[i]], n_named + 1
-        self.name_categories(node, occupied, n_named)
+        if searches and plan.searches_counted:
+            self.search_chunk(chunk, counted, 0, worker)
+        if plan.derived:
+            subtract_words(state_of(plan.derived).histogram + start, counted + start, end - start)
+            if searches:
+                self.search_chunk(chunk, state_of(plan.derived).histogram, 1, worker)

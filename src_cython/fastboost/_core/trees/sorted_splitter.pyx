@@ -1,79 +1,146 @@
 """The exact search for trees. Each node holds its rows sorted by every feature, and hands them down in order.
 
-A long list is summed in blocks, and only those that could hold the best cut are scanned row by row.
-Zeros may be left out of the lists, so that a sparse matrix costs only its entries.
+A long list is summed in blocks, and only those that could hold the best cut are scanned row by row. Zeros may be left
+out of the lists, so that a sparse matrix costs only its entries.
 """
 import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport INFINITY, fabs, sqrt
-from libc.stdlib cimport free
+from libc.math cimport INFINITY, fabs, isnan, sqrt
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t
+from libc.stdlib cimport free, malloc
 from libc.string cimport memcpy, memset
 
-from fastboost._core.trees.sorted_blocks cimport bound_inside, tally_blocks
-from fastboost._core.stumps.columns cimport NEW_VALUE, ROW_MASK, between
-from fastboost._core.common.criteria cimport Ranked, heavier_is_left, sort_ranked, tie_floor
-from fastboost._core.trees.sorted_lists cimport drop_empty_lists, part_list, segment_of, varies
-from fastboost._core.common.matrix cimport read_column
-from fastboost._core.trees.splitter cimport Choice, first_to_reach, start_left
-from fastboost._core.trees.sums cimport CLASSES, SumsLayout, add, copy, gains_along, unsplit_gain
-from fastboost._core.common.thread_pool cimport run
+from fastboost._core.common.criteria cimport Ranked, sort_ranked
+from fastboost._core.common.matrix cimport Matrix, read_column
+from fastboost._core.common.thread_pool cimport Cancellation, Task, run
 from fastboost._core.simd.vector cimport larger
+from fastboost._core.stumps.columns cimport NEW_VALUE, ROW_MASK, between
+from fastboost._core.trees.gains cimport bound_inside, gains_along, is_mixed, unsplit_gain
+from fastboost._core.trees.node cimport (
+    LEFT, RIGHT, UNSEEN, MissingSide, Node, Split, TreeSettings, has_category, set_sizes,
+)
+from fastboost._core.trees.pool cimport free_chain
+from fastboost._core.trees.sorted_blocks cimport Block, sum_blocks
+from fastboost._core.trees.sorted_lists cimport (
+    SortedList, SortedLists, drop_empty_lists, list_of, partition_list, varies,
+)
+from fastboost._core.trees.splitter cimport Search, Splitter, Workspace, first_tie, share_out, start_left
+from fastboost._core.trees.sums cimport CLASSES, SumsLayout, add, add_rows, clear, copy, first_unsigned_slot, write_row
 
 cnp.import_array()
 
-cdef Py_ssize_t SHARED_ENTRIES = 1024  # the least work that threads share
+cdef Py_ssize_t SHARED_ENTRIES = 1024  # a node with fewer is not worth waking other threads for
 cdef Py_ssize_t SHORT = 64  # a list that is quicker to scan than to bound
-cdef Py_ssize_t FEW = 12  # one that seldom matters
+cdef Py_ssize_t FEW = 12  # a sparse feature with so few entries seldom matters, so its whole list is bounded first
+cdef Py_ssize_t LAID_OUT_ROWS = 4096  # in one task
+cdef double TOLERANCE = 1e-12  # of a tie, as in the stump search
 
-cdef struct Job:
+cdef struct ListJob:
     void* splitter
-    Node* node
-    Py_ssize_t batch  # segments in a task
+    const SortedLists* node
+    SortedLists* children[2]
+    Py_ssize_t batch  # lists in a task
+
+cdef struct ListWorkspace:
+    uint32_t* spare_entries
+    double* block_sums
+    double* missing
+    double* running
+    void** adopted_entries  # a chain of the memory for the nodes that were taken over
+    char padding[88]
+
+
+cdef inline SortedLists* lists_of(const Node* node) noexcept nogil:
+    return <SortedLists*>node.state
+
+
+cdef void lay_out_task(void* splitter, Py_ssize_t index, int worker) noexcept nogil:
+    (<SortedSplitter>splitter).lay_out(NULL, index * LAID_OUT_ROWS,
+                                       min((index + 1) * LAID_OUT_ROWS, (<SortedSplitter>splitter).n_rows))
 
 
 cdef void search_task(void* context, Py_ssize_t index, int worker) noexcept nogil:
-    cdef Job* job = <Job*>context
+    cdef ListJob* job = <ListJob*>context
     cdef Py_ssize_t i
-    for i in range(index * job.batch, min((index + 1) * job.batch, job.node.n_segments)):
-        (<SortedSplitter>job.splitter).search_segment(job.node, &job.node.segments[i],
-                                                      &(<SortedSplitter>job.splitter).workspaces[worker])
+    for i in range(index * job.batch, min((index + 1) * job.batch, job.node.n_lists)):
+        (<SortedSplitter>job.splitter).search_list(job.node, &job.node.lists[i], worker)
 
 
-cdef void part_task(void* context, Py_ssize_t index, int worker) noexcept nogil:
-    cdef Job* job = <Job*>context
+cdef void partition_task(void* context, Py_ssize_t index, int worker) noexcept nogil:
+    cdef ListJob* job = <ListJob*>context
     cdef Py_ssize_t i
-    for i in range(index * job.batch, min((index + 1) * job.batch, job.node.n_segments)):
-        part_list(job.node, i, &(<SortedSplitter>job.splitter).sides[0],
-                  (<SortedSplitter>job.splitter).workspaces[worker].spare_entries, job.node.children)
+    for i in range(index * job.batch, min((index + 1) * job.batch, job.node.n_lists)):
+        partition_list(job.node, i, &(<SortedSplitter>job.splitter).sides[0],
+                       (<SortedSplitter>job.splitter).own[worker].spare_entries, job.children)
 
 
+@cython.final
 @cython.no_gc_clear
 cdef class SortedSplitter(Splitter):
+    """A split's `below` is the number of a list's entries on its left, and its `above` says whether 0 goes right."""
+
+    cdef const uint32_t[::1] root_entries  # None if this splitter only adopts nodes
+    cdef const int64_t[:, ::1] root_lists
+    cdef uint32_t[::1] tree_entries  # what the splits of a tree make of the root's
+    cdef int32_t[::1] rows, spare_rows  # a node's rows begin at its `start`
+    cdef uint8_t[::1] sides
+    cdef uint8_t[::1] is_allowed  # by feature; None unless the lists leave zeros out
+    cdef double[:, ::1] statistics  # each row as `add_row` takes it
+    cdef ListWorkspace* own
+    # The raw values: a dense matrix, or the columns of a sparse one
+    cdef const int32_t[::1] matrix_rows
+    cdef object dense
+    cdef Matrix matrix
+    cdef const int64_t[::1] indptr
+    cdef const int32_t[::1] indices
+    cdef const double[::1] data
+
     def __init__(self, table):
-        """`table` is a `fastboost.binning.tree_table.TreeTable`."""
+        """`table` is a `fastboost.binning.sorted_table.SortedTable`."""
         Splitter.__init__(self, len(table.rows), table.categorical)
-        self.root_entries, self.root_segments, self.matrix_rows = table.entries, table.segments, table.rows
+        self.root_entries, self.root_lists, self.matrix_rows = table.entries, table.lists, table.rows
+        self.rows, self.spare_rows = np.empty((2, self.n_rows + 1), np.int32)
         self.sides = np.zeros(self.n_rows, np.uint8)
         if table.entries is not None:
-            self.parted_entries = np.empty_like(table.entries)
+            self.tree_entries = np.empty_like(table.entries)
         self.is_allowed = np.zeros(self.n_features, np.uint8) if table.omits_zeros else None
         cdef cnp.ndarray dense
         if isinstance(table.values, tuple):
             self.indptr, self.indices, self.data = table.values
-        elif table.values is not None:
+        else:
             dense = self.dense = table.values
             self.matrix = Matrix(<char*>cnp.PyArray_DATA(dense), len(dense), cnp.PyArray_STRIDE(dense, 0),
                                  cnp.PyArray_STRIDE(dense, 1), dense.dtype == np.float32)
 
-    cdef void allow(self, const int32_t[::1] features, Py_ssize_t n_drawn) noexcept:
-        cdef Py_ssize_t i
-        Splitter.allow(self, features, n_drawn)
-        if self.is_allowed is not None:
-            self.is_allowed[:] = False
-            for i in range(features.shape[0]):
-                self.is_allowed[features[i]] = True
+    def __dealloc__(self):
+        self.free_adopted()
+
+    cdef prepare(self, TreeSettings* tree, Cancellation cancellation, int n_threads):
+        Splitter.prepare(self, tree, cancellation, n_threads)
+        cdef Py_ssize_t sums_size = max(tree.layout.width, 4) * sizeof(double), row_width = tree.layout.row_width
+        cdef int worker
+        self.state_size = sizeof(SortedLists)
+        self.statistics = <double[:self.n_rows, :row_width]>self.reserve(self.n_rows * row_width * sizeof(double))
+        self.own = <ListWorkspace*>self.reserve(n_threads * sizeof(ListWorkspace))
+        for worker in range(n_threads):
+            self.own[worker].spare_entries = <uint32_t*>self.reserve((self.n_rows + 1) * sizeof(uint32_t))
+            self.own[worker].block_sums = <double*>self.reserve(260 * sums_size)
+            self.own[worker].missing = <double*>self.reserve(sums_size)
+            self.own[worker].running = <double*>self.reserve(sums_size)
+
+    cdef void free_adopted(self) noexcept nogil:
+        cdef int worker
+        if self.own:
+            for worker in range(self.n_threads):
+                free_chain(&self.own[worker].adopted_entries)
+
+    cdef void* allocate(self, Py_ssize_t size) noexcept nogil:
+        cdef void* block = malloc(size + 1)
+        if block == NULL:
+            self.tree.out_of_memory = True
+        return block
 
     cdef double value(self, Py_ssize_t feature, Py_ssize_t row) noexcept nogil:
         cdef double value
@@ -91,295 +158,360 @@ cdef class SortedSplitter(Splitter):
                 high = middle
         return self.data[low] if low < self.indptr[feature + 1] and self.indices[low] == row else 0
 
-    cdef double weigh(self, const int32_t* rows, Py_ssize_t n) noexcept nogil:
-        cdef double weight = 0
+    # Holding a node's rows
+
+    cdef void start_tree(self, const int32_t* features, Py_ssize_t n_features) noexcept nogil:
         cdef Py_ssize_t i
-        if self.sample_weight is None:
-            return n
+        Splitter.start_tree(self, features, n_features)
+        self.free_adopted()
+        if self.is_allowed is not None:
+            memset(&self.is_allowed[0], 0, self.n_features)
+            for i in range(n_features):
+                self.is_allowed[features[i]] = True
+
+    cdef void lay_out(self, const int32_t* rows, Py_ssize_t start, Py_ssize_t end) noexcept nogil:
+        """Copy the statistics of some rows, so that each row's lie in one place."""
+        cdef SumsLayout layout = self.tree.layout
+        cdef Py_ssize_t i, row
+        for i in range(start, end):
+            row = rows[i] if rows else i
+            write_row(layout.form, &layout, &self.tree.statistics, row, &self.statistics[row, 0])
+
+    cdef void sum_rows(self, Node* node, int worker) noexcept nogil:
+        clear(self.tree.layout.form, self.tree.layout.width, node.sums)
+        add_rows(&self.tree.layout, &self.tree.statistics, &self.rows[node.start], node.size, node.sums,
+                 self.own[worker].running)
+
+    cdef void take_rows(self, Node* root, const int32_t* rows, Py_ssize_t n) noexcept nogil:
+        cdef Py_ssize_t i
         for i in range(n):
-            weight += self.sample_weight[rows[i]]
-        return weight
+            self.rows[i] = rows[i] if rows else <int32_t>i
+        root.size = n
+        run(lay_out_task, <void*>self, (self.n_rows - 1) // LAID_OUT_ROWS + 1, self.n_threads)
+        self.sum_rows(root, 0)
 
-    cdef void settle_missing(self, Node* node, Py_ssize_t n_left) noexcept nogil:
-        """For a node that has no NaN to learn from: they will go to the heavier side."""
-        cdef double left = self.weigh(&self.rows[node.start], n_left)
-        node.choice.missing_left = heavier_is_left(left, node.sample_weight - left)
-
-    cdef void plant(self, Node* root) noexcept nogil:
-        cdef Node whole, rest
+    cdef void search_root(self, Node* root, int n_threads) noexcept nogil:
+        cdef SortedLists whole = SortedLists(<uint32_t*>&self.root_entries[0], <SortedList*>&self.root_lists[0, 0],
+                                             self.root_lists.shape[0], self.root_entries.shape[0], self.n_rows)
+        cdef SortedLists left_out
         cdef Py_ssize_t i
-        whole.entries, whole.n_entries = <uint32_t*>&self.root_entries[0], self.root_entries.shape[0]
-        whole.segments, whole.n_segments = <Segment*>&self.root_segments[0, 0], self.root_segments.shape[0]
-        if root.n == self.n_rows:
-            root.entries, root.n_entries = whole.entries, whole.n_entries
-            root.segments, root.n_segments = whole.segments, whole.n_segments
+        if not self.is_searchable(root):
             return
-        memset(&self.sides[0], 1, self.n_rows)
-        for i in range(root.n):
-            self.sides[self.rows[i]] = 0
-        whole.children[0], whole.children[1], whole.is_exact, rest.n = root, &rest, False, self.n_rows - root.n
-        self.hand_down(&whole, 0, self.n_threads)
-        free(rest.segments)
-
-    cdef void release(self, Node* node, int worker) noexcept nogil:
-        if self.root_entries is None or node.entries != &self.root_entries[0]:
-            free(node.segments)
-        node.segments, node.n_segments = NULL, 0
-
-    cdef void share_out(self, Task task, Node* node, int worker, int n_threads) noexcept nogil:
-        """Run a task over a node's segments."""
-        cdef Job job = Job(<void*>self, node, node.n_segments)
-        if n_threads > 1 and node.n_entries >= SHARED_ENTRIES:
-            job.batch = node.n_segments // (16 * n_threads) + 1
-            run(task, &job, (node.n_segments - 1) // job.batch + 1, n_threads)
+        if root.size == self.n_rows:
+            lists_of(root)[0] = whole
         else:
-            task(&job, 0, worker)
+            memset(&self.sides[0], 1, self.n_rows)
+            for i in range(root.size):
+                self.sides[self.rows[i]] = 0
+            lists_of(root).n_rows, left_out.n_rows = root.size, self.n_rows - root.size
+            self.hand_down(&whole, lists_of(root), &left_out, 0, n_threads)
+            free(left_out.lists)
+        self.search(root, 0, n_threads)
 
-    cdef void hand_down(self, Node* parent, int worker, int n_threads) noexcept nogil:
-        """Give each child its part of the parent's lists, by `sides`, less the features that became constant."""
-        cdef bint is_root = self.root_entries is not None and parent.entries == &self.root_entries[0]
-        cdef Node* child
-        cdef int side
-        for side in range(2):
-            child = parent.children[side]
-            child.entries, child.is_exact = &self.parted_entries[0] if is_root else parent.entries, parent.is_exact
-            child.segments = <Segment*>self.allocate(parent.n_segments * sizeof(Segment))
-        if not self.failed:
-            self.share_out(part_task, parent, worker, n_threads)
-            for side in range(2):
-                drop_empty_lists(parent.children[side], parent.n_segments)
+    cdef void adopt(self, Node* node, Splitter other, int worker) noexcept nogil:
+        cdef const int32_t* rows
+        cdef Py_ssize_t n, end = node.start
+        cdef int shard
+        for shard in range(other.n_shards):
+            rows = other.rows_of(node, shard, &n)
+            memcpy(&self.rows[end], rows, n * sizeof(int32_t))
+            end += n
+        node.splitter = <void*>self
+        self.lay_out(&self.rows[0], node.start, end)
+        self.sum_rows(node, worker)
+        self.sort_rows(node, worker)
+        self.search(node, worker, 1)
 
-    cdef void sort_node(self, Node* node, int worker) noexcept nogil:
+    cdef void sort_rows(self, Node* node, int worker) noexcept nogil:
         """Make the lists of every feature, for a node that came without."""
-        cdef Ranked* pairs = <Ranked*>self.allocate(node.n * sizeof(Ranked))
-        cdef Py_ssize_t feature, i, n_present, n_missing, start = 0
+        cdef Py_ssize_t feature, i, n_present, n_missing, n = node.size
+        cdef Ranked* pairs = <Ranked*>self.allocate(n * sizeof(Ranked))
+        cdef void** block = <void**>self.allocate(sizeof(void*) + n * self.n_features * sizeof(uint32_t))
+        cdef SortedLists* own = lists_of(node)
+        cdef uint32_t* entries
         cdef double value
-        SortedSplitter.release(self, node, worker)
-        node.n_entries, node.is_exact = node.n * self.n_features, True
-        node.entries = node.own_entries = <uint32_t*>self.allocate(node.n_entries * sizeof(uint32_t))
-        node.segments, node.n_segments = <Segment*>self.allocate(self.n_features * sizeof(Segment)), 0
-        for feature in range(0 if self.failed else self.n_features):
-            n_present = n_missing = 0
-            for i in range(node.start, node.start + node.n):
+        own[0] = SortedLists(NULL, <SortedList*>self.allocate(self.n_features * sizeof(SortedList)), 0, 0, n)
+        if block:
+            block[0], self.own[worker].adopted_entries = self.own[worker].adopted_entries, block
+        if pairs and block and own.lists:
+            own.entries, own.n_lists, own.n_entries = <uint32_t*>(block + 1), self.n_features, n * self.n_features
+        for feature in range(own.n_lists):
+            entries, n_present, n_missing = own.entries + feature * n, 0, 0
+            for i in range(node.start, node.start + n):
                 value = self.value(feature, self.rows[i])
-                if value == value:
-                    pairs[n_present], n_present = Ranked(value, self.rows[i]), n_present + 1
-                else:
+                if isnan(value):
                     n_missing += 1
-                    node.entries[start + node.n - n_missing] = self.rows[i]
+                    entries[n - n_missing] = self.rows[i]
+                else:
+                    pairs[n_present], n_present = Ranked(value, self.rows[i]), n_present + 1
             if n_missing:
-                node.entries[start + n_present] |= NEW_VALUE
+                entries[n_present] |= NEW_VALUE
             sort_ranked(pairs, n_present)
             for i in range(n_present):
-                node.entries[start + i] = pairs[i].bin | (
-                    NEW_VALUE if i == 0 or pairs[i].ratio > pairs[i - 1].ratio else 0)
-            node.segments[feature], node.n_segments = Segment(feature, start, 0, n_present, node.n), feature + 1
-            start += node.n
+                entries[i] = pairs[i].bin | (NEW_VALUE if i == 0 or pairs[i].ratio > pairs[i - 1].ratio else 0)
+            own.lists[feature] = SortedList(feature, feature * n, 0, n_present, n)
         free(pairs)
 
-    cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker,
-                     int n_threads) noexcept nogil:
-        if parent:
-            self.hand_down(parent, worker, n_threads)
-        if wanted & 1:
-            self.search_sorted(small, worker, n_threads)
-        if wanted & 2:
-            self.search_sorted(large, worker, n_threads)
+    cdef inline bint is_whole_table(self, const SortedLists* node) noexcept nogil:
+        return self.root_entries is not None and node.entries == &self.root_entries[0]
 
-    cdef void search_sorted(self, Node* node, int worker, int n_threads) noexcept nogil:
-        cdef Workspace* workspace = &self.workspaces[worker]
-        cdef Py_ssize_t number = 0, n_tried = 0, feature
-        self.open_search(worker, n_threads)
-        if self.n_drawn < self.n_features and self.is_allowed is not None:
-            self.draw_lists(node, workspace)
-        elif self.n_drawn < self.n_features:
-            feature = self.draw(workspace, node, 0, 0)
-            while feature >= 0:
-                number, n_tried = number + 1, n_tried + self.search_listed(node, feature, workspace)
-                feature = self.draw(workspace, node, number, n_tried)
-        else:
-            self.share_out(search_task, node, worker, n_threads)
-        self.close_search(node, 0, worker, n_threads)
+    cdef void release(self, Node* node, int worker) noexcept nogil:
+        if not self.is_whole_table(lists_of(node)):
+            free(lists_of(node).lists)
+        lists_of(node).lists, lists_of(node).n_lists = NULL, 0
 
-    cdef void draw_lists(self, Node* node, Workspace* workspace) noexcept nogil:
-        """Few features of a sparse table vary in any one node, so the draws are from its lists."""
-        cdef Py_ssize_t i, number = 0, n_tried = 0, n = 0
-        for i in range(node.n_segments):
-            workspace.features[n], n = <int32_t>i, n + self.is_allowed[node.segments[i].feature]
-        workspace.n_features = n
-        i = self.draw(workspace, node, 0, 0)
-        while i >= 0:
-            if varies(node, &node.segments[i]):
-                self.search_segment(node, &node.segments[i], workspace)
-                n_tried += 1
-            number += 1
-            i = self.draw(workspace, node, number, n_tried)
+    cdef const int32_t* rows_of(self, const Node* node, int shard, Py_ssize_t* n) noexcept nogil:
+        n[0] = node.size if shard == 0 else 0
+        return &self.rows[node.start]
 
-    cdef bint search_listed(self, const Node* node, Py_ssize_t feature, Workspace* workspace) noexcept nogil:
-        """Search a feature if it has a list and varies, and say whether it did."""
-        cdef const Segment* segment = segment_of(node, feature)
-        if segment == NULL or not varies(node, segment):
-            return False
-        self.search_segment(node, segment, workspace)
-        return True
+    cdef void for_each_list(self, Task task, ListJob job, int worker, int n_threads) noexcept nogil:
+        if job.node.n_entries < SHARED_ENTRIES:
+            n_threads = 1
+        job.batch = job.node.n_lists // (16 * n_threads if n_threads > 1 else 1) + 1
+        share_out(task, &job, job.node.n_lists // job.batch + 1, worker, n_threads)
 
-    cdef Py_ssize_t tally(self, const uint32_t* entries, Py_ssize_t start, Py_ssize_t end, Py_ssize_t size,
-                          Py_ssize_t limit, double* tallies, Block* blocks) noexcept nogil:
-        return tally_blocks(&self.t, &self.statistics[0, 0], entries, start, end, size, limit, tallies, blocks)
+    cdef void hand_down(self, const SortedLists* parent, SortedLists* left, SortedLists* right, int worker,
+                        int n_threads) noexcept nogil:
+        """Give each child its part of the parent's lists, by `sides`, less the features that became constant."""
+        cdef ListJob job
+        cdef int side
+        job.splitter, job.node, job.children[0], job.children[1] = <void*>self, parent, left, right
+        for side in range(2):
+            job.children[side].entries = &self.tree_entries[0] if self.is_whole_table(parent) else parent.entries
+            job.children[side].lists = <SortedList*>self.allocate(parent.n_lists * sizeof(SortedList))
+        if left.lists and right.lists:
+            self.for_each_list(partition_task, job, worker, n_threads)
+            drop_empty_lists(left, parent.n_lists)
+            drop_empty_lists(right, parent.n_lists)
 
-    cdef void search_segment(self, const Node* node, const Segment* segment, Workspace* workspace) noexcept nogil:
-        cdef const SumsLayout* t = &self.t
-        cdef const uint32_t* entries = node.entries + segment.start
-        cdef Block blocks[257]
-        cdef Py_ssize_t n, zeros = 256, size = <Py_ssize_t>sqrt(segment.n / (1.0 if t.layout < CLASSES else 4.0))
-        cdef int missing_left, has_missing = segment.n > segment.n_present
-        if segment.n > SHORT and self.is_cancelled(workspace, segment.n):
-            return
-        if self.categorical[segment.feature]:
-            self.search_categories(workspace, node, 0, segment.feature, workspace.items,
-                                   self.tally_categories(node, segment, workspace))
-            return
-        if segment.n <= FEW and segment.n < node.n and t.layout != CLASSES and self.is_too_light(node, segment, workspace):
-            return
-        size = max(size, segment.n // 250 + 1) if segment.n > SHORT else 1
-        n = self.tally(entries, 0, segment.n_negative, size, 256, workspace.blocks, blocks)
-        if segment.n < node.n:
-            zeros, blocks[n], n = n, Block(<int>segment.n_negative, False, 0), n + 1
-        n += self.tally(entries, segment.n_negative, segment.n_present, size, 256, workspace.blocks + n * t.width,
-                        blocks + n)
-        if has_missing:
-            self.tally(entries, segment.n_present, segment.n, segment.n, 1, workspace.missing, blocks + n)
-        if zeros < n:
-            self.tally_rest(node, workspace, zeros, n, has_missing)
-        for missing_left in range(1 + has_missing):
-            self.search_blocks(node, segment, workspace, blocks, n, zeros, missing_left)
+    # Applying a split
 
-    cdef inline bint is_too_light(self, const Node* node, const Segment* segment, Workspace* workspace) noexcept nogil:
-        """Whether no part of a list, set against the zeros, could gain enough."""
-        cdef Block whole
-        if not self.tally(node.entries + segment.start, 0, segment.n, segment.n, 1, workspace.blocks, &whole):
-            return True
-        start_left(&self.t, workspace, NULL, False)
-        return bound_inside(&self.t, workspace.left, workspace.blocks, whole.swing, node.tally, 0) < workspace.floor[0]
+    cdef void split(self, Node** parents, int n, bint search, int worker, int n_threads) noexcept nogil:
+        cdef Node* parent = parents[0]
+        cdef Node** children = parent.children
+        cdef int side
+        set_sizes(parent, self.partition(parent))
+        if search and children[0].size and children[1].size and (
+                self.may_split(children[0]) or self.may_split(children[1])):
+            self.sum_children(parent, worker)
+            if self.is_searchable(children[0]) or self.is_searchable(children[1]):
+                lists_of(children[0]).n_rows, lists_of(children[1]).n_rows = children[0].size, children[1].size
+                self.hand_down(lists_of(parent), lists_of(children[0]), lists_of(children[1]), worker, n_threads)
+            for side in range(2):
+                if self.is_searchable(children[side]):
+                    self.search(children[side], worker, n_threads)
+        self.release(parent, worker)
 
-    cdef inline void tally_rest(self, const Node* node, Workspace* workspace, Py_ssize_t zeros, Py_ssize_t n,
-                                bint has_missing) noexcept nogil:
-        """Block `zeros` holds the rows that are in no other."""
-        cdef double* rest = workspace.blocks + zeros * self.t.width
-        cdef double listed
-        cdef Py_ssize_t i, k
-        for k in range(self.t.width):
-            rest[k], listed = 0, workspace.missing[k] if has_missing else 0
-            for i in range(n):
-                listed += workspace.blocks[i * self.t.width + k]
-            rest[k] = node.tally[k] - listed
-
-    cdef inline void offer_cut(self, Workspace* workspace, const Segment* segment, double gain, Py_ssize_t n_left,
-                               bint zeros_left, bint missing_left) noexcept nogil:
-        cdef Choice* choice = self.offer(workspace, 0, segment.feature, gain)
-        if choice:
-            choice.cut, choice.missing_left = 2 * n_left + zeros_left, missing_left
-
-    cdef inline void search_blocks(self, const Node* node, const Segment* segment, Workspace* workspace, const Block* blocks,
-                                   Py_ssize_t n, Py_ssize_t zeros, bint missing_left) noexcept nogil:
-        """Offer the cuts in order: those between blocks, and those inside the blocks that could beat them."""
-        cdef const SumsLayout* t = &self.t
-        cdef double gains[256]
-        cdef const double* tally
-        cdef Py_ssize_t i
-        start_left(t, workspace, workspace.missing, missing_left)
-        cdef double best = gains_along(t, workspace.blocks, self.counting, <int>n, node.tally, workspace.left, workspace.right, gains)
-        if segment.n <= SHORT:
-            if best >= workspace.floor[0]:
-                i = first_to_reach(gains, tie_floor(best))
-                self.offer_cut(workspace, segment, best, blocks[i].end, i >= zeros, missing_left)
-            return
-        cdef double floor = best - 1e-10 * fabs(best), unsplit = unsplit_gain(t, node.tally)
-        start_left(t, workspace, workspace.missing, missing_left)
-        for i in range(n):
-            floor, tally = larger(floor, workspace.floor[0]), workspace.blocks + i * t.width
-            if blocks[i].divisible and bound_inside(t, workspace.left, tally, blocks[i].swing, node.tally, unsplit) >= floor:
-                self.scan_block(node, segment, workspace, blocks[i - 1].end if i else 0, blocks[i].end, i > zeros,
-                                missing_left)
-            elif gains[i] >= floor:
-                self.offer_cut(workspace, segment, gains[i], blocks[i].end, i >= zeros, missing_left)
-            add(t.layout, t.width, workspace.left, tally, 1)
-
-    cdef void scan_block(self, const Node* node, const Segment* segment, Workspace* workspace, Py_ssize_t start, Py_ssize_t end,
-                         bint zeros_left, bint missing_left) noexcept nogil:
-        cdef double* left = workspace.left + max(self.t.width, 4)
-        cdef Block runs[256]
-        cdef Py_ssize_t n
-        cdef double gain
-        copy(max(self.t.width, 4), left, workspace.left)
-        while start < end and not self.is_cancelled(workspace, 256):
-            n = self.tally(node.entries + segment.start, start, end, 1, 256, workspace.items, runs)
-            gain = gains_along(&self.t, workspace.items, self.counting, <int>n, node.tally, left, workspace.right, workspace.gains)
-            if gain >= workspace.floor[0]:
-                self.offer_cut(workspace, segment, gain, runs[first_to_reach(workspace.gains, tie_floor(gain))].end, zeros_left,
-                               missing_left)
-            start = runs[n - 1].end
-
-    cdef int tally_categories(self, const Node* node, const Segment* segment, Workspace* workspace) noexcept nogil:
-        cdef Py_ssize_t i, n = self.tally(node.entries + segment.start, 0, segment.n, 1, 256,
-                                          workspace.items, <Block*>workspace.ranked)  # of like size, and free until the ranking
-        for i in range(n):
-            workspace.order[i] = <int>i
-        return <int>n
-
-    cdef void mark_categories(self, Node* node, const Segment* segment, Workspace* workspace) noexcept nogil:
-        cdef const uint32_t* entries = node.entries + segment.start
-        cdef Py_ssize_t i, run_number = -1, n = self.tally_categories(node, segment, workspace)
-        self.rank(workspace, workspace.items, <int>n, node.choice.ranking)
-        for i in range(n):
-            workspace.ranked[workspace.order[i]].bin = i >= node.choice.cut
-        for i in range(segment.n):
-            run_number += i == 0 or entries[i] >= NEW_VALUE
-            self.sides[entries[i] & ROW_MASK] = <uint8_t>workspace.ranked[run_number].bin
-        node.choice.missing_left = not self.sides[entries[segment.n - 1] & ROW_MASK]
-
-    cdef void mark_numbers(self, Node* node, const Segment* segment) noexcept nogil:
-        cdef const uint32_t* entries = node.entries + segment.start
-        cdef Py_ssize_t i, n_left = node.choice.cut // 2
-        cdef bint zeros_left = node.choice.cut & 1, by_zeros = segment.n < node.n and n_left == segment.n_negative
-        cdef bint missing_left = node.choice.missing_left
-        cdef double low = 0
-        for i in range(node.n if segment.n < node.n else 0):
-            self.sides[self.rows[node.start + i]] = not zeros_left
-        for i in range(segment.n):
-            self.sides[entries[i] & ROW_MASK] = i >= n_left and (i < segment.n_present or not missing_left)
-        if not (by_zeros and zeros_left):
-            low = self.value(segment.feature, entries[n_left - 1] & ROW_MASK)
-        if by_zeros and not zeros_left:
-            node.threshold = between(low, 0)
-        elif n_left < segment.n_present:
-            node.threshold = between(low, self.value(segment.feature, entries[n_left] & ROW_MASK))
-        else:
-            node.threshold = INFINITY
-
-    cdef Py_ssize_t partition(self, Node* node, int worker, int n_threads) noexcept nogil:
-        cdef const Segment* segment = segment_of(node, node.choice.feature)
-        cdef const uint32_t* entries = node.entries + segment.start
-        cdef Workspace* workspace = &self.workspaces[worker]
+    cdef Py_ssize_t partition(self, Node* node) noexcept nogil:
+        """Mark each row's side, and move the rows that go left to the front, in order. Returns how many they are."""
+        cdef const SortedList* column = list_of(lists_of(node), node.split.feature)
         cdef int32_t* rows = &self.rows[node.start]
         cdef int32_t* spare = &self.spare_rows[node.start]
-        cdef Py_ssize_t i, row, n_left = 0, n_named = 0
-        cdef bint categorical = self.categorical[segment.feature]
-        if categorical:
-            self.mark_categories(node, segment, workspace)
+        cdef Py_ssize_t i, row, n_left = 0
+        if self.categorical[column.feature]:
+            self.mark_categories(node, column)
         else:
-            self.mark_numbers(node, segment)
-        for i in range(node.n):
+            self.mark_numbers(node, column)
+        for i in range(node.size):
             row = rows[i]
             rows[n_left] = spare[i - n_left] = <int32_t>row
             n_left += 1 - self.sides[row]
-        memcpy(rows + n_left, spare, (node.n - n_left) * sizeof(int32_t))
-        if segment.n == segment.n_present:
-            self.settle_missing(node, n_left)
-        if categorical:
-            for i in range(segment.n_present):
-                row = entries[i] & ROW_MASK
-                if (i == 0 or entries[i] >= NEW_VALUE) and self.sides[row] == node.choice.missing_left:
-                    workspace.order[n_named], n_named = <int>self.value(segment.feature, row), n_named + 1
-            self.name_categories(node, workspace.order, <int>n_named)
+        memcpy(rows + n_left, spare, (node.size - n_left) * sizeof(int32_t))
         return n_left
+
+    cdef void mark_categories(self, const Node* node, const SortedList* column) noexcept nogil:
+        cdef const uint32_t* entries = lists_of(node).entries + column.start
+        cdef Py_ssize_t i
+        cdef bint goes_right = False
+        for i in range(column.n):
+            if i >= column.n_present:
+                goes_right = node.split.missing == RIGHT
+            elif i == 0 or entries[i] >= NEW_VALUE:
+                goes_right = has_category(node.split.categories[1], <int>self.value(column.feature,
+                                                                                    entries[i] & ROW_MASK))
+            self.sides[entries[i] & ROW_MASK] = goes_right
+
+    cdef void mark_numbers(self, Node* node, const SortedList* column) noexcept nogil:
+        cdef const uint32_t* entries = lists_of(node).entries + column.start
+        cdef Py_ssize_t i, n_left = node.split.below
+        cdef bint zeros_right = node.split.above, beside_zeros = column.n < node.size and n_left == column.n_negative
+        cdef bint missing_right = node.split.missing != LEFT
+        cdef double low = 0
+        if column.n < node.size:
+            for i in range(node.size):
+                self.sides[self.rows[node.start + i]] = zeros_right
+        for i in range(column.n):
+            self.sides[entries[i] & ROW_MASK] = i >= n_left and (i < column.n_present or missing_right)
+        if zeros_right or not beside_zeros:
+            low = self.value(column.feature, entries[n_left - 1] & ROW_MASK)
+        if zeros_right and beside_zeros:
+            node.threshold = between(low, 0)
+        elif n_left < column.n_present:
+            node.threshold = between(low, self.value(column.feature, entries[n_left] & ROW_MASK))
+        else:
+            node.threshold = INFINITY
+
+    cdef void sum_children(self, const Node* parent, int worker) noexcept nogil:
+        """The larger child's sums are the rest of the parent's, unless the subtraction would lose two digits."""
+        cdef const SumsLayout* layout = &self.tree.layout
+        cdef int k, side = parent.children[1].size < parent.children[0].size
+        cdef Node* small = parent.children[side]
+        cdef Node* large = parent.children[1 - side]
+        self.sum_rows(small, worker)
+        copy(layout.width, large.sums, parent.sums)
+        add(layout.form, layout.width, large.sums, small.sums, -1)
+        for k in range(first_unsigned_slot(layout), layout.width):
+            if large.sums[k] != 0 and large.sums[k] < 1e-2 * parent.sums[k]:
+                self.sum_rows(large, worker)
+                return
+
+    # Finding a split
+
+    cdef inline bint is_searchable(self, const Node* node) noexcept nogil:
+        return self.may_split(node) and is_mixed(&self.tree.layout, node.sums)
+
+    cdef void search(self, Node* node, int worker, int n_threads) noexcept nogil:
+        cdef Workspace* workspace = &self.workspaces[worker]
+        cdef const SortedLists* own = lists_of(node)
+        cdef ListJob job
+        cdef Py_ssize_t i
+        self.open_search(node, 0, TOLERANCE, worker, n_threads)
+        if self.tree.n_drawn == self.n_features:
+            job.splitter, job.node = <void*>self, own
+            self.for_each_list(search_task, job, worker, n_threads)
+        else:
+            if self.is_allowed is not None:  # few features of a sparse table vary in a node, so draw among those
+                workspace.n_features = 0
+                for i in range(own.n_lists):
+                    workspace.features[workspace.n_features] = <int32_t>own.lists[i].feature
+                    workspace.n_features += self.is_allowed[own.lists[i].feature]
+            self.draw_and_search(node, worker)
+        self.close_search(node, 0, worker, n_threads)
+
+    cdef int search_features(self, Node* node, const int32_t* features, int n, int worker) noexcept nogil:
+        cdef const SortedList* column
+        cdef int j, n_varying = 0
+        for j in range(n):
+            column = list_of(lists_of(node), features[j])
+            if column and varies(lists_of(node), column):
+                self.search_list(lists_of(node), column, worker)
+                n_varying += 1
+        return n_varying
+
+    cdef Py_ssize_t sum_list(self, const uint32_t* entries, Py_ssize_t start, Py_ssize_t end, Py_ssize_t size,
+                             Py_ssize_t limit, double* out, Block* blocks) noexcept nogil:
+        return sum_blocks(&self.tree.layout, &self.statistics[0, 0], entries, start, end, size, limit, out, blocks)
+
+    cdef void search_list(self, const SortedLists* node, const SortedList* column, int worker) noexcept nogil:
+        cdef const SumsLayout* layout = &self.tree.layout
+        cdef const uint32_t* entries = node.entries + column.start
+        cdef double* sums = self.own[worker].block_sums
+        cdef Block blocks[257]
+        cdef Py_ssize_t n, size = 1, zeros = 256
+        cdef bint has_missing = column.n > column.n_present, has_zeros = column.n < node.n_rows
+        if column.n > SHORT and self.is_cancelled(worker, column.n):
+            return
+        if self.categorical[column.feature]:
+            self.search_category_list(entries, column, worker)
+            return
+        if column.n <= FEW and has_zeros and layout.form != CLASSES and self.is_too_light(entries, column.n, worker):
+            return
+        if column.n > SHORT:  # bounding costs as much as scanning at about the square root; at most 250 blocks fit
+            size = max(<Py_ssize_t>sqrt(column.n / (1.0 if layout.form < CLASSES else 4.0)), column.n // 250 + 1)
+        n = self.sum_list(entries, 0, column.n_negative, size, 256, sums, blocks)
+        if has_zeros:
+            zeros, blocks[n], n = n, Block(<int>column.n_negative, False, 0), n + 1
+        n += self.sum_list(entries, column.n_negative, column.n_present, size, 256, sums + n * layout.width, blocks + n)
+        if has_missing:
+            self.sum_list(entries, column.n_present, column.n, column.n, 1, self.own[worker].missing, blocks + n)
+        if has_zeros:
+            self.sum_zeros(zeros, n, has_missing, worker)
+        self.search_blocks(entries, column, blocks, n, zeros, RIGHT if has_missing else UNSEEN, worker)
+        if has_missing:
+            self.search_blocks(entries, column, blocks, n, zeros, LEFT, worker)
+
+    cdef void search_category_list(self, const uint32_t* entries, const SortedList* column, int worker) noexcept nogil:
+        cdef Workspace* workspace = &self.workspaces[worker]
+        cdef Block runs[256]
+        cdef Py_ssize_t i, n = self.sum_list(entries, 0, column.n, 1, 256, workspace.items, runs)
+        for i in range(n):
+            workspace.categories[i] = -1
+            if runs[i].end <= column.n_present:
+                workspace.categories[i] = <int>self.value(column.feature, entries[runs[i].end - 1] & ROW_MASK)
+        self.search_categories(workspace, &workspace.searches[0], column.feature, <int>n)
+
+    cdef inline bint is_too_light(self, const uint32_t* entries, Py_ssize_t n, int worker) noexcept nogil:
+        """Whether no part of a list, set against the zeros, could gain enough."""
+        cdef Workspace* workspace = &self.workspaces[worker]
+        cdef const Search* search = &workspace.searches[0]
+        cdef double* sums = self.own[worker].block_sums
+        cdef Block block
+        if not self.sum_list(entries, 0, n, n, 1, sums, &block):
+            return True
+        start_left(&search.layout, workspace.left, NULL)
+        return bound_inside(&search.layout, workspace.left, sums, block.magnitude, search.whole, 0) < search.floor
+
+    cdef inline void sum_zeros(self, Py_ssize_t zeros, Py_ssize_t n, bint has_missing, int worker) noexcept nogil:
+        """Block `zeros` holds the rows that are in no other."""
+        cdef Py_ssize_t i, k, width = self.tree.layout.width
+        cdef double* sums = self.own[worker].block_sums
+        cdef double listed
+        for k in range(width):
+            sums[zeros * width + k], listed = 0, self.own[worker].missing[k] if has_missing else 0
+            for i in range(n):
+                listed += sums[i * width + k]
+            sums[zeros * width + k] = self.workspaces[worker].searches[0].whole[k] - listed
+
+    cdef inline void offer_cut(self, Search* search, const SortedList* column, double gain, Py_ssize_t n_left,
+                               bint zeros_right, MissingSide missing) noexcept nogil:
+        cdef Split* split = self.offer(search, column.feature, gain)
+        if split:
+            split.below, split.above, split.missing = n_left, zeros_right, missing
+
+    cdef void search_blocks(self, const uint32_t* entries, const SortedList* column, const Block* blocks, Py_ssize_t n,
+                            Py_ssize_t zeros, MissingSide missing, int worker) noexcept nogil:
+        """Offer the cuts in order: those between blocks, and those inside the blocks that could beat them."""
+        cdef Workspace* workspace = &self.workspaces[worker]
+        cdef Search* search = &workspace.searches[0]
+        cdef const SumsLayout* layout = &search.layout
+        cdef const double* sums = self.own[worker].block_sums
+        cdef const double* first = self.own[worker].missing if missing == LEFT else NULL
+        cdef double gains[256]
+        cdef Py_ssize_t i
+        start_left(layout, workspace.left, first)
+        cdef double best = gains_along(layout, sums, <int>n, search.whole, workspace.left, workspace.right, gains)
+        if column.n <= SHORT:
+            if best >= search.floor:
+                i = first_tie(search, gains, best)
+                self.offer_cut(search, column, best, blocks[i].end, i < zeros, missing)
+            return
+        cdef double floor = best - 100 * TOLERANCE * fabs(best), unsplit = unsplit_gain(layout, search.whole)
+        start_left(layout, workspace.left, first)
+        for i in range(n):
+            floor = larger(floor, search.floor)
+            if blocks[i].divisible and floor <= bound_inside(layout, workspace.left, sums, blocks[i].magnitude,
+                                                             search.whole, unsplit):
+                self.scan_block(entries, column, blocks[i - 1].end if i else 0, blocks[i].end, i <= zeros, missing,
+                                worker)
+            elif gains[i] >= floor:
+                self.offer_cut(search, column, gains[i], blocks[i].end, i < zeros, missing)
+            add(layout.form, layout.width, workspace.left, sums, 1)
+            sums += layout.width
+
+    cdef void scan_block(self, const uint32_t* entries, const SortedList* column, Py_ssize_t start, Py_ssize_t end,
+                         bint zeros_right, MissingSide missing, int worker) noexcept nogil:
+        cdef Workspace* workspace = &self.workspaces[worker]
+        cdef Search* search = &workspace.searches[0]
+        cdef double* left = self.own[worker].running
+        cdef Block runs[256]
+        cdef Py_ssize_t n
+        cdef double gain
+        copy(max(search.layout.width, 4), left, workspace.left)
+        while start < end and not self.is_cancelled(worker, 256):
+            n = self.sum_list(entries, start, end, 1, 256, workspace.items, runs)
+            gain = gains_along(&search.layout, workspace.items, <int>n, search.whole, left, workspace.right,
+                               workspace.gains)
+            if gain >= search.floor:
+                self.offer_cut(search, column, gain, runs[first_tie(search, workspace.gains, gain)].end, zeros_right,
+                               missing)
+            start = runs[n - 1].end

@@ -1,116 +1,106 @@
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.math cimport fabs
+from libc.stdint cimport int32_t, uint8_t
 
 from fastboost._core.common.criteria cimport Ranked
-from fastboost._core.trees.sums cimport COUNTED_PAIR, PAIR, SumsLayout, clear, copy
-from fastboost._core.common.thread_pool cimport Cancellation
+from fastboost._core.common.thread_pool cimport Cancellation, Task, run
+from fastboost._core.simd cimport f64x4
+from fastboost._core.trees.node cimport Node, Split, TreeSettings
+from fastboost._core.trees.sums cimport SumsLayout, clear, copy
 
 
-cdef struct Segment:  # one feature's rows in sorted order; those left out hold 0
-    int64_t feature, start, n_negative, n_present, n  # NaNs come last
+cdef enum:
+    MAX_BATCH = 32  # the most nodes that are split in one call
+    DRAWN_AT_ONCE = 4  # features
 
-cdef struct Choice:
-    double gain
-    int feature  # -1: no split
-    int64_t cut  # a bin, or a place in sorted order, or a number of ranked categories
-    int ranking  # the class or output that ranked them
-    bint missing_left
-    uint64_t left_bins[4]  # of a category split among bins
-
-cdef struct Node:
-    Node* children[2]
-    Py_ssize_t start, n  # its part of the splitter's `rows`
-    Py_ssize_t size  # its rows on all shards; n, if there is only one
-    int depth, index
-    bint is_pruned
-    uint64_t seed
-    double sample_weight, gain, surplus, threshold
-    Choice choice
-    uint32_t* category_set
-    double* tally
-    # What a splitter keeps for the node's children
-    uint64_t constant[4]  # flags for the first 256 features: known to hold one value here
-    double* bins
-    double bins_scale  # the weight of the rows that `bins` was summed over, before any subtraction
-    uint32_t* entries  # the memory that `segments` point into
-    uint32_t* own_entries  # the same, in the node that allocated it
-    Segment* segments
-    Py_ssize_t n_segments, n_entries
-    bint is_exact  # whether every feature that varies has a segment
+cdef struct Search:  # one thread's part of the search for one node's best split
+    SumsLayout layout
+    const double* whole  # the node's sums
+    double tolerance  # gains that differ by less than this share of themselves are a tie
+    double floor  # no lower gain can win
+    Split* contenders  # the best split of each feature that could win when it was searched
+    int n_contenders
 
 cdef struct Workspace:  # one thread's scratch space
-    Choice* choices  # the best cuts so far: all that may yet tie, by sibling
-    int n_choices[2]
-    double floor[2]
-    double* items
-    double* blocks
-    uint32_t* spare_entries
+    Search searches[2]  # for two siblings
+    double* items  # the sums of up to 256 bins, runs of equal values or categories
+    double* ranked_items
     double* left
     double* right
-    double* missing
     double* gains
-    int* order
+    int* categories
     Ranked* ranked
     int32_t* features  # to draw from
-    Py_ssize_t n_features
     int32_t* swaps
-    double* spare_bins  # a chain of unused `Node.bins`
+    Py_ssize_t n_features
     Py_ssize_t work  # since the last look for Ctrl-C
     char padding[64]
 
 
 cdef class Splitter:
-    cdef SumsLayout t
-    cdef Py_ssize_t n_rows, n_features, n_drawn
-    cdef int n_threads
-    cdef bint failed  # an allocation
-    cdef int32_t[::1] rows, spare_rows
-    cdef double[:, ::1] statistics, gathered  # by row, and in the order of `rows`
+    cdef Py_ssize_t n_rows, n_features
+    cdef Py_ssize_t total_rows  # on all the workers of a cluster
+    cdef Py_ssize_t state_size  # the bytes that it keeps in a node
+    cdef int n_threads, n_shards, max_batch
     cdef const uint8_t[::1] categorical
-    cdef double* block_tallies
-    cdef int counting[256]  # 0, 1, 2 and so on: the order of items that are in order
+    cdef TreeSettings* tree
     cdef Workspace* workspaces
-    cdef list memory
+    cdef tuple memory
     cdef Cancellation cancellation
 
-    cdef void* reserve(self, Py_ssize_t size) except NULL
-    cdef void* allocate(self, Py_ssize_t size) noexcept nogil
-    cdef prepare(self, SumsLayout t, int n_threads)
-    cdef void allow(self, const int32_t[::1] features, Py_ssize_t n_drawn) noexcept
-    cdef void plant(self, Node* root) noexcept nogil
-    cdef void search(self, Node* parent, Node* small, Node* large, int wanted, int worker, int n_threads) noexcept nogil
-    cdef Py_ssize_t partition(self, Node* node, int worker, int n_threads) noexcept nogil
+    # What the grower calls
+    cdef prepare(self, TreeSettings* tree, Cancellation cancellation, int n_threads)
+    cdef void start_tree(self, const int32_t* features, Py_ssize_t n_features) noexcept nogil
+    cdef void take_rows(self, Node* root, const int32_t* rows, Py_ssize_t n) noexcept nogil
+    cdef void search_root(self, Node* root, int n_threads) noexcept nogil
+    cdef void adopt(self, Node* node, Splitter other, int worker) noexcept nogil
+    cdef void split(self, Node** parents, int n, bint search, int worker, int n_threads) noexcept nogil
     cdef void release(self, Node* node, int worker) noexcept nogil
+    cdef const int32_t* rows_of(self, const Node* node, int shard, Py_ssize_t* n) noexcept nogil
+    cdef bint deal_all_rows(self, Node** splits, Py_ssize_t n_splits, Node* root) noexcept nogil
+    cdef void add_over_workers(self, double* sums, Py_ssize_t n) noexcept nogil
 
-    cdef bint is_cancelled(self, Workspace* workspace, Py_ssize_t work) noexcept nogil
-    cdef void gather(self, Node* node, bint keep, int n_threads) noexcept nogil
-    cdef inline double* block_tally(self, const Node* node, Py_ssize_t block) noexcept nogil
-    cdef void gather_span(self, Py_ssize_t start, Py_ssize_t n, bint keep, double* out) noexcept nogil
-    cdef void open_search(self, int worker, int n_threads) noexcept nogil
-    cdef Choice* offer(self, Workspace* workspace, int sibling, Py_ssize_t feature, double gain) noexcept nogil
+    # What `draw_and_search` calls
+    cdef bint may_vary(self, Node* node, Py_ssize_t feature) noexcept nogil
+    cdef int search_features(self, Node* node, const int32_t* features, int n, int worker) noexcept nogil
+
+    # What the splitters share
+    cdef void* reserve(self, Py_ssize_t size) except NULL
+    cdef bint is_cancelled(self, int worker, Py_ssize_t work) noexcept nogil
+    cdef bint may_split(self, const Node* node) noexcept nogil
+    cdef void open_search(self, const Node* node, int sibling, double tolerance, int worker,
+                          int n_threads) noexcept nogil
+    cdef Split* offer(self, Search* search, Py_ssize_t feature, double gain) noexcept nogil
     cdef void close_search(self, Node* node, int sibling, int worker, int n_threads) noexcept nogil
-    cdef Py_ssize_t draw(self, Workspace* workspace, const Node* node, Py_ssize_t number, Py_ssize_t n_tried) noexcept nogil
-    cdef void put_back(self, Workspace* workspace, Py_ssize_t n_drawn) noexcept nogil
-    cdef void rank(self, Workspace* workspace, const double* items, int n, int ranking) noexcept nogil
-    cdef Choice* search_categories(self, Workspace* workspace, const Node* node, int sibling, Py_ssize_t feature,
-                                   const double* items, int n) noexcept nogil
-    cdef void name_categories(self, Node* node, const int* members, int n) noexcept nogil
+    cdef void draw_and_search(self, Node* node, int worker) noexcept nogil
+    cdef void search_categories(self, Workspace* workspace, Search* search, Py_ssize_t feature, int n) noexcept nogil
 
 
-cdef inline uint64_t mixed(uint64_t x) noexcept nogil:
-    """The SplitMix64 hash. Each node draws from its own seed, so the order of growth does not matter."""
-    x += 0x9e3779b97f4a7c15ULL
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ULL
-    x = (x ^ x >> 27) * 0x94d049bb133111ebULL
-    return x ^ x >> 31
+cdef inline void share_out(Task task, void* job, Py_ssize_t n_tasks, int worker, int n_threads) noexcept nogil:
+    """Run tasks on the thread pool, or, for one thread, in this worker's own workspace."""
+    cdef Py_ssize_t index
+    if n_threads > 1:
+        run(task, job, n_tasks, n_threads)
+    else:
+        for index in range(n_tasks):
+            task(job, index, worker)
 
 
-cdef inline void start_left(const SumsLayout* t, Workspace* workspace, const double* missing, bint missing_left) noexcept nogil:
-    clear(COUNTED_PAIR if t.layout == PAIR else t.layout, t.width, workspace.left)
-    if missing_left:
-        copy(t.width, workspace.left, missing)
+cdef inline void start_left(const SumsLayout* layout, double* left, const double* missing) noexcept nogil:
+    """The left side of a threshold starts with the sums of the NaNs, or, if `missing` is NULL, with nothing."""
+    f64x4.store(left, f64x4.fill(0))  # `gains_along` reads a whole vector, even of a pair
+    if missing:
+        copy(layout.width, left, missing)
+    elif layout.width > 4:
+        clear(layout.form, layout.width, left)
 
 
-cdef inline int first_to_reach(const double* gains, double floor) noexcept nogil:
+cdef inline double lowest_tie(const Search* search, double gain) noexcept nogil:
+    return gain - search.tolerance * fabs(gain)
+
+
+cdef inline int first_tie(const Search* search, const double* gains, double best) noexcept nogil:
+    """Of a feature's cuts that tie, the lowest wins."""
+    cdef double floor = lowest_tie(search, best)
     cdef int i = 0
     while gains[i] < floor:
         i += 1

@@ -1,200 +1,202 @@
-# A tally is the statistics of some rows, summed: those of a node, of a bin, or of a run of equal values.
-from libc.math cimport INFINITY, log2
+# The sums of some rows' statistics: those of a node, of a bin, or of a run of equal values. They are a short array of
+# doubles, and this is the only file that knows what stands where in it.
+from libc.math cimport fabs
+from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
+from fastboost._core.common.criteria cimport NEWTON, Kind, Penalty
 from fastboost._core.simd cimport f64x4
-from fastboost._core.common.criteria cimport (
-    ENTROPY, ERROR, GINI, NEWTON, REAL, Kind, Penalty, Slack, Sums, leaf_gain, split_gain,
-)
-from fastboost._core.simd.vector cimport add_pair, bits, larger
+from fastboost._core.simd.vector cimport add_pair, bits, from_bits
 
 
-cdef enum Layout:
-    PAIR  # (R, Q) for Newton's criterion, else (W+, W-)
-    COUNTED_PAIR  # the same, the number of rows, and the weight that `min_weight` limits
-    CLASSES  # each class's weight, the number of rows, the whole weight, two blanks; a row is (weight, class)
-    OUTPUTS  # each output's R, each output's sum of |r|, and the same four; a row is each r, and those four
+cdef enum Form:
+    # The gradient and the hessian under Newton's criterion. Under the others, the weight of the positive rows and that
+    # of the negative rows, where a row's weight is the magnitude of its gradient.
+    PAIR
+    # The same, then the number of rows and the weight that `min_weight` limits.
+    COUNTED_PAIR
+    # Each class's weight, then a tail. A single row is its weight and its class.
+    CLASSES
+    # Each output's gradient, each output's weight, then a tail. A single row is its gradients and a tail.
+    OUTPUTS
+
+cdef enum:
+    TAIL = 4  # the number of rows, their whole weight, and two blanks that fill up a vector
 
 cdef struct SumsLayout:
-    Layout layout
+    Form form
     Kind kind
     Penalty penalty
-    int n_outputs, padded  # classes or outputs, and that rounded up to a multiple of four
-    int width, row_width  # doubles in a tally, and in one row's statistics
+    int n_outputs, padded  # the classes or outputs, and that number rounded up to whole vectors
+    int width, row_width  # the doubles in the sums, and in a single row
     double min_rows, min_weight  # of a leaf
 
-
-cdef inline double weight_of(const SumsLayout* t, const double* tally) noexcept nogil:
-    if t.layout >= CLASSES:
-        return tally[t.width - 3]
-    return tally[1] if t.kind == NEWTON else tally[0] + tally[1]
-
-
-cdef inline Sums sums_of(Kind kind, double a, double b) noexcept nogil:
-    return Sums(a, 0, b) if kind == NEWTON else Sums(a, b, a + b)
+cdef struct RowStatistics:  # what a tree is fitted to
+    const double* gradient  # with a row's outputs side by side; or, if there are `labels`, the rows' weights
+    const double* hessian  # NULL stands for the magnitude of the gradient
+    const int32_t* labels  # NULL unless the tree is fitted to classes
+    const double* sample_weight  # NULL if all are equal
 
 
-cdef inline void clear(Layout layout, int width, double* tally) noexcept nogil:
-    if layout == PAIR:
-        tally[0] = tally[1] = 0
-    elif layout == COUNTED_PAIR:
-        f64x4.store(tally, f64x4.fill(0))
+cdef inline void set_form(SumsLayout* layout, Form form, int n_outputs) noexcept nogil:
+    layout.form, layout.n_outputs, layout.padded = form, n_outputs, (n_outputs + 3) // 4 * 4
+    if form == CLASSES:
+        layout.width, layout.row_width = layout.padded + TAIL, 2
+    elif form == OUTPUTS:
+        layout.width, layout.row_width = 2 * layout.padded + TAIL, layout.padded + TAIL
     else:
-        memset(tally, 0, width * sizeof(double))
+        layout.width = layout.row_width = 2 if form == PAIR else 4
 
 
-cdef inline void add(Layout layout, int width, double* tally, const double* other, double sign) noexcept nogil:
-    cdef int j
-    if layout == PAIR:
-        add_pair(tally, sign * other[0], sign * other[1])
+cdef inline double count_in_tail(int width, const double* sums) noexcept nogil:
+    return sums[width - TAIL]
+
+
+cdef inline double weight_in_tail(int width, const double* sums) noexcept nogil:
+    return sums[width - TAIL + 1]
+
+
+cdef inline void set_tail(int width, double* sums, double n_rows, double weight) noexcept nogil:
+    f64x4.store(sums + width - TAIL, f64x4.of(n_rows, weight, 0, 0))
+
+
+cdef inline double count_of_pair(const double* sums) noexcept nogil:
+    return sums[2]
+
+
+cdef inline double limited_weight_of_pair(const double* sums) noexcept nogil:
+    return sums[3]
+
+
+cdef inline const double* output_weights(const SumsLayout* layout, const double* sums) noexcept nogil:
+    return sums + layout.padded
+
+
+cdef inline double weight_of(const SumsLayout* layout, const double* sums) noexcept nogil:
+    """The rows' whole weight, or under Newton's criterion their hessian."""
+    if layout.form >= CLASSES:
+        return weight_in_tail(layout.width, sums)
+    return sums[1] if layout.kind == NEWTON else sums[0] + sums[1]
+
+
+cdef inline double limited_weight_of(const SumsLayout* layout, const double* sums) noexcept nogil:
+    """The weight that `min_weight` limits."""
+    return limited_weight_of_pair(sums) if layout.form == COUNTED_PAIR else weight_of(layout, sums)
+
+
+cdef inline int first_unsigned_slot(const SumsLayout* layout) noexcept nogil:
+    """From here on, the slots sum numbers that are never negative."""
+    return layout.padded if layout.form == OUTPUTS else layout.kind == NEWTON
+
+
+cdef inline void set_pair(const SumsLayout* layout, double* sums, double gradient, double hessian, double n_rows,
+                          double sample_weight) noexcept nogil:
+    """Unless the criterion is Newton's, `hessian` is the sum of the gradient's magnitudes."""
+    if layout.kind == NEWTON:
+        sums[0], sums[1] = gradient, hessian
     else:
-        for j in range(0, 4 if layout == COUNTED_PAIR else width, 4):
-            f64x4.store(tally + j, f64x4.add(f64x4.load(tally + j), f64x4.multiply(f64x4.fill(sign), f64x4.load(other + j))))
+        sums[0], sums[1] = (hessian + gradient) / 2, (hessian - gradient) / 2
+    if layout.form == COUNTED_PAIR:
+        # The hessian fades where rows are fitted well, so it would be a poor measure of a leaf's size.
+        sums[2], sums[3] = n_rows, sample_weight if layout.kind == NEWTON else hessian
 
 
-cdef inline void add_row(Layout layout, int width, double* tally, const double* row) noexcept nogil:
-    cdef int j, padded = width // 2 - 2
-    cdef f64x4.Vector r
-    if layout == CLASSES:
-        tally[bits(row[1])] += row[0]
-        add_pair(tally + width - 4, 1, row[0])
-    elif layout == OUTPUTS:
-        for j in range(0, padded, 4):
-            r = f64x4.load(row + j)
-            f64x4.store(tally + j, f64x4.add(f64x4.load(tally + j), r))
-            f64x4.store(tally + padded + j, f64x4.add(f64x4.load(tally + padded + j), f64x4.magnitude(r)))
-        add_pair(tally + width - 4, 1, row[padded + 1])
+cdef inline double gradient_of(const RowStatistics* statistics, Py_ssize_t row) noexcept nogil:
+    """For a pair. Of two classes, the second counts as a positive gradient and the first as a negative one."""
+    if statistics.labels:
+        return statistics.gradient[row] * (2 * statistics.labels[row] - 1)
+    return statistics.gradient[row]
+
+
+cdef inline void write_row(Form form, const SumsLayout* layout, const RowStatistics* statistics, Py_ssize_t row,
+                           double* out) noexcept nogil:
+    """Lay one row out as `add_row` takes it."""
+    cdef double gradient, weight = 0
+    cdef int k
+    if form == CLASSES:
+        out[0], out[1] = statistics.gradient[row], from_bits(statistics.labels[row])
+    elif form == OUTPUTS:
+        f64x4.store(out + layout.padded - 4, f64x4.fill(0))
+        for k in range(layout.n_outputs):
+            out[k] = statistics.gradient[row * layout.n_outputs + k]
+            weight += fabs(out[k])
+        set_tail(layout.row_width, out, 1, weight)
     else:
-        add(layout, width, tally, row, 1)
+        gradient = gradient_of(statistics, row)
+        set_pair(layout, out, gradient, statistics.hessian[row] if statistics.hessian else fabs(gradient), 1,
+                 statistics.sample_weight[row] if statistics.sample_weight else 1)
 
 
-cdef inline void add_in_turn(Layout layout, int width, double* tally, const double* row) noexcept nogil:
-    """For many rows into one empty tally. Each would wait for the last to add to the totals, so `close_turns` does."""
-    if layout == CLASSES:
-        tally[bits(row[1])] += row[0]
+cdef inline void clear(Form form, int width, double* sums) noexcept nogil:
+    if form == PAIR:
+        sums[0] = sums[1] = 0
+    elif form == COUNTED_PAIR:
+        f64x4.store(sums, f64x4.fill(0))
     else:
-        add_row(layout, width, tally, row)
+        memset(sums, 0, width * sizeof(double))
 
 
-cdef inline void close_turns(Layout layout, int width, double* tally, Py_ssize_t n_rows, double weight) noexcept nogil:
-    if layout == CLASSES:
-        tally[width - 4], tally[width - 3] = n_rows, weight
-
-
-cdef inline f64x4.Vector output_gains(const SumsLayout* t, f64x4.Vector edge, f64x4.Vector mass) noexcept nogil:
-    return f64x4.divide(f64x4.multiply(edge, edge),
-                       f64x4.larger(f64x4.add(mass, f64x4.fill(t.penalty.l2 + 1e-300)), f64x4.magnitude(edge)))
-
-
-cdef inline double wide_gain(const SumsLayout* t, const double* tally) noexcept nogil:
-    """The criterion of one leaf, summed over classes or outputs."""
-    cdef f64x4.Vector part, gain = f64x4.fill(0)
-    cdef double weight = larger(tally[t.width - 3], 1e-300), entropy = 0
-    cdef int j
-    if t.layout == OUTPUTS:
-        for j in range(0, t.padded, 4):
-            gain = f64x4.add(gain, output_gains(t, f64x4.load(tally + j), f64x4.load(tally + t.padded + j)))
-        return f64x4.total(gain)
-    if t.kind == ENTROPY:
-        for j in range(t.n_outputs):  # most nodes lack most classes, so a vector loop would be slower
-            entropy += tally[j] * log2(tally[j] / weight) if 0 < tally[j] < weight else 0
-        return entropy
-    for j in range(0, t.padded, 4):
-        part = f64x4.load(tally + j)
-        gain = f64x4.add(gain, f64x4.multiply(part, part))
-    return f64x4.total(gain) / weight
-
-
-cdef inline double unsplit_gain(const SumsLayout* t, const double* tally) noexcept nogil:
-    if t.layout >= CLASSES:
-        return wide_gain(t, tally)
-    return leaf_gain(t.kind, sums_of(t.kind, tally[0], tally[1]), t.penalty, Slack(0, 0))
-
-
-cdef inline double _pair_gains(Kind kind, int width, const SumsLayout* t, const double* items, const int* order, int n,
-                               const double* whole, double* left, double* gains) noexcept nogil:
-    cdef double a[260]
-    cdef double b[260]
-    cdef double rows[260]
-    cdef double mass[260]
-    cdef double out[256]
-    cdef double sum_a = left[0], sum_b = left[1], count = left[2], weight = left[3]
-    cdef double whole_a = whole[0], whole_b = whole[1]
-    cdef double least = 1e-13 * weight_of(t, whole), gain, min_rows = t.min_rows, min_weight = t.min_weight
-    cdef double max_rows = whole[2] - min_rows if width == 4 else 0
-    cdef double max_weight = whole[3] - min_weight if width == 4 and min_weight else INFINITY
-    cdef Penalty penalty = t.penalty
-    cdef f64x4.Vector best = f64x4.fill(-INFINITY)
-    cdef Sums one, other
-    cdef int i, size = (n + 3) // 4 * 4
-    for i in range(n):
-        a[i] = sum_a = sum_a + items[order[i] * width]
-        b[i] = sum_b = sum_b + items[order[i] * width + 1]
-        if width == 4:
-            rows[i] = count = count + items[order[i] * width + 2]
-            mass[i] = weight = weight + items[order[i] * width + 3]
-    for i in range(3):
-        a[n + i] = b[n + i] = rows[n + i] = mass[n + i] = 0
-    left[0], left[1], left[2], left[3] = sum_a, sum_b, count, weight
-    for i in range(size):
-        one, other = sums_of(kind, a[i], b[i]), sums_of(kind, whole_a - a[i], whole_b - b[i])
-        gain = split_gain(kind, one, other, penalty, Slack(0, 0))
-        gain = gain if (one.curvature >= least) & (other.curvature >= least) else -INFINITY
-        if width == 4:
-            gain = gain if (rows[i] >= min_rows) & (rows[i] <= max_rows) else -INFINITY
-            gain = gain if (mass[i] >= min_weight) & (mass[i] <= max_weight) else -INFINITY
-        out[i] = gain
-    for i in range(0, size, 4):
-        best = f64x4.larger(best, f64x4.load(out + i))
-        f64x4.store(gains + i, f64x4.load(out + i))
-    f64x4.store(out, best)
-    return larger(larger(out[0], out[1]), larger(out[2], out[3]))
-
-
-cdef inline double _gains_by_kind(int width, const SumsLayout* t, const double* items, const int* order, int n,
-                                  const double* whole, double* left, double* gains) noexcept nogil:
-    if t.kind == NEWTON:
-        return _pair_gains(NEWTON, width, t, items, order, n, whole, left, gains)
-    if t.kind == GINI:
-        return _pair_gains(GINI, width, t, items, order, n, whole, left, gains)
-    if t.kind == ENTROPY:
-        return _pair_gains(ENTROPY, width, t, items, order, n, whole, left, gains)
-    if t.kind == REAL:
-        return _pair_gains(REAL, width, t, items, order, n, whole, left, gains)
-    return _pair_gains(ERROR, width, t, items, order, n, whole, left, gains)
-
-
-cdef inline double gains_along(const SumsLayout* t, const double* items, const int* order, int n, const double* whole,
-                               double* left, double* right, double* gains) noexcept nogil:
-    """Add up to 256 items to `left` in the given order, and write the gain of cutting after each. Returns the best.
-
-    A cut that leaves a side too small, or so light that it may be rounding, gains -inf. `right` is scratch space.
-    """
-    cdef double best = -INFINITY, least
-    cdef int i, j, width = t.width
-    cdef const double* item
-    cdef f64x4.Vector sum
-    if t.layout == PAIR:  # constant arguments, so that each loop is compiled for them
-        return _gains_by_kind(2, t, items, order, n, whole, left, gains)
-    if t.layout == COUNTED_PAIR:
-        return _gains_by_kind(4, t, items, order, n, whole, left, gains)
-    least = larger(t.min_weight, 1e-13 * whole[width - 3])
-    for i in range(n):
-        item, gains[i] = items + order[i] * width, -INFINITY
-        if item[width - 4] == 0:
-            continue
-        for j in range(0, width, 4):
-            sum = f64x4.add(f64x4.load(left + j), f64x4.load(item + j))
-            f64x4.store(left + j, sum)
-            f64x4.store(right + j, f64x4.subtract(f64x4.load(whole + j), sum))
-        if min(left[width - 4], right[width - 4]) >= t.min_rows and min(left[width - 3], right[width - 3]) >= least:
-            gains[i] = wide_gain(t, left) + wide_gain(t, right)
-            best = larger(best, gains[i])
-    return best
-
-
-cdef inline void copy(int width, double* tally, const double* other) noexcept nogil:
+cdef inline void copy(int width, double* sums, const double* other) noexcept nogil:
     if width == 4:  # memcpy would store two halves, which a load of the whole has to wait for
-        f64x4.store(tally, f64x4.load(other))
+        f64x4.store(sums, f64x4.load(other))
     else:
-        memcpy(tally, other, width * sizeof(double))
+        memcpy(sums, other, width * sizeof(double))
+
+
+cdef inline void add(Form form, int width, double* sums, const double* other, double sign) noexcept nogil:
+    cdef int j
+    if form == PAIR:
+        add_pair(sums, sign * other[0], sign * other[1])
+        return
+    for j in range(0, 4 if form == COUNTED_PAIR else width, 4):
+        f64x4.store(sums + j, f64x4.add(f64x4.load(sums + j), f64x4.multiply(f64x4.fill(sign), f64x4.load(other + j))))
+
+
+cdef inline void add_row(Form form, int width, double* sums, const double* row) noexcept nogil:
+    """For classes this leaves the tail alone, or each row would wait for the last. `finish_rows` fills it in."""
+    cdef int j, padded = (width - TAIL) // 2
+    cdef f64x4.Vector gradient
+    if form == CLASSES:
+        sums[bits(row[1])] += row[0]
+    elif form == OUTPUTS:
+        for j in range(0, padded, 4):
+            gradient = f64x4.load(row + j)
+            f64x4.store(sums + j, f64x4.add(f64x4.load(sums + j), gradient))
+            f64x4.store(sums + padded + j, f64x4.add(f64x4.load(sums + padded + j), f64x4.magnitude(gradient)))
+        add_pair(sums + width - TAIL, 1, row[padded + 1])
+    else:
+        add(form, width, sums, row, 1)
+
+
+cdef inline void finish_rows(Form form, int width, double* sums, Py_ssize_t n_rows, double weight) noexcept nogil:
+    """After `add_row` on sums that began empty. `weight` sums the first number of each row."""
+    if form == CLASSES:
+        set_tail(width, sums, n_rows, weight)
+
+
+cdef inline void _add_rows(Form form, const SumsLayout* layout, const RowStatistics* statistics, const int32_t* rows,
+                           Py_ssize_t n, double* sums, double* spare) noexcept nogil:
+    cdef double narrow[4]  # these can live in registers
+    cdef double* row = spare if form == OUTPUTS else &narrow[0]
+    cdef SumsLayout local = layout[0]
+    cdef RowStatistics source = statistics[0]
+    cdef Py_ssize_t i
+    local.form = form
+    for i in range(n):
+        write_row(form, &local, &source, rows[i], row)
+        add_row(form, local.width, sums, row)
+        if form == CLASSES:
+            add_pair(sums + local.width - TAIL, 1, row[0])
+
+
+cdef inline void add_rows(const SumsLayout* layout, const RowStatistics* statistics, const int32_t* rows, Py_ssize_t n,
+                          double* sums, double* spare) noexcept nogil:
+    """Add the listed rows one after another, tail and all. `spare` has room for a row."""
+    if layout.form == PAIR:  # constant arguments, so that each loop is compiled for them
+        _add_rows(PAIR, layout, statistics, rows, n, sums, spare)
+    elif layout.form == COUNTED_PAIR:
+        _add_rows(COUNTED_PAIR, layout, statistics, rows, n, sums, spare)
+    elif layout.form == CLASSES:
+        _add_rows(CLASSES, layout, statistics, rows, n, sums, spare)
+    else:
+        _add_rows(OUTPUTS, layout, statistics, rows, n, sums, spare)

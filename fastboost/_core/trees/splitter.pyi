@@ -1,0 +1,4 @@
+from numpy.typing import NDArray
+
+class Splitter:
+    def __init__(self, n_rows: int, categorical: NDArray) -> None: ...

@@ -1,0 +1,91 @@
+"""Choosing how a table is searched, and preparing it once for that."""
+
+import numpy as np
+
+from fastboost._core.trees.histogram_splitter import HistogramSplitter
+from fastboost._core.trees.sorted_splitter import SortedSplitter
+from fastboost._core.trees.splitter import Splitter
+from fastboost.binning.agreed_bins import assign_agreed_bins
+from fastboost.binning.bin_table import BinTable, DenseBinTable
+from fastboost.binning.feature_bins import MAX_BINS, cut_features
+from fastboost.binning.sorted_table import SortedTable, is_mostly_empty
+from fastboost.binning.sparse_bins import SparseBinTable
+from fastboost.data.dataset import Dataset
+from fastboost.data.matrices import is_sparse
+from fastboost.trees.limits import Limits
+
+#: From so many rows on, a booster's histograms hold coarsely rounded gradients. Uneven weights count for fewer rows.
+PACKED_FROM = 16_384
+
+
+def _has_many_values(data: Dataset) -> bool:
+    """Whether a glance at some rows shows that bins cannot hold every number apart."""
+    if is_sparse(data.matrix):
+        return False
+    glance = np.sort(data.matrix[data.rows[: 2 * MAX_BINS], :64], axis=0)
+    return bool(((glance[1:] > glance[:-1]).sum(axis=0) >= MAX_BINS)[~data.schema.categorical[:64]].any())
+
+
+def _effective_rows(data: Dataset) -> float:
+    """Kish's effective sample size: how many rows of equal weight would be as informative."""
+    if data.weights is None:
+        return data.shards.sum(len(data.rows))
+    weights = data.weights / data.shards.max(data.weights.max())
+    total, squares = data.shards.sum([weights.sum(), np.einsum("i,i", weights, weights)])
+    return total**2 / squares
+
+
+def _bin_table(data: Dataset, limits: Limits, share_tried: float, n_threads: int) -> BinTable | None:
+    """None where only the exact search will do, or is the quicker."""
+    max_bins, is_exact = limits.max_bins or MAX_BINS, limits.max_bins is None
+    if data.shards.bin_bounds:
+        features, bin_indices = assign_agreed_bins(data, data.shards.bin_bounds, max_bins, n_threads)
+    elif is_mostly_empty(data.matrix):
+        # Each split passes over every bin. That is too much for the many small nodes of a full tree.
+        is_small = 0 < limits.max_leaf_nodes <= 1024 or limits.max_depth <= 12
+        if is_exact or share_tried < 1 or not is_small:
+            return None
+        return SparseBinTable(data, max_bins, limits.min_samples_leaf, n_threads)
+    elif is_exact and _has_many_values(data):
+        return None
+    else:
+        features, bin_indices = cut_features(data, max_bins, n_threads)
+        if is_exact and features.divisible:
+            return None
+    return DenseBinTable(
+        features,
+        data.schema.categorical,
+        bin_indices,
+        share_tried=share_tried,
+        may_bundle=data.shards.is_alone,  # each shard would find other combinations
+        n_threads=n_threads,
+    )
+
+
+class Splitters:
+    """Makes the splitters of a fit's growers, which share one table."""
+
+    def __init__(self, data: Dataset, limits: Limits, share_tried: float, n_threads: int) -> None:
+        self._shards, self._bins = data.shards, _bin_table(data, limits, share_tried, n_threads)
+        self._sorted = None
+        if self._bins is None:
+            self._sorted = SortedTable(data, n_threads)
+            return
+        if self._bins.features.divisible and limits.min_samples_leaf == 1 and not limits.min_weight_fraction_leaf:
+            self._sorted = SortedTable(data, n_threads, sorts=False)
+        is_exact = limits.max_bins is None and data.shards.is_alone
+        self._is_large = not is_exact and _effective_rows(data) >= PACKED_FROM
+
+    def make(self, by_class: bool, by_counts: bool, parts_all_rows: bool) -> tuple[Splitter, Splitter | None]:
+        """A splitter, and the one that takes over where it finds no split.
+
+        `by_counts` says that the rows' weights are small whole numbers. `parts_all_rows` says that the criterion goes
+        on until a node is pure, so that rows which share all their bins must still be told apart.
+        """
+        if self._bins is None:
+            return SortedSplitter(self._sorted), None
+        all_reduce = None if self._shards.is_alone else self._shards.all_reduce
+        # Coarse rounding could hide a light row's class, but it leaves counts as they are.
+        may_pack = self._is_large and (by_counts or not by_class)
+        fallback = SortedSplitter(self._sorted) if self._sorted and parts_all_rows else None
+        return HistogramSplitter(self._bins, all_reduce, by_counts, may_pack), fallback

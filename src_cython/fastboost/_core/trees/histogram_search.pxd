@@ -1,0 +1,55 @@
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint64_t
+
+from fastboost._core.trees.histogram_builder cimport Chunk, HistogramBuilder
+from fastboost._core.trees.node cimport Node
+from fastboost._core.trees.splitter cimport Splitter
+from fastboost._core.trees.words cimport Units, WordLayout
+
+
+cdef struct Reading:  # how one thread reads one node's histograms
+    WordLayout words
+    Units units
+    const uint64_t* totals
+    Py_ssize_t size
+    const int32_t* class_places  # NULL unless the classes that the node lacks are left out
+
+cdef struct SearchWorkspace:
+    Reading readings[2]  # for two siblings
+    uint64_t* scratch  # the histograms of a few columns, all zero between uses
+    uint64_t* members  # the histograms of a bundle's features
+    double* bounds
+    int32_t* candidates
+    int32_t* class_places
+    uint64_t* present_totals
+    double* present_sums
+    int8_t seen[4][256]
+    int occupied[264]
+    int bins[264]
+
+
+cdef class HistogramSearch(Splitter):
+    cdef HistogramBuilder builder
+    cdef SearchWorkspace* own
+    cdef bint is_exact
+    cdef Py_ssize_t n_plain
+    cdef int all_bins[256]
+    cdef const int32_t[::1] n_bins, bin_starts, column_of, usual_bins
+    cdef const double[::1] lows, highs
+    cdef const uint8_t[::1] lopsided
+    cdef const int32_t[::1] member_slots, spread_starts, spread_members, spread_bins
+    cdef const uint8_t[:, ::1] member_bins
+
+    cdef prepare_search(self)
+    cdef void open_reading(self, const Node* node, int sibling, bint drops_classes, int worker,
+                           int n_threads) noexcept nogil
+    cdef void drop_absent_classes(self, const Node* node, int worker) noexcept nogil
+    cdef void search_chunk(self, Chunk chunk, const uint64_t* histogram, int sibling, int worker) noexcept nogil
+    cdef Py_ssize_t bound_columns(self, Chunk chunk, const uint64_t* histogram, int sibling, int worker) noexcept nogil
+    cdef int count_and_search(self, Node* node, const int32_t* columns, int n, bint notes_constants,
+                              int worker) noexcept nogil
+    cdef bint search_column(self, Py_ssize_t column, const uint64_t* histogram, const int* occupied, int n, int sibling,
+                            int worker) noexcept nogil
+    cdef void search_bundle(self, Py_ssize_t column, const uint64_t* histogram, const int* occupied, int n, int sibling,
+                            int worker) noexcept nogil
+    cdef bint search_feature(self, Py_ssize_t feature, const uint64_t* histogram, const int* occupied, int n,
+                             int sibling, int worker) noexcept nogil

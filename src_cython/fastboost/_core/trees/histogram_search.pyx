@@ -1,0 +1,228 @@
+"""Finding a node's best split in its histograms. histogram_splitter.pyx decides how those are made and kept.
+
+A column of bins holds one feature, or a bundle: neighbouring features with few values between them, such as one-hot
+columns. A bundle has a bin for each combination of its features' bins that occurs, so a row costs one addition for all
+of them. Its histogram is then spread over its features, which are searched one by one.
+"""
+cimport cython
+from libc.math cimport INFINITY
+from libc.string cimport memcpy, memset
+
+from fastboost._core.simd.vector cimport larger, smaller
+from fastboost._core.trees.gains cimport gains_along
+from fastboost._core.trees.histogram_bounds cimport bound_gains, can_bound
+from fastboost._core.trees.histogram_builder cimport BinColumn, state_of, totals_of
+from fastboost._core.trees.histograms cimport AT_ONCE, list_seen
+from fastboost._core.trees.node cimport LEFT, RIGHT, UNSEEN, MissingSide, Split
+from fastboost._core.trees.splitter cimport Search, Workspace, first_tie, start_left
+from fastboost._core.trees.sums cimport CLASSES, set_form
+from fastboost._core.trees.words cimport (
+    CLASS_WORDS, PACKED, add_words, clear_bin, read_bin, read_bins, rows_in_bin, subtract_words, units_in_bin,
+    word_layout,
+)
+
+
+cdef Py_ssize_t BUNDLE_BINS = 1024  # the most among a bundle's features, as in fastboost.binning.bundles
+
+
+@cython.no_gc_clear
+cdef class HistogramSearch(Splitter):
+    """A split's `below` and `above` are the nearest bins that the node has on either side of it."""
+
+    def __init__(self, table, all_reduce, bint is_exact):
+        """With `is_exact`, the statistics are small whole numbers, which rounding does not change."""
+        Splitter.__init__(self, table.n_rows, table.categorical)
+        self.builder, self.is_exact, self.n_plain = HistogramBuilder(table, all_reduce), is_exact, table.n_plain
+        features = table.features
+        self.n_bins, self.bin_starts, self.usual_bins = features.n_bins, features.starts, features.usual_bins
+        self.lows, self.highs, self.lopsided = features.lows, features.highs, features.lopsided
+        self.column_of, self.all_bins, self.member_bins = table.column_of, range(256), None
+        if table.spread:
+            self.member_bins, self.member_slots = table.spread[:2]
+            self.spread_starts, self.spread_members, self.spread_bins = table.spread[2:]
+
+    cdef prepare_search(self):
+        cdef Py_ssize_t bin_size = self.builder.words.per_bin * sizeof(uint64_t), n_columns = self.builder.n_columns + 4
+        cdef SearchWorkspace* own
+        cdef int worker
+        self.own = <SearchWorkspace*>self.reserve(self.n_threads * sizeof(SearchWorkspace))
+        for worker in range(self.n_threads):
+            own = &self.own[worker]
+            own.scratch = <uint64_t*>self.reserve(AT_ONCE * 260 * bin_size)
+            own.members = <uint64_t*>self.reserve(BUNDLE_BINS * bin_size if self.member_bins is not None else 0)
+            own.bounds = <double*>self.reserve(n_columns * sizeof(double))
+            own.candidates = <int32_t*>self.reserve(n_columns * sizeof(int32_t))
+            own.class_places = <int32_t*>self.reserve(self.tree.layout.padded * sizeof(int32_t))
+            own.present_totals = <uint64_t*>self.reserve(bin_size)
+            own.present_sums = <double*>self.reserve(self.tree.layout.width * sizeof(double))
+
+    cdef void open_reading(self, const Node* node, int sibling, bint drops_classes, int worker,
+                           int n_threads) noexcept nogil:
+        """Begin a node's search. Only histograms that `count_and_search` makes can leave classes out."""
+        cdef WordLayout words = self.builder.words
+        cdef double tolerance = 1e-12
+        cdef int i
+        if not self.is_exact and words.form != PACKED:
+            # A row of weight 2 and two rows of weight 1 may be rounded a unit apart, and that must not break a tie.
+            tolerance = larger(tolerance, smaller(16 / larger(units_in_bin(words, totals_of(node)), 1), 1e-10))
+        self.open_search(node, sibling, tolerance, worker, n_threads)
+        for i in range(worker, worker + n_threads):
+            self.own[i].readings[sibling] = Reading(words, state_of(node).units, totals_of(node), node.size, NULL)
+            if drops_classes and words.form == CLASS_WORDS and words.per_bin > 4:
+                self.drop_absent_classes(node, i)
+
+    cdef void drop_absent_classes(self, const Node* node, int worker) noexcept nogil:
+        """A small node has few of the classes, and its search is that much quicker without the others."""
+        cdef SearchWorkspace* own = &self.own[worker]
+        cdef Reading* reading = &own.readings[0]
+        cdef Search* search = &self.workspaces[worker].searches[0]
+        cdef const uint64_t* totals = totals_of(node)
+        cdef int k, n_present = 0
+        clear_bin(own.present_totals, reading.words.per_bin)
+        for k in range(self.tree.layout.n_outputs):
+            own.class_places[k], own.present_totals[n_present] = n_present, totals[k]
+            n_present += totals[k] != 0
+        set_form(&search.layout, CLASSES, n_present)
+        reading.words = word_layout(CLASS_WORDS, &search.layout, reading.words.count_bits)
+        reading.totals, reading.class_places, search.whole = own.present_totals, own.class_places, own.present_sums
+        read_bin(CLASS_WORDS, reading.words, reading.units, &search.layout, reading.totals, own.present_sums)
+
+    cdef void search_chunk(self, Chunk chunk, const uint64_t* histogram, int sibling, int worker) noexcept nogil:
+        """The column with the highest bound goes first. Its gain then rules most of the others out."""
+        cdef SearchWorkspace* own = &self.own[worker]
+        cdef const Search* search = &self.workspaces[worker].searches[sibling]
+        cdef const BinColumn* column
+        cdef Py_ssize_t i, k, best = 0, n = self.bound_columns(chunk, histogram, sibling, worker)
+        for i in range(n):
+            best = i if own.bounds[best] < own.bounds[i] < INFINITY else best
+        for i in range(n):
+            k = best if i == 0 else 0 if i == best else i
+            if own.bounds[k] >= search.floor:
+                column = &self.builder.columns[own.candidates[k]]
+                self.search_column(own.candidates[k], histogram + column.start * <Py_ssize_t>self.builder.words.per_bin,
+                                   self.all_bins, column.n_bins, sibling, worker)
+
+    cdef Py_ssize_t bound_columns(self, Chunk chunk, const uint64_t* histogram, int sibling, int worker) noexcept nogil:
+        """List the columns that could split the node, with a bound on each one's gain. Returns how many there are."""
+        cdef SearchWorkspace* own = &self.own[worker]
+        cdef Reading reading = own.readings[sibling]
+        cdef const BinColumn* columns = self.builder.columns
+        cdef const BinColumn* column
+        cdef const uint64_t* histograms[4]
+        cdef int n_bins[4]
+        cdef Py_ssize_t i, j, n = 0, n_plain = 0, most_in_a_bin = reading.size - <Py_ssize_t>self.tree.layout.min_rows
+        for i in range(chunk.first, chunk.end):
+            j = (columns[i].start + columns[i].usual_bin) * <Py_ssize_t>reading.words.per_bin
+            own.candidates[n] = <int32_t>i
+            n += rows_in_bin(reading.words, histogram + j) <= most_in_a_bin
+            n_plain = n if i < self.n_plain else n_plain
+        if not can_bound(&self.tree.layout, reading.words):
+            n_plain = 0
+        for i in range(0, n_plain, 4):
+            for j in range(4):
+                column = &columns[own.candidates[min(i + j, n_plain - 1)]]
+                histograms[j], n_bins[j] = histogram + 2 * <Py_ssize_t>column.start, column.n_bins
+            bound_gains(&self.tree.layout, reading.words, reading.units, reading.totals, histograms, n_bins,
+                        own.bounds + i)
+        for i in range(n_plain, n):
+            own.bounds[i] = INFINITY
+        return n
+
+    cdef int count_and_search(self, Node* node, const int32_t* columns, int n, bint notes_constants,
+                              int worker) noexcept nogil:
+        """Search a few columns of a node that has no histogram, visiting only the bins that its rows are in.
+
+        Returns how many of them vary.
+        """
+        cdef SearchWorkspace* own = &self.own[worker]
+        cdef const Reading* reading = &own.readings[0]
+        cdef uint64_t* histograms[AT_ONCE]
+        cdef int i, j, feature, n_occupied, n_varying = 0, per_bin = reading.words.per_bin
+        for j in range(n):
+            histograms[j] = own.scratch + 260 * j * per_bin
+        self.builder.count_columns(node, columns, n, reading.words, reading.class_places, histograms, <int8_t*>own.seen)
+        for j in range(n):
+            n_occupied = list_seen(own.seen[j], self.builder.columns[columns[j]].n_bins, own.occupied)
+            feature = self.builder.columns[columns[j]].first_feature
+            if n_occupied > 1:
+                self.search_column(columns[j], histograms[j], own.occupied, n_occupied, 0, worker)
+                n_varying += 1
+            elif notes_constants and feature < 256:
+                state_of(node).constant[feature >> 6] |= <uint64_t>1 << (feature & 63)
+            for i in range(n_occupied):
+                clear_bin(histograms[j] + own.occupied[i] * per_bin, per_bin)
+        return n_varying
+
+    cdef bint search_column(self, Py_ssize_t column, const uint64_t* histogram, const int* occupied, int n, int sibling,
+                            int worker) noexcept nogil:
+        """Only the `occupied` bins can hold rows. Returns False if a single feature turns out not to vary."""
+        if self.builder.columns[column].n_features > 1:
+            self.search_bundle(column, histogram, occupied, n, sibling, worker)
+            return True
+        return self.search_feature(self.builder.columns[column].first_feature, histogram, occupied, n, sibling, worker)
+
+    cdef void search_bundle(self, Py_ssize_t column, const uint64_t* histogram, const int* occupied, int n, int sibling,
+                            int worker) noexcept nogil:
+        """Add each combination to the features that it takes off their usual bin. The usual bins are the rest."""
+        cdef const BinColumn* bundle = &self.builder.columns[column]
+        cdef const Reading* reading = &self.own[worker].readings[sibling]
+        cdef Py_ssize_t i, k, bin, feature, member, per_bin = reading.words.per_bin
+        cdef uint64_t* members = self.own[worker].members
+        cdef uint64_t* bins
+        cdef uint64_t* usual
+        cdef uint8_t touched[256]
+        memset(touched, 0, bundle.n_features)
+        for i in range(n):
+            if rows_in_bin(reading.words, histogram + occupied[i] * per_bin) == 0:
+                continue
+            bin = bundle.start + occupied[i]
+            for k in range(self.spread_starts[bin], self.spread_starts[bin + 1]):
+                member = self.spread_members[k]
+                feature = bundle.first_feature + member
+                bins = members + self.member_slots[feature] * per_bin
+                if not touched[member]:
+                    touched[member] = True
+                    memset(bins, 0, (self.n_bins[feature] + 1) * per_bin * sizeof(uint64_t))
+                add_words(bins + self.spread_bins[k] * per_bin, histogram + occupied[i] * per_bin, per_bin)
+        for member in range(bundle.n_features):
+            if touched[member]:
+                feature = bundle.first_feature + member
+                bins = members + self.member_slots[feature] * per_bin
+                usual = bins + self.usual_bins[feature] * per_bin
+                memcpy(usual, reading.totals, per_bin * sizeof(uint64_t))
+                for bin in range(self.n_bins[feature] + 1):
+                    if bin != self.usual_bins[feature]:
+                        subtract_words(usual, bins + bin * per_bin, per_bin)
+                self.search_feature(feature, bins, self.all_bins, self.n_bins[feature] + 1, sibling, worker)
+
+    cdef bint search_feature(self, Py_ssize_t feature, const uint64_t* histogram, const int* occupied, int n,
+                             int sibling, int worker) noexcept nogil:
+        """Offer a feature's best split. Returns whether it varies."""
+        cdef Workspace* workspace = &self.workspaces[worker]
+        cdef Search* search = &workspace.searches[sibling]
+        cdef const Reading* reading = &self.own[worker].readings[sibling]
+        cdef int* bins = self.own[worker].bins
+        cdef Split* split
+        cdef MissingSide missing
+        cdef double gain
+        cdef int i, missing_left
+        n = read_bins(reading.words, reading.units, &search.layout, histogram, occupied, n, workspace.items, bins)
+        if n < 2:
+            return False
+        cdef bint has_missing = bins[n - 1] == self.n_bins[feature]
+        if self.categorical[feature]:
+            for i in range(n - has_missing):
+                workspace.categories[i] = <int>self.lows[self.bin_starts[feature] + bins[i]]
+            workspace.categories[n - has_missing] = -1
+            self.search_categories(workspace, search, feature, n)
+            return True
+        for missing_left in range(1 + has_missing):
+            start_left(&search.layout, workspace.left,
+                       workspace.items + (n - 1) * search.layout.width if missing_left else NULL)
+            gain = gains_along(&search.layout, workspace.items, n - 1 - missing_left, search.whole, workspace.left,
+                               workspace.right, workspace.gains)
+            split = self.offer(search, feature, gain) if gain >= search.floor else NULL
+            if split:
+                i, missing = first_tie(search, workspace.gains, gain), LEFT if missing_left else RIGHT
+                split.below, split.above, split.missing = bins[i], bins[i + 1], missing if has_missing else UNSEEN
+        return True

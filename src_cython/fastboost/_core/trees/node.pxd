@@ -1,0 +1,60 @@
+# A tree while it grows. export.pxd turns it into the records of a fitted tree.
+from libc.stdint cimport int64_t, uint32_t, uint64_t
+
+from fastboost._core.trees.sums cimport RowStatistics, SumsLayout
+
+
+cdef enum MissingSide:
+    RIGHT, LEFT
+    UNSEEN  # the node has no NaN to learn from, so NaN will go to its heavier side
+
+cdef enum:  # what stands for the feature where there is no split
+    NO_SPLIT = -1
+    NO_BIN_SPLITS = -2  # but an exact search might
+
+cdef struct Split:
+    double gain
+    int feature
+    MissingSide missing
+    int64_t below, above  # what lies on either side of a threshold, in the splitter's own terms
+    uint32_t categories[2][8]  # or a bit for each category that goes left, and for each that goes right
+
+cdef struct Node:
+    Node* children[2]
+    void* splitter  # the `Splitter` that holds its rows
+    void* state  # what that splitter keeps for it
+    Py_ssize_t start, size  # its rows, if those of all the leaves stood side by side from left to right
+    int depth, index
+    bint is_pruned
+    uint64_t seed
+    double* sums  # as its splitter sees them; the true ones, once the tree is grown
+    double sample_weight, gain, surplus, threshold
+    Split split
+
+cdef struct TreeSettings:  # the grower owns these, and its splitters read them
+    SumsLayout layout
+    RowStatistics statistics
+    Py_ssize_t max_depth, min_split
+    Py_ssize_t n_drawn  # the features to try at a node
+    bint out_of_memory
+
+
+cdef inline uint64_t mixed(uint64_t x) noexcept nogil:
+    """The SplitMix64 hash. Each node draws from its own seed, so the order of growth does not matter."""
+    x += 0x9e3779b97f4a7c15ULL
+    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ULL
+    x = (x ^ x >> 27) * 0x94d049bb133111ebULL
+    return x ^ x >> 31
+
+
+cdef inline bint has_category(const uint32_t* categories, int category) noexcept nogil:
+    return categories[category >> 5 & 7] >> (category & 31) & 1
+
+
+cdef inline void add_category(uint32_t* categories, int category) noexcept nogil:
+    categories[category >> 5 & 7] |= <uint32_t>1 << (category & 31)
+
+
+cdef inline void set_sizes(Node* parent, Py_ssize_t n_left) noexcept nogil:
+    parent.children[0].start, parent.children[0].size = parent.start, n_left
+    parent.children[1].start, parent.children[1].size = parent.start + n_left, parent.size - n_left
