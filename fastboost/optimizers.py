@@ -346,7 +346,7 @@ class ConjugateGradient(Optimizer):
 
     def momentum(self, rows: Rows) -> float:
         # Each direction is kept divided by the factor that makes its h into p. Those factors then cancel out of beta.
-        edge = rows.agreeing - rows.differing
+        edge = rows.edge
         previous_edge, self._edge = self._edge, edge
         period = self.restart or (20 if self.rule == "fletcher_reeves" else math.inf)
         due, self._round = self._round % period == 0, self._round + 1

@@ -85,6 +85,24 @@ class StumpOutput(NamedTuple):
     agreement: tuple[float, float, float, float]
 
 
+class TreeOutput(NamedTuple):
+    """A tree's output on the training rows, in a form that saves passes over them.
+
+    Attributes
+    ----------
+    leaves : ndarray of uint16
+        Each row's leaf.
+    values : ndarray
+        Each leaf's value.
+    sums : ndarray of shape (n_leaves, 2) or None
+        Each leaf's sum of the gradient and of the hessian, if the tree was grown on those of all the rows.
+    """
+
+    leaves: NDArray
+    values: NDArray
+    sums: NDArray | None
+
+
 class _AllReducedMargins:
     """`Margins` whose sums run over all the shards."""
 
@@ -163,8 +181,8 @@ class Rows(RowState):
         The weighted share of the rows whose score has the wrong sign.
     total : float
         The sum of |r|.
-    agreeing, differing : float
-        The sum of |r h| over the rows where h has the sign of r, and over the others. Their difference is the edge.
+    edge : float
+        <r, h>.
     peak : float
         The largest |h|.
     descent : float
@@ -198,8 +216,7 @@ class Rows(RowState):
     cost: float
     error: float
     total: float
-    agreeing: float
-    differing: float
+    edge: float
     peak: float
     descent: float
     curvature: float
@@ -236,6 +253,7 @@ class Rows(RowState):
         self._margins: Any = own if shards.is_alone else _AllReducedMargins(own, shards)
         self._stump: tuple[float, float] | None = None
         self._steps: tuple[float, float] | None
+        self._agreement: tuple[float, ...] | None = None
         self._stepped = False
         self._cost_scale = 1.0  # The exponential cost is multiplied by this, to stay in range.
         self.descent = self.reach = self._rounding = 0.0
@@ -247,30 +265,54 @@ class Rows(RowState):
         """Each row's score times its label."""
         return self._margins.margins
 
+    @property
+    def agreeing(self) -> float:
+        """The sum of |r h| over the rows where h has the sign of r. Read it before the round's step."""
+        return self._signed_sums()[0]
+
+    @property
+    def differing(self) -> float:
+        """The same over the other rows. `agreeing - differing` is the edge."""
+        return self._signed_sums()[1]
+
+    def _signed_sums(self) -> tuple[float, ...]:
+        """A Newton tree's leaves tell all that its step needs, so this pass is made only on request."""
+        if self._agreement is None:
+            self._agreement = self._margins.agreement()
+        return self._agreement
+
     def statistics(self) -> Statistics:
         return Statistics(
             self._margins.gradient, self._margins.hessian, self.total, self._unit * self._cost_scale, self._steps
         )
 
-    def propose(self, hypothesis: NDArray | StumpOutput, discrete: bool) -> None:
+    def propose(self, hypothesis: NDArray | StumpOutput | TreeOutput, discrete: bool) -> None:
         """Take this round's hypothesis.
 
         Parameters
         ----------
-        hypothesis : ndarray or StumpOutput
+        hypothesis : ndarray, StumpOutput or TreeOutput
             The weak learner's value on each row.
         discrete : bool
             Whether every value is ±1.
         """
+        self._stump, self._agreement, self._discrete = None, None, discrete
         if isinstance(hypothesis, StumpOutput):
             sides, left, right, self._agreement = hypothesis
             self._stump = left, right
             self._margins.propose_sides(sides, left, right)
+        elif isinstance(hypothesis, TreeOutput):
+            leaves, values, sums = hypothesis
+            self._margins.propose_leaves(leaves, values)
+            if sums is not None:
+                gradients, hessians = (sums.T * values).tolist()
+                self.edge, self.peak = math.fsum(gradients), float(np.abs(values).max())
+                self._curvature = math.fsum((values * hessians).tolist())
+                return
         else:
             self._margins.propose(hypothesis)
-            self._stump, self._agreement = None, self._margins.agreement()
-        self.agreeing, self.differing, _, self.peak = self._agreement
-        self._discrete = discrete
+        agreeing, differing, self._curvature, self.peak = self._signed_sums()
+        self.edge = agreeing - differing
 
     def inner(self, first: str, second: str) -> float:
         """An inner product over the rows, in which a row of weight 2 counts as two rows.
@@ -303,7 +345,7 @@ class Rows(RowState):
         if self._memory:
             self.descent, self.curvature, self.reach = self._margins.aim(momentum)
         else:
-            self.descent, self.curvature, self.reach = self.agreeing - self.differing, self._agreement[2], self.peak
+            self.descent, self.curvature, self.reach = self.edge, self._curvature, self.peak
 
     def derivatives(self, step: float) -> tuple[float, float]:
         """The cost's derivatives along the direction, at a trial step. The scores do not move.

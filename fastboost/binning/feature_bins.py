@@ -1,18 +1,22 @@
 """Cutting each feature into the bins that trees search."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.binning.bin_columns import cut_columns
+from fastboost._core.binning.bin_columns import assign_bins, cut_columns
+from fastboost._core.common.bootstrap import draw_spread
+from fastboost._core.common.thread_pool import parallel_map
 from fastboost._support import starts_of
 from fastboost.binning.sorted_columns import map_columns
 from fastboost.data.dataset import Dataset
+from fastboost.data.matrices import as_floats, is_sparse
 
 MAX_BINS = 255  # a bin index is one byte, and NaN needs one
 RARE_SHARE = 0.02  # a class with less of the weight could hide in a few bins
+SAMPLE_ROWS = 65_536  # from which a table of over twice as many takes the bins of its features with many values
+SAMPLE_OF_A_CLASS = 100  # if a class would have fewer in it, all the rows are needed to find where that class lies
 
 
 class FeatureBins(NamedTuple):
@@ -33,6 +37,18 @@ class FeatureBins(NamedTuple):
         lopsided = (n_usual > n_rows / 4).view(np.uint8)
         return cls(n_bins, starts_of(n_bins + 2), lows, highs, usual_bins, lopsided, bool(divisible.any()))
 
+    def thresholds(self, feature: int) -> NDArray:
+        """The threshold after each of a feature's bins."""
+        first, end = self.starts[feature], self.starts[feature] + self.n_bins[feature]
+        return between(self.highs[first:end][:-1], self.lows[first + 1 : end])
+
+
+def between(below: NDArray, above: NDArray) -> NDArray:
+    """Thresholds that part each pair of values, and then infinity."""
+    with np.errstate(invalid="ignore"):
+        middle = below / 2 + above / 2
+    return np.append(np.where(middle < above, middle, below), np.inf)
+
 
 def _rare_shares(data: Dataset) -> NDArray | None:
     """Each row's share of its class if that is rare, and else 0. None if no class is."""
@@ -49,14 +65,62 @@ def training_rows(data: Dataset) -> tuple[NDArray | None, NDArray | None, NDArra
     return (data.weights, data.labels, _rare_shares(data)) if data.has_classes else (data.weights, None, None)
 
 
-def _cut(limits: NDArray, rows: tuple, bin_indices: NDArray, first: int, columns: NDArray) -> tuple[NDArray, ...]:
-    features = slice(first, first + len(columns))
-    return cut_columns(columns, limits[features], rows, None, bin_indices[features])
+def assign_by_thresholds(
+    data: Dataset, thresholds: dict[int, NDArray], bin_indices: NDArray, n_threads: int
+) -> dict[int, tuple[NDArray, ...]]:
+    """Write the bin indices of some features, given the threshold after each bin, or each bin's category.
+
+    Returns each feature's part for `FeatureBins.join`. A bin is taken to reach from one threshold to the next.
+    """
+    features, n_bins = np.fromiter(thresholds, np.int32), np.array([*map(len, thresholds.values())], np.int32)
+    edges, size = np.full((len(features), 256), np.inf), max(512, 2**19 // data.matrix.shape[1])
+    edges[np.arange(256) < n_bins[:, None]] = np.concatenate(list(thresholds.values()))
+
+    def assign(first: int) -> None:
+        rows = data.rows[first : first + size]
+        block = data.matrix[slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows]
+        block = as_floats(block.toarray() if is_sparse(block) else block)
+        assign_bins(block, features, edges, n_bins, bin_indices, first)
+
+    def part(feature: int, bounds: NDArray) -> tuple[NDArray, ...]:
+        highs, none = np.append(bounds, [0.0, 0.0]), np.zeros(1, np.int32)
+        lows = highs if data.schema.categorical[feature] else np.nextafter(np.append(-np.inf, highs[:-1]), np.inf)
+        return np.array([len(bounds)], np.int32), none, none, none, np.ones(1, np.uint8), lows, highs
+
+    parallel_map(assign, range(0, len(data.rows), size), n_threads)
+    return {feature: part(feature, bounds) for feature, bounds in thresholds.items()}
 
 
-def cut_features(data: Dataset, max_bins: int, n_threads: int) -> tuple[FeatureBins, NDArray]:
+def _sampled_thresholds(data: Dataset, max_bins: int, n_threads: int) -> dict[int, NDArray]:
+    """For the features of a large table that have too many values in a sample to give each a bin.
+
+    The others are cut from all the rows, which is quick for most, and loses no rare value.
+    """
+    n_rows = len(data.rows)
+    if n_rows <= 2 * SAMPLE_ROWS or is_sparse(data.matrix):
+        return {}
+    if data.has_classes and min(filter(None, np.bincount(data.labels))) * SAMPLE_ROWS < SAMPLE_OF_A_CLASS * n_rows:
+        return {}
+    bins = cut_features(data.take(draw_spread(0, n_rows, SAMPLE_ROWS)), max_bins, n_threads)[0]
+    is_full = (bins.n_bins == max_bins) & ~data.schema.categorical
+    return {feature: bins.thresholds(feature) for feature in np.flatnonzero(is_full).tolist()}
+
+
+def cut_features(data: Dataset, max_bins: int, n_threads: int, may_sample: bool = False) -> tuple[FeatureBins, NDArray]:
     """The bins, and each cell's bin index by feature and row."""
-    bin_indices = np.empty((data.schema.n_features, len(data.rows)), np.uint8)
+    n_features = data.schema.n_features
+    bin_indices, rows = np.empty((n_features, len(data.rows)), np.uint8), training_rows(data)
     limits = np.where(data.schema.categorical, MAX_BINS, max_bins).astype(np.int32)
-    parts = map_columns(functools.partial(_cut, limits, training_rows(data), bin_indices), data, n_threads)
-    return FeatureBins.join(parts, len(data.rows)), bin_indices
+    thresholds = _sampled_thresholds(data, max_bins, n_threads) if may_sample else {}
+    parts = assign_by_thresholds(data, thresholds, bin_indices, n_threads) if thresholds else {}
+
+    def cut(first: int, columns: NDArray) -> None:
+        # A sample leaves gaps among the columns, so then they go one by one.
+        for run in np.split(columns, len(columns)) if thresholds else [columns]:
+            if first not in thresholds:
+                own = slice(first, first + len(run))
+                parts[first] = cut_columns(run, limits[own], rows, None, bin_indices[own])
+            first += len(run)
+
+    map_columns(cut, data, n_threads, skipped=thresholds.keys())
+    return FeatureBins.join([parts[first] for first in sorted(parts)], len(data.rows)), bin_indices

@@ -1,6 +1,6 @@
 """The training columns, sorted once and cut into bins."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from typing import TypeVar
 
 import numpy as np
@@ -19,8 +19,10 @@ NEW_VALUE = 1 << 31  # flags an entry of a sorted column whose value is above th
 ROW_MASK = (1 << 29) - 1
 
 
-def map_columns(function: Callable[[int, NDArray], T], data: Dataset, n_threads: int) -> list[T]:
-    """`function(first feature, some whole groups of columns)` over all the columns."""
+def map_columns(
+    function: Callable[[int, NDArray], T], data: Dataset, n_threads: int, skipped: Set[int] = frozenset()
+) -> list[T]:
+    """`function(first feature, some whole groups of columns)` over the columns, unless they are all `skipped`."""
     n_rows, n_features = len(data.rows), data.matrix.shape[1]
     matrix = data.matrix.tocsc() if is_sparse(data.matrix) else data.matrix
     # Columns read together share the cache lines of a row-major matrix, but are copied meanwhile.
@@ -34,7 +36,12 @@ def map_columns(function: Callable[[int, NDArray], T], data: Dataset, n_threads:
         read_columns(block, data.rows, columns)
         return function(first, columns)
 
-    return parallel_map(read, range(0, n_features, width), n_threads if n_rows * n_features > 30_000 else 1)
+    firsts = [
+        first
+        for first in range(0, n_features, width)
+        if not skipped or not skipped >= set(range(first, min(first + width, n_features)))
+    ]
+    return parallel_map(read, firsts, n_threads if n_rows * n_features > 30_000 else 1)
 
 
 class Ranks:

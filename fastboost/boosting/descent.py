@@ -15,7 +15,7 @@ from fastboost.learners.base import Hypothesis, LearnerSettings
 from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Constant, Term
 from fastboost.optimizers import MAX_MOVE, Optimizer
-from fastboost.rows import Rows, StumpOutput
+from fastboost.rows import Rows, StumpOutput, TreeOutput
 from fastboost.trees.growing import Criterion, LeafRule
 
 #: The furthest that a line search moves a score, under `DescentSettings.keeps_scale`
@@ -156,7 +156,7 @@ class Descent(Booster):
         for attempt in self._learner.attempts(self._round):
             hypothesis = self._learner.fit(rows.statistics(), (attempt, self._output))
             rows.propose(hypothesis.output, self._settings.discrete)
-            if rows.agreeing - rows.differing > MIN_EDGE * rows.peak * rows.total:
+            if rows.edge > MIN_EDGE * rows.peak * rows.total:
                 return hypothesis
         self.stop_reason = "no_edge"
         return None
@@ -205,7 +205,7 @@ class Descent(Booster):
             self._leading, self.rows.has_previous = self.rows, False
 
 
-def _move(rows: Rows, output: NDArray | StumpOutput, momentum: float, step: float) -> None:
+def _move(rows: Rows, output: NDArray | StumpOutput | TreeOutput, momentum: float, step: float) -> None:
     rows.propose(output, False)
     rows.aim(momentum)
     rows.step(step)

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+from fastboost._core.costs.margins import values_of_leaves
 from fastboost._core.stumps.sides import spread
-from fastboost.rows import Statistics, StumpOutput
+from fastboost.rows import Statistics, StumpOutput, TreeOutput
 from fastboost.trees.growing import Criterion, LeafRule
 
 #: How often a round may refit a random learner that did no better than chance
@@ -16,12 +17,14 @@ class Hypothesis(NamedTuple):
     """A fitted weak learner."""
 
     tree: Any  # a `Tree`, or a `Member` that stands where one would
-    output: NDArray | StumpOutput  # on the training rows; valid until the learner fits again
+    output: NDArray | StumpOutput | TreeOutput  # on the training rows; valid until the learner fits again
     gains: NDArray | tuple = ()  # of each split
 
     def values(self) -> NDArray:
-        """The output as an array, which a stump gives only on request."""
+        """The output as an array, which a stump or a tree gives only on request."""
         output = self.output
+        if isinstance(output, TreeOutput):
+            return values_of_leaves(output.leaves, output.values)
         return spread(output.sides, output.left, output.right) if isinstance(output, StumpOutput) else output
 
 

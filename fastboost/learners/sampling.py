@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost._core.common.bootstrap import draw_spread
 from fastboost.learners.base import Hypothesis, Learner
 from fastboost.rows import Statistics
 
@@ -36,12 +37,15 @@ class Sampler(NamedTuple):
             return None
         if self.balanced:
             return self._draw_balanced(self.generator(stream[:1]))
-        weights = np.abs(gradient) if n_outputs == 1 else np.abs(gradient).reshape(-1, n_outputs).sum(axis=1)
-        rows = self._heaviest(weights) if self.trim_rate < 1 else np.arange(len(weights))
-        if self.subsample < 1:
-            size = max(1, int(self.subsample * len(rows)))
-            rows = rows[np.sort(self.generator(stream[:1]).choice(len(rows), size, replace=False, shuffle=False))]
-        return rows
+        heaviest, n_rows = None, len(gradient) // n_outputs
+        if self.trim_rate < 1:
+            heaviest = self._heaviest(np.abs(gradient).reshape(-1, n_outputs).sum(axis=1))
+            n_rows = len(heaviest)
+        if self.subsample == 1:
+            return heaviest
+        seed = self.generator(stream[:1]).bit_generator.random_raw()
+        drawn = draw_spread(seed, n_rows, max(1, int(self.subsample * n_rows)))
+        return drawn if heaviest is None else heaviest[drawn]
 
     def _heaviest(self, weights: NDArray) -> NDArray:
         """Weight trimming: the heaviest rows that hold `trim_rate` of the weight, and all that tie with the last."""

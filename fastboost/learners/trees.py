@@ -9,7 +9,7 @@ from fastboost._core.trees.grower import Grower
 from fastboost.learners.base import Hypothesis, Learner, LearnerSettings
 from fastboost.learners.sampling import Sampler
 from fastboost.model.ensemble import Term
-from fastboost.rows import Statistics
+from fastboost.rows import Statistics, TreeOutput
 from fastboost.trees.growing import BinnedData, Criterion, LeafRule
 
 
@@ -54,7 +54,11 @@ class TreeLearner(_Growing):
             sums = [np.bincount(leaves[seen], part[seen], len(tree.leaves)) for part in (gradient, hessian)]
             gradients, hessians = data.shards.sum(sums)
             tree.values[:, 0] = gradients / np.where(hessians > 0, hessians + l2, np.inf)
-        return Hypothesis(tree, tree.values.take(leaves, axis=0).ravel(), grown.gains)
+        if settings.n_outputs > 1 or self._grower.leaf_of_row is None:
+            return Hypothesis(tree, tree.values.take(leaves, axis=0).ravel(), grown.gains)
+        has_sums = rows is None and settings.criterion == Criterion.NEWTON
+        output = TreeOutput(leaves, tree.values.ravel(), self._grower.leaf_sums() if has_sums else None)
+        return Hypothesis(tree, output, grown.gains)
 
 
 class ClassTreeLearner(_Growing):

@@ -49,7 +49,7 @@ def _bin_table(data: Dataset, limits: Limits, share_tried: float, n_threads: int
     elif is_exact and _has_many_values(data):
         return None
     else:
-        features, bin_indices = cut_features(data, max_bins, n_threads)
+        features, bin_indices = cut_features(data, max_bins, n_threads, may_sample=not is_exact)
         if is_exact and features.divisible:
             return None
     return DenseBinTable(

@@ -8,7 +8,9 @@ def cut_columns(
     orders: NDArray | None,
     bin_indices: NDArray,
 ) -> tuple[NDArray, ...]: ...
-def assign_bins(block: NDArray, edges: NDArray, n_bins: NDArray, bin_indices: NDArray, start: int) -> None: ...
+def assign_bins(
+    block: NDArray, features: NDArray, edges: NDArray, n_bins: NDArray, bin_indices: NDArray, start: int
+) -> None: ...
 def cut_sparse_columns(
     column_starts: NDArray,
     rows: NDArray,

@@ -217,25 +217,30 @@ def cut_sparse_columns(const int64_t[::1] column_starts, const uint32_t[::1] row
     return (*facts.base, starts.base[:used], divisible.base[:used], lows.base[:used], highs.base[:used])
 
 
-def assign_bins(const cython.floating[:, :] block, const double[:, ::1] edges, const int32_t[::1] n_bins,
-                uint8_t[:, ::1] bin_indices, Py_ssize_t start):
-    """Write each cell's bin to `bin_indices[feature, start + row]`: the first of 256 edges that it does not exceed.
+def assign_bins(const cython.floating[:, :] block, const int32_t[::1] features, const double[:, ::1] edges,
+                const int32_t[::1] n_bins, uint8_t[:, ::1] bin_indices, Py_ssize_t start):
+    """For the j-th of some features, write each cell's bin to `bin_indices[feature, start + row]`.
 
-    Edges past a feature's last bin are infinite. NaN goes in bin `n_bins[feature]`.
+    That is the first of 256 `edges[j]` that it does not exceed. Edges past the last bin are infinite. NaN goes in bin
+    `n_bins[j]`.
     """
-    cdef Py_ssize_t j, i, n, first = 0
-    cdef uint64_t[:, ::1] trees = np.empty((block.shape[1], 256), np.uint64)
+    cdef Py_ssize_t j, i, n, feature, first = 0
+    cdef uint64_t[:, ::1] trees = np.empty((features.shape[0], 256), np.uint64)
     cdef double values[RUN]
     cdef uint8_t bins[RUN]
     with nogil:
         memset(values, 0, sizeof(values))
-        for j in range(block.shape[1]):
+        for j in range(features.shape[0]):
             plant_edges(&edges[j, 0], 8, &trees[j, 0])
         while first < block.shape[0]:
             n = min(<Py_ssize_t>RUN, block.shape[0] - first)
-            for j in range(block.shape[1]):
+            for j in range(features.shape[0]):
+                feature = features[j]
                 for i in range(n):
-                    values[i] = block[first + i, j]
+                    values[i] = block[first + i, feature]
                 find_bins(values, &trees[j, 0], 8, n_bins[j], bins)
-                memcpy(&bin_indices[j, start + first], bins, n)
+                if n == RUN:  # a copy of a fixed size is one instruction
+                    memcpy(&bin_indices[feature, start + first], bins, RUN)
+                else:
+                    memcpy(&bin_indices[feature, start + first], bins, n)
             first += n

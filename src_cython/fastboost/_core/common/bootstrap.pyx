@@ -1,11 +1,14 @@
-"""Draws bootstrap samples straight from a NumPy bit generator.
+"""Draws samples of rows.
 
-A sample is the number of times that each row was drawn, so no list of row indices is ever made.
+A bootstrap sample comes straight from a NumPy bit generator, as the number of times that each row was drawn, so
+no list of row indices is ever made.
 """
 import numpy as np
 
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from libc.stdint cimport int32_t, uint32_t, uint64_t
+
+from fastboost._core.common.hashing cimport mixed
 
 
 cdef extern from "numpy/random/bitgen.h":
@@ -73,3 +76,25 @@ cdef class WeightedDraws:
                 # The fraction of `drawn` is a second uniform number. A branch on it would often be mispredicted.
                 counts[row + (self.aliases[row] - row) * (drawn - row >= self.kept[row])] += 1
         return counts.base
+
+
+def draw_spread(uint64_t seed, Py_ssize_t population, Py_ssize_t size):
+    """Draw `size` rows without replacement, in rising order, at a cost that goes by `size` alone.
+
+    The rows are cut into that many runs, and one row is drawn from each. The runs go round from a random start, so that
+    every row has the same chance, although some runs are a row longer than others.
+    """
+    if not 0 < size <= population < 2**31:
+        raise ValueError(f"cannot draw {size} of {population} rows")
+    cdef int32_t[::1] drawn = np.empty(size, np.int32)
+    cdef Py_ssize_t i, length, excess = 0, n_unwrapped = 0, start = mixed(~seed) % <uint64_t>population
+    cdef Py_ssize_t shortest = population // size, n_longer = population % size, row
+    cdef bint is_longer
+    with nogil:
+        for i in range(size):
+            is_longer = excess + n_longer >= size
+            length, excess = shortest + is_longer, excess + n_longer - size * is_longer
+            row = start + <Py_ssize_t>((mixed(seed + i) >> 32) * length >> 32)
+            drawn[i] = <int32_t>(row if row < population else row - population)
+            start, n_unwrapped = start + length, n_unwrapped + (row < population)
+    return np.concatenate([drawn.base[n_unwrapped:], drawn.base[:n_unwrapped]])

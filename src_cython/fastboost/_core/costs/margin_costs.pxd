@@ -7,3 +7,6 @@ cdef class CostKernel:
     # Writes the cost C(m), the gradient -C'(m) and the hessian C''(m). `value` may be NULL.
     cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* gradient,
                        double* hessian) noexcept nogil
+    # The same, but it returns the sum of the costs, and may leave anything in `spare`.
+    cdef double evaluate_total(self, const double* m, Py_ssize_t n, double* spare, double* gradient,
+                               double* hessian) noexcept nogil

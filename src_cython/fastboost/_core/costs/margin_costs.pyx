@@ -6,10 +6,11 @@ so that they are vectorised. To add a cost, write such a function and list it in
 """
 import numpy as np
 
-from libc.math cimport fabs
+cimport cython
+from libc.math cimport M_LN2, fabs
 from libc.string cimport memcpy
 
-from fastboost._core.simd.vector cimport exp, larger, log1p_unit, smaller
+from fastboost._core.simd.vector cimport exp, larger, log1p_unit, log2, smaller, total
 
 
 cdef enum:
@@ -25,12 +26,18 @@ ctypedef void (*Formula)(const double* m, Py_ssize_t n, double* value, double* g
 cdef void logistic(const double* m, Py_ssize_t n, double* value, double* gradient, double* hessian) noexcept nogil:
     """ln(1 + e^-m). Working from e^-|m|, which waits in the hessian's array, avoids overflow."""
     cdef Py_ssize_t i
-    cdef double share
     for i in range(n):
         hessian[i] = exp(-fabs(m[i]))
     if value:
         for i in range(n):
             value[i] = log1p_unit(hessian[i]) + larger(-m[i], 0)
+    logistic_derivatives(m, n, gradient, hessian)
+
+
+cdef inline void logistic_derivatives(const double* m, Py_ssize_t n, double* gradient, double* hessian) noexcept nogil:
+    """From e^-|m| in the hessian's array."""
+    cdef Py_ssize_t i
+    cdef double share
     for i in range(n):
         share = 1 / (1 + hessian[i])
         gradient[i] = hessian[i] * share if m[i] > 0 else share
@@ -161,6 +168,11 @@ cdef class CostKernel:
         if value:
             memcpy(value, gradient, n * sizeof(double))
 
+    cdef double evaluate_total(self, const double* m, Py_ssize_t n, double* spare, double* gradient,
+                               double* hessian) noexcept nogil:
+        self.evaluate(m, n, spare, gradient, hessian)
+        return total(spare, n)
+
     def check(self):
         """Raise whatever went wrong in the last evaluations."""
 
@@ -182,6 +194,39 @@ cdef class FormulaKernel(CostKernel):
         self.formula(m, n, value, gradient, hessian)
 
 
+@cython.internal
+cdef class LogisticKernel(CostKernel):
+    cdef void evaluate(self, const double* m, Py_ssize_t n, double* value, double* gradient,
+                       double* hessian) noexcept nogil:
+        logistic(m, n, value, gradient, hessian)
+
+    cdef double evaluate_total(self, const double* m, Py_ssize_t n, double* spare, double* gradient,
+                               double* hessian) noexcept nogil:
+        """A sum of logarithms is the logarithm of a product, so one logarithm serves many rows.
+
+        The factors are 1 + e. Their product is kept less 1, so that tiny costs are not lost.
+        """
+        cdef double products[16]
+        cdef double cost
+        cdef Py_ssize_t i, j
+        if n != BLOCK:
+            return CostKernel.evaluate_total(self, m, n, spare, gradient, hessian)
+        for i in range(BLOCK):
+            hessian[i] = exp(-fabs(m[i]))
+        for j in range(16):
+            products[j] = 0
+        for i in range(0, BLOCK, 16):
+            for j in range(16):
+                products[j] += hessian[i + j] * (1 + products[j])
+        for i in range(BLOCK):
+            spare[i] = larger(-m[i], 0)
+        logistic_derivatives(m, BLOCK, gradient, hessian)
+        for j in range(16):
+            cost = log2(1 + products[j]) * M_LN2
+            products[j] = log1p_unit(smaller(products[j], 1)) if products[j] < 1 else cost
+        return total(spare, BLOCK) + total(products, 16)
+
+
 cdef FormulaKernel with_formula(Formula formula):
     cdef FormulaKernel kernel = FormulaKernel()
     kernel.formula = formula
@@ -192,7 +237,7 @@ def compiled(name):
     """A fresh kernel for a built-in cost."""
     return {
         "exponential": CostKernel(),
-        "logistic": with_formula(logistic),
+        "logistic": LogisticKernel(),
         "madaboost": with_formula(madaboost),
         "squared": with_formula(squared),
         "squared_hinge": with_formula(squared_hinge),

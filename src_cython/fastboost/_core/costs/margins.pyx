@@ -11,7 +11,7 @@ import numpy as np
 
 cimport cython
 from libc.math cimport exp, fabs
-from libc.stdint cimport int8_t
+from libc.stdint cimport int8_t, uint16_t
 from libc.string cimport memcpy
 
 from fastboost._core.common.thread_pool cimport Task, run
@@ -26,6 +26,23 @@ cdef enum:
 
 cdef enum RowVector:  # as in fastboost.rows.VECTORS
     GRADIENT, PREVIOUS_GRADIENT, HYPOTHESIS, DIRECTION
+
+
+cdef inline void look_up(const double* values, const uint16_t* leaves, Py_ssize_t n, double* out) noexcept nogil:
+    cdef Py_ssize_t i
+    for i in range(0, n - 3, 4):
+        f64x4.store(out + i, f64x4.of(values[leaves[i]], values[leaves[i + 1]], values[leaves[i + 2]],
+                                      values[leaves[i + 3]]))
+    for i in range(n - n % 4, n):
+        out[i] = values[leaves[i]]
+
+
+def values_of_leaves(const uint16_t[::1] leaves, const double[::1] values):
+    """Each row's value. NumPy would first widen the leaves' numbers."""
+    cdef double[::1] out = np.empty(leaves.shape[0])
+    with nogil:
+        look_up(&values[0], &leaves[0], leaves.shape[0], &out[0])
+    return out.base
 
 
 @cython.final
@@ -43,8 +60,9 @@ cdef class Margins:
     cdef double kappa
     cdef Py_ssize_t n, block
     cdef int n_threads
-    # The hypothesis: a value for each row, or a side for each row and a value for each side.
+    # The hypothesis: a value for each row, or a leaf for each row and a value for each leaf, or the same for two sides.
     cdef const double[::1] values
+    cdef const uint16_t[::1] leaves
     cdef const int8_t[::1] sides
     cdef double left_value, right_value
     # Arguments of the running pass
@@ -71,7 +89,13 @@ cdef class Margins:
         """Take the hypothesis, as a value for each row."""
         if values.shape[0] != self.n:
             raise ValueError(f"a hypothesis has {values.shape[0]} values for {self.n} rows")
-        self.values = values
+        self.values, self.leaves = values, None
+
+    def propose_leaves(self, const uint16_t[::1] leaves, const double[::1] values):
+        """Take a tree as the hypothesis, by each row's leaf and each leaf's value."""
+        if leaves.shape[0] != self.n:
+            raise ValueError(f"a hypothesis has {leaves.shape[0]} leaves for {self.n} rows")
+        self.values, self.leaves = values, leaves
 
     cpdef propose_sides(self, const int8_t[::1] sides, double left_value, double right_value):
         """Take a stump as the hypothesis. A row's side is 0 for left, and -1 for right."""
@@ -96,7 +120,7 @@ cdef class Margins:
         return result
 
     cdef const double* read(self, RowVector vector, Py_ssize_t start, Py_ssize_t n, double* buffer) noexcept nogil:
-        """A block of one of the vectors. Only a stump's values need to be written out, and they go to `buffer`."""
+        """A block of one of the vectors. The values of a tree or a stump are written out, to `buffer`."""
         cdef Py_ssize_t i
         cdef double left = self.left_value, right = self.right_value
         cdef const int8_t* sides
@@ -107,7 +131,10 @@ cdef class Margins:
         if vector == DIRECTION and self.direction is not None:
             return &self.direction[start]
         if self.values is not None:
-            return &self.values[start]
+            if self.leaves is None:
+                return &self.values[start]
+            look_up(&self.values[0], &self.leaves[start], n, buffer)
+            return buffer
         sides = &self.sides[start]
         for i in range(n):
             buffer[i] = right if <double>sides[i] < 0 else left  # compared as doubles, so that the loop is vectorised
@@ -195,9 +222,12 @@ cdef class Margins:
             y[i] = labels[i]
         for i in range(n):
             m[i] += amount * d[i] * y[i]
-        self.cost.evaluate(m, n, value, cost_gradient, cost_hessian)
-        if self.weights is not None:
+        if self.weights is None:
+            self.sums[index, 0] = self.cost.evaluate_total(m, n, value, cost_gradient, cost_hessian)
+        else:
             s = &self.weights[start]
+            self.cost.evaluate(m, n, value, cost_gradient, cost_hessian)
+            self.sums[index, 0] = dot(value, s, n)
             for i in range(n):
                 cost_gradient[i] *= s[i]
                 cost_hessian[i] *= s[i]
@@ -211,7 +241,6 @@ cdef class Margins:
             # `y` now marks the wrong rows. A score of 0 predicts the negative class, so a margin of 0 is wrong for a
             # positive row alone. Comparing with a tiny multiple of the label says so without a branch.
             y[i] = 1.0 if m[i] < y[i] * 1e-300 else 0.0
-        self.sums[index, 0] = self.weighted(value, start, n)
         self.sums[index, 1] = total(cost_gradient, n)
         self.sums[index, 2] = self.weighted(y, start, n)
 

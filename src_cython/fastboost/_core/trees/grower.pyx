@@ -12,6 +12,7 @@ from libc.stdint cimport INT32_MAX, UINT16_MAX, int32_t, uint16_t, uint32_t, uin
 from libc.string cimport memset
 
 from fastboost._core.common.criteria cimport ERROR, NEWTON, Kind, Leaf, Penalty
+from fastboost._core.common.hashing cimport mixed
 from fastboost._core.common.nodes cimport DOUBLES, LEAVES, SPLITS, WORDS, LeafNode, SplitNode, new_array
 from fastboost._core.common.thread_pool cimport Cancellation, run_watched
 from fastboost._core.simd.vector cimport larger
@@ -19,7 +20,7 @@ from fastboost._core.trees.export cimport list_nodes, prune, set_size, sum_upwar
 from fastboost._core.trees.frontier cimport Frontier, pop_best, push
 from fastboost._core.trees.gains cimport gain_unit, unsplit_gain, write_leaf_values
 from fastboost._core.trees.leaves cimport BLOCK_ROWS, FEW_LEAVES, LeafJob, label_rows, sum_by_leaf, sum_by_row
-from fastboost._core.trees.node cimport NO_BIN_SPLITS, NO_SPLIT, Node, TreeSettings, mixed
+from fastboost._core.trees.node cimport NO_BIN_SPLITS, NO_SPLIT, Node, TreeSettings
 from fastboost._core.trees.pool cimport Pool, free_chain, open_pool, take, take_all_back
 from fastboost._core.trees.splitter cimport MAX_BATCH, Splitter
 from fastboost._core.trees.sums cimport CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, copy, limited_weight_of, set_form
@@ -50,7 +51,7 @@ cdef class Grower:
     cdef TreeSettings tree
     cdef Leaf rule
     cdef Cancellation cancellation
-    cdef Py_ssize_t max_leaves, most_leaves, node_size
+    cdef Py_ssize_t max_leaves, most_leaves, n_leaves, node_size
     cdef double min_weight_fraction, min_decrease, ccp_alpha
     cdef Pool* pools
     cdef Frontier frontier
@@ -144,7 +145,7 @@ cdef class Grower:
         self.check_lengths(self.splitter.n_rows if sample_weight is None else sample_weight.shape[0],
                            0 if self.statistics is None else self.splitter.n_rows)
         self.tree.statistics.sample_weight = address_of(sample_weight)
-        self.tree.n_drawn, self.tree.out_of_memory = n_drawn, False
+        self.tree.n_drawn, self.tree.out_of_memory, self.n_leaves = n_drawn, False, 0
         for worker in range(self.splitter.n_threads):
             take_all_back(&self.pools[worker])
         cdef Node* root = self.new_node(NULL, seed, 0)
@@ -309,7 +310,7 @@ cdef class Grower:
                 job.leaf_of_row = NULL
             if job.leaf_of_row and (self.ccp_alpha > 0 or not by_row):
                 label_rows(&job)
-        self.leaf_of_row = self.labelled_rows.base if job.leaf_of_row else None
+        self.leaf_of_row, self.n_leaves = self.labelled_rows.base if job.leaf_of_row else None, job.n_leaves
         return n_splits
 
     cdef add_leaves_over_workers(self, Node** leaves, Py_ssize_t n_leaves):
@@ -324,6 +325,14 @@ cdef class Grower:
         for i in range(n_leaves):
             copy(width, leaves[i].sums, &message[i, 0])
             leaves[i].sample_weight = message[i, width]
+
+    def leaf_sums(self):
+        """The first two sums of each of the last tree's leaves: for a Newton tree, the gradient and the hessian."""
+        cdef cnp.ndarray sums = new_array(DOUBLES, self.n_leaves, 2)
+        cdef Py_ssize_t i
+        for i in range(self.n_leaves):
+            copy(2, <double*>sums.data + 2 * i, self.subtrees[i].sums)
+        return sums
 
     cdef export(self, const Node* root, Py_ssize_t n_splits, double smoothing):
         cdef Node* node

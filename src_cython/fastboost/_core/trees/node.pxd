@@ -39,14 +39,6 @@ cdef struct TreeSettings:  # the grower owns these, and its splitters read them
     bint out_of_memory
 
 
-cdef inline uint64_t mixed(uint64_t x) noexcept nogil:
-    """The SplitMix64 hash. Each node draws from its own seed, so the order of growth does not matter."""
-    x += 0x9e3779b97f4a7c15ULL
-    x = (x ^ x >> 30) * 0xbf58476d1ce4e5b9ULL
-    x = (x ^ x >> 27) * 0x94d049bb133111ebULL
-    return x ^ x >> 31
-
-
 cdef inline bint has_category(const uint32_t* categories, int category) noexcept nogil:
     return categories[category >> 5 & 7] >> (category & 31) & 1
 

@@ -11,9 +11,10 @@ from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
 from fastboost._core.common.criteria cimport sort_ranked
+from fastboost._core.common.hashing cimport mixed
 from fastboost._core.simd.vector cimport larger
 from fastboost._core.trees.gains cimport gains_along, rank_of
-from fastboost._core.trees.node cimport LEFT, NO_SPLIT, RIGHT, UNSEEN, add_category, mixed
+from fastboost._core.trees.node cimport LEFT, NO_SPLIT, RIGHT, UNSEEN, add_category
 from fastboost._core.trees.sums cimport CLASSES
 
 
