@@ -10,19 +10,26 @@ from fastboost.binning.feature_bins import FeatureBins, training_rows
 from fastboost.binning.sorted_table import SortedEntries
 from fastboost.data.dataset import Dataset
 
-PANEL_BINS = 16384  # so that a panel's histograms stay in the second cache
-ROW_ENTRIES = 4  # with fewer in a panel, finding a row's entries costs more than adding them
+PANEL_BINS = 32768  # so that a panel's histograms stay in the second cache
+ROW_ENTRIES = 8  # with fewer in a panel, finding a row's entries costs more than adding them
 
 
 class SparseBinTable(BinTable):
-    """The bins are those that the dense table would get. Only the entries outside the bin of 0 are listed."""
+    """The trees are those that the dense table would give. Only the entries outside the bin of 0 are listed."""
 
     def __init__(self, data: Dataset, max_bins: int, min_samples_leaf: int, n_threads: int) -> None:
         # Every split of a column has only entries on one side, so a column with too few of them has no split.
         entries, n_rows = SortedEntries(data, n_threads, fewest=min_samples_leaf), len(data.rows)
         entry_bins = np.empty(len(entries.values), np.uint8)
         found = cut_sparse_columns(
-            entries.starts, entries.rows, entries.values, n_rows, max_bins, training_rows(data), entry_bins
+            entries.starts,
+            entries.rows,
+            entries.values,
+            n_rows,
+            max_bins,
+            min_samples_leaf,
+            training_rows(data),
+            entry_bins,
         )
         features = FeatureBins.join([found], n_rows)
         kept = np.flatnonzero(np.diff(entries.starts))

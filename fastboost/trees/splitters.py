@@ -15,7 +15,7 @@ from fastboost.data.matrices import is_sparse
 from fastboost.trees.limits import Limits
 
 #: From so many rows on, a booster's histograms hold coarsely rounded gradients. Uneven weights count for fewer rows.
-PACKED_FROM = 16_384
+PACKED_FROM = 8192
 
 
 def _has_many_values(data: Dataset) -> bool:

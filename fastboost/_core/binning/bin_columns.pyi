@@ -17,6 +17,7 @@ def cut_sparse_columns(
     values: NDArray,
     n_rows: int,
     max_bins: int,
+    min_rows: int,
     for_trees: tuple,
     entry_bins: NDArray,
 ) -> tuple[NDArray, ...]: ...

@@ -165,10 +165,12 @@ def cut_columns(const cython.floating[:, ::1] columns, const int32_t[::1] max_bi
 
 
 def cut_sparse_columns(const int64_t[::1] column_starts, const uint32_t[::1] rows, const double[::1] values,
-                       Py_ssize_t n_rows, int max_bins, tuple for_trees, uint8_t[::1] entry_bins):
+                       Py_ssize_t n_rows, int max_bins, Py_ssize_t min_rows, tuple for_trees,
+                       uint8_t[::1] entry_bins):
     """`cut_columns` for sorted nonzero entries. A column's zeros count as one more entry, of all their weight.
 
-    Its usual bin is that of 0, and how full that is goes unreported.
+    Its usual bin is that of 0, and how full that is goes unreported. The highest bins are joined until they hold
+    `min_rows`, since no split could part them.
     """
     cdef const double[::1] weights
     cdef const int32_t[::1] labels
@@ -206,7 +208,11 @@ def cut_sparse_columns(const int64_t[::1] column_starts, const uint32_t[::1] row
             if has_zeros:
                 own_values[zero], own_weights[zero], order[zero] = 0, max(zeros_weight, 0), zero | NEW_VALUE
                 own_labels[zero], own_shares[zero] = -1, 0
-            n_bins = facts[0, j] = cut_for_trees(&order[0], n_present + has_zeros, &training, max_bins, &starts[used])
+            n_bins = cut_for_trees(&order[0], n_present + has_zeros, &training, max_bins, &starts[used])
+            if n_present == n:  # NaN could make up the number
+                while n_bins > 1 and zero < starts[used + n_bins - 1] > n + has_zeros - min_rows:
+                    n_bins -= 1
+            facts[0, j] = n_bins
             write_bins(&order[0], n + has_zeros, n_present + has_zeros, n_bins, &starts[used], &divisible[used],
                        &bins[0])
             for i in range(n):

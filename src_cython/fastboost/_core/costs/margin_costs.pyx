@@ -10,7 +10,7 @@ cimport cython
 from libc.math cimport M_LN2, fabs
 from libc.string cimport memcpy
 
-from fastboost._core.simd.vector cimport exp, larger, log1p_unit, log2, smaller, total
+from fastboost._core.simd.vector cimport exp, exp_of_minus_magnitudes, larger, log1p_unit, log2, smaller, total
 
 
 cdef enum:
@@ -26,8 +26,7 @@ ctypedef void (*Formula)(const double* m, Py_ssize_t n, double* value, double* g
 cdef void logistic(const double* m, Py_ssize_t n, double* value, double* gradient, double* hessian) noexcept nogil:
     """ln(1 + e^-m). Working from e^-|m|, which waits in the hessian's array, avoids overflow."""
     cdef Py_ssize_t i
-    for i in range(n):
-        hessian[i] = exp(-fabs(m[i]))
+    exp_of_minus_magnitudes(m, n, hessian, gradient)
     if value:
         for i in range(n):
             value[i] = log1p_unit(hessian[i]) + larger(-m[i], 0)
@@ -211,8 +210,7 @@ cdef class LogisticKernel(CostKernel):
         cdef Py_ssize_t i, j
         if n != BLOCK:
             return CostKernel.evaluate_total(self, m, n, spare, gradient, hessian)
-        for i in range(BLOCK):
-            hessian[i] = exp(-fabs(m[i]))
+        exp_of_minus_magnitudes(m, BLOCK, hessian, gradient)
         for j in range(16):
             products[j] = 0
         for i in range(0, BLOCK, 16):

@@ -30,24 +30,39 @@ cdef inline double smaller(double a, double b) noexcept nogil:
     return a if a < b else b
 
 
-cdef inline double exp(double x) noexcept nogil:
-    """e^x to two units in the last place. It is 0 below -600, so that products stay clear of slow subnormals.
-
-    With k the integer nearest to x / ln 2, and r = x - k ln 2, it is 2^k times a Taylor series of e^r.
-    """
-    cdef double clipped = smaller(larger(x, -600.0), 600.0)
+cdef inline double _exp_reduce(double x, double* scale) noexcept nogil:
+    """With k the integer nearest to x / ln 2, return r = x - k ln 2, and write 2^k. Below -600, write 0."""
     # The factor is 1 / ln 2. Adding 1.5 * 2^52 rounds the product to an integer, and leaves it in the low bits.
-    cdef double rounded = clipped * 1.4426950408889634 + 6755399441055744.0
+    cdef double rounded = x * 1.4426950408889634 + 6755399441055744.0
     cdef double k = rounded - 6755399441055744.0
+    # Adding k to the exponent, which lies above the 52 bits of the fraction, multiplies by 2^k.
+    scale[0] = from_bits(bits(1.0) + (bits(rounded) << 52)) if x > -600.0 else 0.0
     # ln 2 comes in two parts. The first ends in zero bits, so its product with k is exact.
-    cdef double r = (clipped - k * 0.6931471803691238) - k * 1.9082149292705877e-10
+    return (x - k * 0.6931471803691238) - k * 1.9082149292705877e-10 if x > -600.0 else 0.0
+
+
+cdef inline double _exp_series(double r) noexcept nogil:
+    """The Taylor series of e^r, for |r| up to half of ln 2."""
     cdef double r2 = r * r, r4 = r2 * r2
     cdef double low = (1.0 / 2 + r * (1.0 / 6)) + r2 * (1.0 / 24 + r * (1.0 / 120))
     cdef double middle = (1.0 / 720 + r * (1.0 / 5040)) + r2 * (1.0 / 40320 + r * (1.0 / 362880))
     cdef double high = (1.0 / 3628800 + r * (1.0 / 39916800)) + r2 * (1.0 / 479001600)
-    cdef double series = 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))
-    # Adding k to the exponent, which lies above the 52 bits of the fraction, multiplies by 2^k.
-    return from_bits(bits(series) + (bits(rounded) << 52)) if x > -600.0 else 0.0
+    return 1.0 + (r + r2 * (low + r4 * (middle + r4 * high)))
+
+
+cdef inline double exp(double x) noexcept nogil:
+    """e^x to two units in the last place. It is 0 below -600, so that products stay clear of slow subnormals."""
+    cdef double scale, r = _exp_reduce(smaller(x, 600.0), &scale)
+    return _exp_series(r) * scale
+
+
+cdef inline void exp_of_minus_magnitudes(const double* x, Py_ssize_t n, double* out, double* spare) noexcept nogil:
+    """e^-|x|, as `exp` gives it. The processor overlaps more turns of two short loops than of one long one."""
+    cdef Py_ssize_t i
+    for i in range(n):
+        out[i] = _exp_reduce(-fabs(x[i]), &spare[i])
+    for i in range(n):
+        out[i] = _exp_series(out[i]) * spare[i]
 
 
 cdef inline double log1p_unit(double x) noexcept nogil:

@@ -196,7 +196,7 @@ cdef class HistogramBuilder:
 
     cdef void sum_rows(self, Node* node) noexcept nogil:
         """Find a node's totals from its rows."""
-        cdef RowSource source = RowSource(self.words, self.row_words, NULL, 0, NULL)
+        cdef RowSource source = RowSource(self.words, self.row_words, NULL, 0, 0, NULL)
         cdef Segment segment
         cdef int shard
         clear_bin(totals_of(node), self.words.per_bin)
@@ -285,7 +285,7 @@ cdef class HistogramBuilder:
 
     cdef void count_chunk(self, const Node* node, Chunk chunk, int first_shard, int end_shard, uint64_t* histogram,
                           int worker) noexcept nogil:
-        cdef RowSource source = RowSource(self.words, self.row_words, NULL, 0, NULL)
+        cdef RowSource source = RowSource(self.words, self.row_words, NULL, 0, 0, NULL)
         cdef uint64_t* histograms[AT_ONCE]
         cdef const uint8_t* bins
         cdef Segment segment
@@ -313,7 +313,7 @@ cdef class HistogramBuilder:
 
     cdef void count_packed(self, const Node* node, Chunk chunk, int first_shard, int end_shard, uint64_t* histogram,
                            int worker) noexcept nogil:
-        cdef RowSource source = RowSource(self.words, self.row_words, NULL, 0, NULL)
+        cdef RowSource source = RowSource(self.words, self.row_words, NULL, 0, 0, NULL)
         cdef const uint8_t* bins = &self.by_row[chunk.panel, 0, chunk.first - self.panels[chunk.panel].first]
         cdef Segment segment
         cdef int shard, done, turn, first, end, n_columns = chunk.end - chunk.first
@@ -326,6 +326,7 @@ cdef class HistogramBuilder:
                     self.flush(chunk, has_flushed, histogram, worker)
                     room, has_flushed = PACKED_ROWS, True
                 source.rows, source.n = &self.rows[segment.start + done], min(<int>BLOCK_ROWS, room, segment.n - done)
+                source.n_listed = segment.n - done
                 for turn in range(n_passes):
                     first, end = n_columns * turn // n_passes, n_columns * (turn + 1) // n_passes
                     add_packed(end - first, &source, bins + first, self.by_row.shape[2],
@@ -369,7 +370,7 @@ cdef class HistogramBuilder:
     cdef void count_columns(self, const Node* node, const int32_t* columns, int n, WordLayout words,
                             const int32_t* class_places, uint64_t** histograms, int8_t* seen) noexcept nogil:
         """Add a node to the histograms of a few columns of a dense table, and flag the bins that it has."""
-        cdef RowSource source = RowSource(words, self.row_words, NULL, 0, class_places)
+        cdef RowSource source = RowSource(words, self.row_words, NULL, 0, 0, class_places)
         cdef const uint8_t* bins[AT_ONCE]
         cdef Segment segment
         cdef Py_ssize_t j, stride = 1

@@ -14,13 +14,14 @@ cdef enum:
     AT_ONCE = 4  # columns in one pass over full words, so that all their addresses fit in registers
     PACKED_AT_ONCE = 16  # the same for packed words, so that their bins fit in the fastest cache
     PACKED_STRIDE = 264  # words between columns of packed bins; not a power of two, or they would share cache sets
-    AHEAD = 24  # rows; about as many as are added while one comes from memory
+    AHEAD = 64  # rows; about as many as are added while one comes from memory
 
 cdef struct RowSource:
     WordLayout words
     const uint64_t* row_words
     const int32_t* rows
     Py_ssize_t n
+    Py_ssize_t n_listed  # those and the rows that will follow, for fetching ahead
     const int32_t* class_places  # see `load_row`
 
 
@@ -28,13 +29,13 @@ cdef inline void _add_packed(int n_columns, bint is_run, const RowSource* source
                              Py_ssize_t stride, uint64_t* histograms) noexcept nogil:
     cdef const uint64_t* row_words = source.row_words
     cdef const int32_t* rows = source.rows
-    cdef Py_ssize_t i, j, later, row = rows[0] - 1, n = source.n
+    cdef Py_ssize_t i, j, later, row = rows[0] - 1, n = source.n, last = source.n_listed - 1
     cdef const uint8_t* cells
     cdef uint64_t word
     for i in range(n):
         row = row + 1 if is_run else rows[i]
         if not is_run:
-            later = rows[min(i + AHEAD, n - 1)]
+            later = rows[min(i + AHEAD, last)]
             prefetch(bins + later * stride)
             prefetch(row_words + later)
         cells, word = bins + row * stride, row_words[row]
