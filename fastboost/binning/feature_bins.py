@@ -84,7 +84,7 @@ def assign_by_thresholds(
 
     def part(feature: int, bounds: NDArray) -> tuple[NDArray, ...]:
         highs, none = np.append(bounds, [0.0, 0.0]), np.zeros(1, np.int32)
-        lows = highs if data.schema.categorical[feature] else np.nextafter(np.append(-np.inf, highs[:-1]), np.inf)
+        lows = highs if data.schema.categorical[feature] else np.append(-np.inf, np.nextafter(highs[:-1], np.inf))
         return np.array([len(bounds)], np.int32), none, none, none, np.ones(1, np.uint8), lows, highs
 
     parallel_map(assign, range(0, len(data.rows), size), n_threads)

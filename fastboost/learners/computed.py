@@ -1,72 +1,50 @@
-"""Stumps and small trees on columns that are computed, as cascade training's are.
+"""Stumps and small trees on columns that are computed. A pool of HAAR features is far too large to store."""
 
-The tree grower's splitters need every column stored, and a pool of HAAR features is far too large for that. The stump
-search can read computed columns, so these trees are built from it.
-"""
-
-from typing import NamedTuple, cast
+import functools
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.common.nodes import LEAF, SPLIT
+from fastboost._core.common.thread_pool import Cancellation
 from fastboost._core.stumps.columns import ColumnSource
+from fastboost._core.trees.grower import Grower
+from fastboost._core.trees.stump_splitter import StumpSplitter
 from fastboost.learners.base import Hypothesis, Learner, LearnerSettings
 from fastboost.learners.sampling import Sampler
 from fastboost.learners.stumps import StumpLearner
-from fastboost.model.ensemble import NO_SETS, Tree
-from fastboost.rows import Statistics, StumpOutput
+from fastboost.model.ensemble import Tree
+from fastboost.rows import Statistics, TreeOutput
+from fastboost.trees.limits import Limits
 
 
-class _PendingNode(NamedTuple):
-    inside: NDArray  # a mask of its rows
-    depth: int = 0
-    value: float | None = None  # what its parent's stump gave to this side
-    parent: NDArray | None = None  # the split that is to point at it
-    side: str = ""
+def _best_stump(stumps: StumpLearner, statistics: Statistics, rows: NDArray) -> Hypothesis | None:
+    gradient = statistics.gradient[rows]
+    return stumps.fit(statistics.of_rows(rows)) if gradient.min() < 0 < gradient.max() else None
 
 
-class StumpTreeLearner(Learner):
-    """Grows a tree level by level. Each split is a stump search, with 0 for the gradients outside its node."""
+class ComputedTreeLearner(Learner):
+    """A tree whose splits are found by the stump search."""
 
     def __init__(
         self, columns: ColumnSource, settings: LearnerSettings, sampler: Sampler, max_depth: int, n_threads: int
     ) -> None:
         self._stumps = StumpLearner(columns, None, settings._replace(incremental=False), Sampler(), n_threads)
-        self._sampler, self._max_depth = sampler, max_depth
-
-    def _may_split(self, depth: int, gradient: NDArray) -> bool:
-        # The root is always searched, since it has no parent to give it a value.
-        return depth == 0 or (depth < self._max_depth and 0 < int(np.sum(gradient > 0)) < len(gradient))
+        self._limits = Limits(max_depth, 0, 2, 1, 0.0, 0.0, 0.0, columns.n_features, None, "gini")
+        self._settings, self._sampler = settings, sampler
 
     def fit(self, statistics: Statistics, stream: tuple[int, ...] = ()) -> Hypothesis:
-        n_rows, rows = len(statistics.gradient), self._sampler.rows(statistics.gradient, 1, stream)
-        sampled = np.ones(n_rows, bool) if rows is None else np.bincount(rows, minlength=n_rows) > 0
-        splits: list[NDArray] = []
-        leaves: list[tuple] = []
-        sets, values, output = [NO_SETS], [], np.empty(n_rows)
-        queue = [_PendingNode(np.ones(n_rows, bool))]
-        for inside, depth, value, parent, side in queue:
-            stump, seen = None, inside & sampled
-            if self._may_split(depth, statistics.gradient[seen]):
-                hypothesis = self._stumps.fit(statistics.of_rows(seen))
-                stump, fitted = hypothesis.tree, cast(StumpOutput, hypothesis.output)
-                value = fitted.left if value is None else value
-            if stump is None or not len(stump.splits):
-                child, output[inside] = ~len(leaves), value
-                leaves.append((len(leaves), inside.mean(), inside.sum()))
-                values.append([value])
-            else:
-                child, split = len(splits), stump.splits.copy()
-                split["category_set"] = sum(map(len, sets)) if len(stump.sets) else -1
-                splits.append(split)
-                sets.append(stump.sets)
-                queue.append(_PendingNode(inside & (fitted.sides == 0), depth + 1, fitted.left, split, "left"))
-                queue.append(_PendingNode(inside & (fitted.sides != 0), depth + 1, fitted.right, split, "right"))
-            if parent is not None:
-                parent[side] = child
-        all_splits = np.concatenate([np.empty(0, SPLIT), *splits])
-        return Hypothesis(Tree(all_splits, np.array(leaves, LEAF), np.array(values), np.concatenate(sets)), output)
+        # Rows that are not drawn stay in the tree, with no weight, since only a stump search can tell their sides.
+        drawn = statistics.of_rows(self._sampler.rows(statistics.gradient, 1, stream))
+        settings, n_features = self._settings, self._limits.n_drawn
+        splitter = StumpSplitter(len(drawn.gradient), n_features, functools.partial(_best_stump, self._stumps, drawn))
+        rules = settings.criterion, settings.leaf_rule, settings.hessian_floor
+        grower = Grower(splitter, None, self._limits, *rules, 1, False, Cancellation(), 1)
+        grower.take_gradient(drawn.gradient, drawn.hessian, settings.l2 * drawn.unit)
+        features, smoothing = np.arange(n_features, dtype=np.int32), settings.smoothing * drawn.total
+        *arrays, gains = grower.grow(None, None, features, n_features, 0, smoothing, True)
+        tree, leaves = Tree(*arrays), grower.leaf_of_row
+        assert leaves is not None
+        return Hypothesis(tree, TreeOutput(leaves, tree.values.ravel(), None), gains)
 
 
 class ComputedFactory:
@@ -78,4 +56,4 @@ class ComputedFactory:
     def for_gradient(self, settings: LearnerSettings) -> Learner:
         if self._max_depth == 1:
             return StumpLearner(self._columns, None, settings, self._sampler, self._n_threads)
-        return StumpTreeLearner(self._columns, settings, self._sampler, self._max_depth, self._n_threads)
+        return ComputedTreeLearner(self._columns, settings, self._sampler, self._max_depth, self._n_threads)

@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class Criterion(enum.IntEnum):
-    """What a split maximises, summed over its sides. The kernels' `Kind` has the same members, with their formulas.
+    """What a split maximises, summed over its sides. The kernels' `Kind`, in common/criteria.pxd, mirrors it.
 
     W+ and W- sum the gradient's magnitude over the rows where it is positive and negative. G = W+ - W- is the summed
     gradient, and H is the summed hessian.

@@ -26,13 +26,15 @@ def _has_many_values(data: Dataset) -> bool:
     return bool(((glance[1:] > glance[:-1]).sum(axis=0) >= MAX_BINS)[~data.schema.categorical[:64]].any())
 
 
-def _effective_rows(data: Dataset) -> float:
-    """Kish's effective sample size: how many rows of equal weight would be as informative."""
+def _suits_packing(data: Dataset) -> bool:
+    """Whether there are rows enough for rounding errors to cancel, and few so light that they would be lost."""
     if data.weights is None:
-        return data.shards.sum(len(data.rows))
+        return data.shards.sum(len(data.rows)) >= PACKED_FROM
     weights = data.weights / data.shards.max(data.weights.max())
-    total, squares = data.shards.sum([weights.sum(), np.einsum("i,i", weights, weights)])
-    return total**2 / squares
+    n_rows, total, squares = data.shards.sum([len(weights), weights.sum(), np.einsum("i,i", weights, weights)])
+    n_light = data.shards.sum(np.count_nonzero(weights < 1e-3 * total / n_rows))
+    # The first is Kish's effective sample size: the number of equal weights that would be as informative.
+    return total**2 / squares >= PACKED_FROM and n_light <= 0.01 * n_rows
 
 
 def _bin_table(data: Dataset, limits: Limits, share_tried: float, n_threads: int) -> BinTable | None:
@@ -74,7 +76,7 @@ class Splitters:
         if self._bins.features.divisible and limits.min_samples_leaf == 1 and not limits.min_weight_fraction_leaf:
             self._sorted = SortedTable(data, n_threads, sorts=False)
         is_exact = limits.max_bins is None and data.shards.is_alone
-        self._is_large = not is_exact and _effective_rows(data) >= PACKED_FROM
+        self._is_large = not is_exact and _suits_packing(data)
 
     def make(self, by_class: bool, by_counts: bool, parts_all_rows: bool) -> tuple[Splitter, Splitter | None]:
         """A splitter, and the one that takes over where it finds no split.

@@ -14,7 +14,7 @@ class Margins:
         labels: NDArray,
         weights: NDArray | None,
         cost: CostKernel,
-        kappa: float,
+        hessian_floor: float,
         has_hessian: bool,
         memory: bool,
         n_threads: int,

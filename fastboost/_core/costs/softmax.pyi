@@ -6,7 +6,7 @@ def softmax_gradient(
     step: float,
     labels: NDArray,
     weights: NDArray,
-    kappa: float,
+    hessian_floor: float,
     n_threads: int,
     gradient: NDArray,
     hessian: NDArray,

@@ -14,7 +14,7 @@ class StumpSearch:
         weights: NDArray | None,
         kind: int,
         rule: int,
-        kappa: float,
+        hessian_floor: float,
         incremental: bool,
         n_threads: int,
     ) -> None: ...

@@ -1,4 +1,8 @@
-# Split criteria and leaf values. They see sums of per-row statistics, never a cost or a booster.
+# Split criteria and leaf values for one output. They see sums of per-row statistics, never a cost or a booster.
+#
+# To add a criterion, name it in `Kind`, write its formula in `leaf_gain`, and give it a line beside REAL's in
+# trees/gains.pxd and stumps/prefix_sums.pxd, which compile the searches' loops for each kind. The searches bound
+# gains, so it must be convex in the sums.
 from libc.math cimport fabs, log, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport qsort
@@ -15,11 +19,11 @@ cdef enum Leaf:  # as in fastboost.trees.growing.LeafRule
 
 cdef struct Sums:
     double positive, negative  # W+ and W-: the magnitudes of the gradient, by sign
-    double hessian  # Q; only NEWTON reads it
+    double hessian  # only NEWTON reads it
 
 cdef struct Penalty:
-    double l2  # added to Q
-    double kappa  # no row has q < kappa |r|
+    double l2  # added to the hessian
+    double hessian_floor  # no row's hessian is below this times the magnitude of its gradient
 
 cdef struct Slack:
     # How far sums may be off. Positive slack gives an upper bound on a gain, and negative slack a lower one.
@@ -40,6 +44,7 @@ cdef inline double information(double part, double whole) noexcept nogil:
 
 
 cdef inline double leaf_gain(Kind kind, Sums s, Penalty penalty, Slack slack) noexcept nogil:
+    """The criterion of one leaf, which a split maximises. `Criterion` has the formulas."""
     cdef double edge = larger(fabs(s.positive - s.negative) + 2 * slack.weight, 0)
     if kind == REAL:
         return -sqrt(larger(s.positive - slack.weight, 0) * larger(s.negative - slack.weight, 0))
@@ -51,7 +56,8 @@ cdef inline double leaf_gain(Kind kind, Sums s, Penalty penalty, Slack slack) no
         # Its slope in either sum is at most 3, which allows for slack more cheaply than widening each sum.
         edge = s.positive - s.negative
         return edge * edge / larger(s.positive + s.negative, fabs(edge) + 1e-300) + 6 * slack.weight
-    return edge * edge / larger(s.hessian + (penalty.l2 - slack.hessian), penalty.kappa * edge + 1e-300)
+    # True sums never fall below the floor. It keeps a rounded or subtracted hessian near 0 from giving a huge gain.
+    return edge * edge / larger(s.hessian + (penalty.l2 - slack.hessian), penalty.hessian_floor * edge + 1e-300)
 
 
 cdef inline double split_gain(Kind kind, Sums left, Sums right, Penalty penalty, Slack slack) noexcept nogil:
@@ -70,7 +76,7 @@ cdef inline double tie_floor(double best) noexcept nogil:
 
 
 cdef inline double leaf_value(Leaf rule, Sums s, double l2, double smoothing) noexcept nogil:
-    if rule == SIGN:
+    if rule == SIGN:  # sums that tie but for rounding vote for the negative class
         return 1 if s.positive - s.negative > 1e-14 * s.positive else -1
     if rule == LOG_RATIO:
         return 0.5 * log((s.positive + smoothing) / (s.negative + smoothing))
@@ -115,5 +121,5 @@ cdef inline void sort_ranked(Ranked* items, Py_ssize_t n) noexcept nogil:
 
 
 cdef inline bint heavier_is_left(double left_weight, double right_weight) noexcept nogil:
-    """Where NaN goes if training saw none."""
+    """Where NaN goes if training saw none. Weights that tie but for rounding send it right."""
     return left_weight > right_weight * (1 + 1e-9)

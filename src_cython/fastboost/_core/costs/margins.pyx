@@ -1,7 +1,7 @@
 """The passes over the rows that two-class boosting makes: moving the margins, and the sums that choose a step.
 
 A row has a label y of 1 or -1, a sample weight s, a score F and a margin m = yF. Its gradient is -s y C'(m), which
-points downhill. Its hessian is s max(C''(m), kappa |C'(m)|), where the floor keeps a Newton step within 1 / kappa.
+points downhill. Its hessian is s max(C''(m), floor |C'(m)|), where the floor keeps a Newton step within 1 / floor.
 The hypothesis h is the newest learner's output, and the direction d is what a step adds to F.
 
 Each pass is a method that sets the arguments, and a task that does one block of rows. Every sum is taken over blocks of
@@ -57,7 +57,7 @@ cdef class Margins:
     cdef double[:, :, ::1] scratch  # four arrays for each worker
     cdef double[:, ::1] sums  # by block
     cdef CostKernel cost
-    cdef double kappa
+    cdef double hessian_floor
     cdef Py_ssize_t n, block
     cdef int n_threads
     # The hypothesis: a value for each row, or a leaf for each row and a value for each leaf, or the same for two sides.
@@ -71,9 +71,10 @@ cdef class Margins:
     cdef double factors[4]  # left and positive, left and negative, right and positive, right and negative
     cdef RowVector first, second
 
-    def __init__(self, labels, weights, CostKernel cost, double kappa, bint has_hessian, bint memory, int n_threads):
+    def __init__(self, labels, weights, CostKernel cost, double hessian_floor, bint has_hessian, bint memory,
+                 int n_threads):
         """With `memory`, the direction and the previous gradient are kept; without, the direction is the hypothesis."""
-        self.labels, self.weights, self.cost, self.kappa = labels, weights, cost, kappa
+        self.labels, self.weights, self.cost, self.hessian_floor = labels, weights, cost, hessian_floor
         self.n, self.block = len(labels), min(cost.block, len(labels))
         self.n_threads = max(1, min(n_threads, self.n // ROWS_PER_THREAD)) if cost.threaded else 1
         self.margin_view = self.margins = np.zeros(self.n)
@@ -217,7 +218,7 @@ cdef class Margins:
         cdef double* m = &self.margin_view[start]
         cdef double* gradient = &self.gradient_view[start]
         cdef double* hessian
-        cdef double amount = self.amount, kappa = self.kappa
+        cdef double amount = self.amount, hessian_floor = self.hessian_floor
         for i in range(n):
             y[i] = labels[i]
         for i in range(n):
@@ -234,7 +235,7 @@ cdef class Margins:
         if self.hessian_view is not None:
             hessian = &self.hessian_view[start]
             for i in range(n):
-                hessian[i] = larger(cost_hessian[i], kappa * fabs(cost_gradient[i]))
+                hessian[i] = larger(cost_hessian[i], hessian_floor * fabs(cost_gradient[i]))
         for i in range(n):
             gradient[i] = cost_gradient[i] * y[i]
             cost_gradient[i] = fabs(cost_gradient[i])

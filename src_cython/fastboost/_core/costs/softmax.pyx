@@ -22,7 +22,7 @@ cdef struct SoftmaxJob:
     double step
     const int32_t* labels
     const double* weights
-    double kappa
+    double hessian_floor
     double* gradient
     double* hessian
     double* sums  # for each block, the cost and the wrong rows' weight
@@ -68,22 +68,22 @@ cdef void softmax_block(void* context, Py_ssize_t block, int worker) noexcept no
         gradient, hessian = job.gradient + k * job.n + start, job.hessian + k * job.n + start
         for i in range(n):
             p = gradient[i] * share[i]
-            hessian[i] = s[i] * p * larger(1 - p, job.kappa)
+            hessian[i] = s[i] * p * larger(1 - p, job.hessian_floor)
             gradient[i] = s[i] * (p if label[i] == k else -p)
     job.sums[2 * block], job.sums[2 * block + 1] = cost, wrong
 
 
 def softmax_gradient(double[:, ::1] scores, const double[:, ::1] moves, double step, const int32_t[::1] labels,
-                     const double[::1] weights, double kappa, int n_threads, double[:, ::1] gradient,
+                     const double[::1] weights, double hessian_floor, int n_threads, double[:, ::1] gradient,
                      double[:, ::1] hessian):
     """Add `step` times `moves` to the scores, and fill in the gradient and the hessian. Arrays are (class, row).
 
-    With s the sample weight, the gradient is s ([y = k] - P), and the hessian max(s P (1 - P), kappa |gradient|).
+    With s the sample weight, the gradient is s ([y = k] - P), and the hessian max(s P (1 - P), floor |gradient|).
     Returns the weighted sums of the cost and of the wrong rows.
     """
     cdef double[:, ::1] sums = np.empty(((labels.shape[0] - 1) // BLOCK + 1, 2))
     cdef SoftmaxJob job = SoftmaxJob(labels.shape[0], scores.shape[0], &scores[0, 0], &moves[0, 0], step, &labels[0],
-                                     &weights[0], kappa, &gradient[0, 0], &hessian[0, 0], &sums[0, 0])
+                                     &weights[0], hessian_floor, &gradient[0, 0], &hessian[0, 0], &sums[0, 0])
     with nogil:
         run(softmax_block, &job, sums.shape[0], n_threads)
     return sums.base.sum(axis=0)

@@ -71,10 +71,10 @@ cdef class StumpSearch:
     cdef double[::1] floor
     cdef double ceiling  # in an exact scan, the gain from which on all splits tie with the best
 
-    def __init__(self, ColumnSource source, weights, Kind kind, Leaf rule, double kappa, bint incremental,
+    def __init__(self, ColumnSource source, weights, Kind kind, Leaf rule, double hessian_floor, bint incremental,
                  int n_threads):
         """`incremental` says that most rounds will come with `steps`."""
-        self.source, self.kind, self.rule, self.penalty = source, kind, rule, Penalty(0, kappa)
+        self.source, self.kind, self.rule, self.penalty = source, kind, rule, Penalty(0, hessian_floor)
         self.incremental = incremental and kind != NEWTON
         self.n_threads = max(1, min(n_threads, source.n_rows * source.n_features // CELLS_PER_THREAD))
         self.histograms = StumpHistograms(source, kind == NEWTON)

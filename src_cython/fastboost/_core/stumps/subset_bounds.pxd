@@ -52,15 +52,15 @@ cdef inline double bound_subsets(Kind kind, SumArrays items, Py_ssize_t n, Sums 
     cdef double masses[N_SLOPES]
     cdef double edge, mass, best = -INFINITY
     cdef Py_ssize_t k
-    # An edge over its mass lies within 1 of zero, or under the Newton criterion within 1 / kappa. With a small kappa,
+    # An edge over its mass lies within 1 of zero, or under the Newton criterion within 1 / floor. With a small floor,
     # eight slopes are too few to cover that range.
-    if kind == NEWTON and penalty.kappa < 0.1:
+    if kind == NEWTON and penalty.hessian_floor < 0.1:
         return INFINITY
     # Any slopes give a valid bound. These crowd around 0, as the categories do once boosting has made the edges small.
     slopes[:] = [-1, -0.5, -0.2, -0.06, 0.06, 0.2, 0.5, 1]
     if kind == NEWTON:
         for k in range(N_SLOPES):
-            slopes[k] /= penalty.kappa
+            slopes[k] /= penalty.hessian_floor
     for k in range(n, n + 3):
         items.positive[k] = items.negative[k] = items.hessian[k] = 0
     # No category lies below the first slope, and all lie below the last. The six between need a pass.

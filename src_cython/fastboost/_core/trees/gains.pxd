@@ -78,9 +78,11 @@ cdef inline bint is_mixed(const SumsLayout* layout, const double* sums) noexcept
             if fabs(sums[k]) < output_weights(layout, sums)[k] * (1 - NEGLIGIBLE):
                 return True
         return False
-    for k in range(layout.n_outputs if layout.form == CLASSES else 2):
+    if layout.form != CLASSES:
+        return layout.kind == NEWTON or (sums[0] > 0 and sums[1] > 0)
+    for k in range(layout.n_outputs):
         n_present += sums[k] > 0
-    return n_present > 1 or layout.kind == NEWTON
+    return n_present > 1
 
 
 cdef inline double rank_of(const SumsLayout* layout, const double* sums, int output) noexcept nogil:
@@ -185,8 +187,8 @@ cdef inline double _pair_bound(const SumsLayout* layout, const double* left, con
         a, b = left[0] + (block[0] + magnitude) / 2, left[0] + (block[0] - magnitude) / 2
         gradients = f64x4.of(a, whole[0] - a, b, whole[0] - b)
         a, b = left[1] + penalty.l2, whole[1] - left[1] - block[1] + penalty.l2
-        least = f64x4.add(f64x4.multiply(f64x4.magnitude(gradients), f64x4.fill(penalty.kappa)), f64x4.fill(1e-300))
-        least = f64x4.larger(f64x4.of(a, b, a, b), least)
+        least = f64x4.multiply(f64x4.magnitude(gradients), f64x4.fill(penalty.hessian_floor))
+        least = f64x4.larger(f64x4.of(a, b, a, b), f64x4.add(least, f64x4.fill(1e-300)))
         f64x4.store(gains, f64x4.divide(f64x4.multiply(gradients, gradients), least))
         return larger(gains[0] + gains[1], gains[2] + gains[3])
     for corner in range(2):

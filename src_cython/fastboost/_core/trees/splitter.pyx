@@ -194,8 +194,9 @@ cdef class Splitter:
         cdef Ranked* ranked = workspace.ranked
         cdef Split* split
         cdef int i, output, category, n_left, width = layout.width
+        cdef int n_rankings = layout.n_outputs if layout.form >= CLASSES else 1
         cdef double gain
-        for output in range(layout.n_outputs if layout.form >= CLASSES else 1):
+        for output in range(n_rankings):
             if layout.form == CLASSES and search.whole[output] == 0:
                 continue
             for i in range(n):

@@ -148,7 +148,9 @@ cdef inline void add(Form form, int width, double* sums, const double* other, do
     if form == PAIR:
         add_pair(sums, sign * other[0], sign * other[1])
         return
-    for j in range(0, 4 if form == COUNTED_PAIR else width, 4):
+    if form == COUNTED_PAIR:  # a constant spares the loop
+        width = 4
+    for j in range(0, width, 4):
         f64x4.store(sums + j, f64x4.add(f64x4.load(sums + j), f64x4.multiply(f64x4.fill(sign), f64x4.load(other + j))))
 
 
