@@ -28,7 +28,7 @@ PAIRS = {
     "forest": (fb.RandomForestClassifier(), ensemble.RandomForestClassifier(n_jobs=-1)),
     "boost": (
         fb.LogitBoostClassifier(n_estimators=100, **BOOSTING),
-        ensemble.HistGradientBoostingClassifier(**BOOSTING),
+        ensemble.HistGradientBoostingClassifier(early_stopping=False, **BOOSTING),
     ),
 }
 

@@ -1,24 +1,32 @@
 """Other libraries' boosters, set to do the same job as ours."""
 
-BOOSTERS = {
-    "scikit-learn HistGradientBoosting": "sklearn",
+HISTOGRAM = {
+    "hessboost": "hessboost",
     "LightGBM": "lightgbm",
+    "LightGBM, quantized": "lightgbm",
     "XGBoost": "xgboost",
-    "CatBoost": "catboost",
+    "scikit-learn HistGradientBoosting": "sklearn",
 }
+BOOSTERS = HISTOGRAM | {"CatBoost": "catboost"}
 
 
-def booster(name, rounds, depth, rate, threads):
-    if name == "LightGBM":
+def booster(name, rounds, depth, rate, threads, leaves=None):
+    """Its trees are limited by `depth`, or if that is None, by `leaves`."""
+    shared = {"n_estimators": rounds, "learning_rate": rate, "n_jobs": threads}
+    if name.startswith("LightGBM"):
         from lightgbm import LGBMClassifier
 
-        return LGBMClassifier(
-            n_estimators=rounds, max_depth=depth, num_leaves=2**depth, learning_rate=rate, n_jobs=threads, verbose=-1
-        )
+        quantized = {"use_quantized_grad": True, "num_grad_quant_bins": 16} if "quantized" in name else {}
+        return LGBMClassifier(max_depth=depth or -1, num_leaves=leaves or 2**depth, verbose=-1, **shared, **quantized)
+    shared |= {"max_depth": depth} if depth else {"max_depth": 0, "max_leaves": leaves, "grow_policy": "lossguide"}
     if name == "XGBoost":
         from xgboost import XGBClassifier
 
-        return XGBClassifier(n_estimators=rounds, max_depth=depth, learning_rate=rate, n_jobs=threads)
+        return XGBClassifier(enable_categorical=True, **shared)
+    if name == "hessboost":
+        from hessboost.sklearn import HessboostClassifier
+
+        return HessboostClassifier(**shared)
     if name == "CatBoost":
         from catboost import CatBoostClassifier
 
@@ -26,7 +34,7 @@ def booster(name, rounds, depth, rate, threads):
     from sklearn.ensemble import HistGradientBoostingClassifier
 
     return HistGradientBoostingClassifier(
-        max_iter=rounds, max_depth=depth, max_leaf_nodes=None, learning_rate=rate, early_stopping=False
+        max_iter=rounds, max_depth=depth, max_leaf_nodes=leaves, learning_rate=rate, early_stopping=False
     )
 
 

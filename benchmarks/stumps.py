@@ -1,14 +1,13 @@
-"""Boosted stumps beside scikit-learn, LightGBM, XGBoost and CatBoost at depth 1. It installs nothing."""
+"""Boosted stumps beside the other boosters at depth 1. It installs nothing."""
 
-import numpy as np
 import peers
 import tables
-from harness import arguments, compare, measure, time_prediction
+from harness import arguments, compare, measure, time_prediction, with_quality
 
 import fastboost as fb
 
 OURS = ["AdaBoost", "RealAdaBoost", "GentleBoost", "LogitBoost", "CGBoost"]
-FITS = ["100000x50", "1000000x28", "5000x5000", "351x34", "spambase", "adult", "100000x50@2000", "30000x200"]
+FITS = ["100000x50", "1000000x28", "flights", "5000x5000", "351x34", "spambase", "adult", "100000x50@2000", "30000x200"]
 SLOW_PEER = "scikit-learn AdaBoost"
 
 
@@ -26,7 +25,7 @@ def fit(name, table, rounds, options):
     X, y, X_test, y_test = tables.load(table, options.data)
     make(name, 2, options.threads).fit(X[:: len(X) // 100, :5], y[:: len(X) // 100])  # finishes lazy imports
     model = make(name, rounds, options.threads)
-    return measure(lambda: model.fit(X, y))._replace(error=np.mean(model.predict(X_test).ravel() != y_test))
+    return with_quality(measure(lambda: model.fit(X, y)), model, X_test, y_test)
 
 
 def predict(name, one_row, options):

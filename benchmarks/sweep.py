@@ -68,8 +68,6 @@ def models(side, threads):
         for job, (_, depth, rate, _) in BOOSTED.items()
         if job not in SAME_PEERS
     }
-    for pair in found.values():
-        pair[1].set_params(enable_categorical=True)
     forests = [ensemble.RandomForestClassifier]
     if importlib.util.find_spec("sklearnex"):
         forests.append(importlib.import_module("sklearnex.ensemble").RandomForestClassifier)

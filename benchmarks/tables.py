@@ -1,20 +1,40 @@
-"""The benchmarks' data: synthetic shapes such as "100000x50", and CSV files whose last column is the label."""
+"""The benchmarks' data: synthetic shapes such as "100000x50", synthetic "text", and CSV files with a label column."""
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.datasets import make_classification
+from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.model_selection import train_test_split
 
 
 def is_available(name, folder):
-    if name[0].isdigit() or (folder and list(folder.glob(f"tabular/{name}*.csv.gz"))):
+    name = name.removesuffix("+frame")
+    if name[0].isdigit() or name == "text" or (folder and list(folder.glob(f"tabular/{name}*.csv.gz"))):
         return True
     print(f"\nskipping {name}: --data names no folder with tabular/{name}*.csv.gz")
     return False
 
 
+def text(n_documents, n_words=30_000, n_topics=6):
+    """TF-IDF of documents whose words follow Zipf's law, tilted by their topic."""
+    rng = np.random.default_rng(0)
+    y, lengths = rng.integers(n_topics, size=n_documents), rng.lognormal(4.6, 0.7, n_documents).astype(int) + 3
+    below = np.cumsum((np.arange(n_words) + 3.0) ** -1.05 * rng.lognormal(0, 0.55, (n_topics, n_words)), axis=1)
+    words = np.concatenate([np.searchsorted(below[k], below[k, -1] * rng.random(n)) for k, n in zip(y, lengths)])
+    cells = np.arange(n_documents).repeat(lengths), words
+    return TfidfTransformer().fit_transform(sparse.csr_matrix((np.ones(len(words)), cells), (n_documents, n_words))), y
+
+
 def load(name, folder):
-    """Training and test rows as float32, with categories one-hot encoded, so that every library gets the same."""
+    """Training and test rows, the same for every library.
+
+    They are float32, with categories one-hot encoded. NAME+frame keeps them as a frame's categoricals instead. The
+    flights have too many for that, so theirs are numbered, and the column of aircraft is dropped.
+    """
+    if name == "text":
+        X, y = text(6500)
+        return X[:5000], y[:5000], X[5000:], y[5000:]
     if name[0].isdigit():
         n_rows, n_features, *n_classes = map(int, name.split("x"))
         n_test = 20_000 if n_features < 1000 else 5000
@@ -27,10 +47,18 @@ def load(name, folder):
         )
         X = np.ascontiguousarray(X, np.float32)
         return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
-    parts = [pd.read_csv(path) for path in sorted(folder.glob(f"tabular/{name}*.csv.gz"), reverse=True)]
+    parts = [
+        pd.read_csv(path)
+        for path in sorted(folder.glob(f"tabular/{name.removesuffix('+frame')}*.csv.gz"), reverse=True)
+    ]
     frame = pd.concat(parts)
     y = np.unique(frame.pop("label"), return_inverse=True)[1]
-    X = np.ascontiguousarray(pd.get_dummies(frame).to_numpy(np.float32))
+    frame = frame.astype(dict.fromkeys(frame.select_dtypes(exclude="number"), "category"))
+    if name == "flights":
+        frame = frame.drop(columns="tailnum").apply(
+            lambda column: column.cat.codes if column.dtype == "category" else column
+        )
+    X = frame if name.endswith("+frame") else np.ascontiguousarray(pd.get_dummies(frame).to_numpy(np.float32))
     if len(parts) == 2:  # NAME-train and NAME-test
         return X[: len(parts[0])], y[: len(parts[0])], X[len(parts[0]) :], y[len(parts[0]) :]
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)

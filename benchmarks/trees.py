@@ -1,19 +1,18 @@
-"""Trees, forests and boosted trees beside their fastest peers. It installs nothing."""
+"""Trees and forests, and prediction with boosted trees, beside their fastest peers. It installs nothing."""
 
 import pickle
 
 import numpy as np
 import peers
 import tables
-from harness import arguments, compare, measure, time_prediction
+from harness import arguments, compare, measure, time_prediction, with_quality
 from joblib.externals.loky import get_reusable_executor
 
 import fastboost as fb
 
-TABLES = ["100000x50", "letter", "adult", "covertype-50k"]
+TABLES = ["100000x50", "letter", "adult", "covertype-50k", "flights"]
 SKLEARN, INTELEX = {"scikit-learn": "sklearn"}, {"scikit-learn-intelex": "sklearnex"}
-HISTOGRAM = {name: module for name, module in peers.BOOSTERS.items() if name != "CatBoost"}
-FIT_PEERS = {"forest": SKLEARN | INTELEX, "boost": HISTOGRAM, "tree": SKLEARN, "bagging": SKLEARN, "adaboost": SKLEARN}
+FIT_PEERS = {"forest": SKLEARN | INTELEX, "tree": SKLEARN, "bagging": SKLEARN, "adaboost": SKLEARN}
 ONNX = {"onnxruntime": "onnxruntime"}
 PREDICT_PEERS = {"forest": INTELEX | ONNX, "boost": {"XGBoost": "xgboost"} | ONNX}
 
@@ -42,7 +41,7 @@ def fit(name, job, table, options):
     X, y, X_test, y_test = tables.load(table, options.data)
     make(name, job, options.threads).fit(X[:60, :5], np.arange(60) % 2)  # finishes lazy imports
     model = make(name, job, options.threads)
-    result = measure(lambda: model.fit(X, y))._replace(error=np.mean(model.predict(X_test) != y_test))
+    result = with_quality(measure(lambda: model.fit(X, y)), model, X_test, y_test)
     get_reusable_executor(reuse=True).shutdown()  # or joblib's idle workers would hold this process for minutes
     if job == "forest":
         print(f"{name}: the pickled forest takes {len(pickle.dumps(model)) / 1e6:.1f} MB")

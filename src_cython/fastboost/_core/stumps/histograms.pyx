@@ -25,46 +25,60 @@ cdef enum:
 cdef double MAX_DRIFT = 1e4
 
 
-cdef inline void add_rows(int width, const uint64_t* bin_indices, double** sums, const uint16_t* rows,
+cdef inline void add_rows(int width, int n_features, const uint64_t* bin_indices, double** sums, const uint16_t* rows,
                           const double* gradient, const double* hessian, Py_ssize_t n, double factor) noexcept nogil:
     """Add some rows (NULL: the first `n`) to the histograms of a group. One word holds a row's four bin indices."""
     cdef double* sum[GROUP]
     cdef Py_ssize_t i, j
     cdef uint64_t word
     cdef double value, row_hessian
-    for j in range(GROUP):  # local copies can live in registers
+    for j in range(n_features):  # local copies can live in registers
         sum[j] = sums[j]
     for i in range(n):
         if rows:
             prefetch(bin_indices + rows[i] + AHEAD)
             prefetch(bin_indices + rows[i] + AHEAD + 8)  # the next cache line
-        word, value = bin_indices[rows[i] if rows else i], gradient[i] * factor
+        word, value = bin_indices[rows[i] if rows else i], gradient[i]
         row_hessian = hessian[i] if width == 2 else 0
-        for j in range(GROUP):
+        for j in range(n_features):
             if width == 1:
-                sum[j][word >> 16 * j & 0xffff] += value
+                sum[j][word >> 16 * j & 0xffff] += value * factor
             else:
                 add_pair(sum[j] + 2 * (word >> 16 * j & 0xffff), value, row_hessian)
 
 
-cdef void add_entries(StumpHistograms histograms, int sign, const uint64_t* group, double** sums) noexcept nogil:
-    """Add the collected rows of one sign to the histograms of a group."""
+cdef inline void add_blocks(StumpHistograms histograms, int n_features, int sign, Py_ssize_t first_block,
+                            Py_ssize_t end_block, const uint64_t* group, double** sums) noexcept nogil:
     cdef Py_ssize_t block, start, size, first, n
-    for block in range(histograms.entry_counts.shape[0]):
+    for block in range(first_block, end_block):
         n, start = histograms.entry_counts[block, sign], block * BLOCK
         size = min(<Py_ssize_t>BLOCK, histograms.source.n_rows - start)
         first = start + size - n if sign else start
         # The arguments are constants where they can be, so that each loop is compiled for them.
         if n < 0 and histograms.width == 1:
-            add_rows(1, group + start, sums, NULL, &histograms.gradient[start], NULL, size, 1)
+            add_rows(1, n_features, group + start, sums, NULL, &histograms.gradient[start], NULL, size, 1)
         elif n < 0:
-            add_rows(2, group + start, sums, NULL, &histograms.gradient[start], &histograms.hessian[start], size, 1)
+            add_rows(2, n_features, group + start, sums, NULL, &histograms.gradient[start], &histograms.hessian[start],
+                     size, 1)
         elif n > 0 and histograms.width == 1:
-            add_rows(1, group + start, sums, &histograms.entry_rows[first], &histograms.entry_values[0, first],
-                     NULL, n, histograms.factor[sign])
+            add_rows(1, n_features, group + start, sums, &histograms.entry_rows[first],
+                     &histograms.entry_values[0, first], NULL, n, histograms.factor[sign])
         elif n > 0:
-            add_rows(2, group + start, sums, &histograms.entry_rows[first], &histograms.entry_values[0, first],
-                     &histograms.entry_values[1, first], n, 1)
+            add_rows(2, n_features, group + start, sums, &histograms.entry_rows[first],
+                     &histograms.entry_values[0, first], &histograms.entry_values[1, first], n, 1)
+
+
+cdef void add_entries(StumpHistograms histograms, int n_features, int sign, Py_ssize_t first_block,
+                      Py_ssize_t end_block, const uint64_t* group, double** sums) noexcept nogil:
+    """Add some blocks' collected rows of one sign to the histograms of a group."""
+    if n_features == 4:
+        add_blocks(histograms, 4, sign, first_block, end_block, group, sums)
+    elif n_features == 3:
+        add_blocks(histograms, 3, sign, first_block, end_block, group, sums)
+    elif n_features == 2:
+        add_blocks(histograms, 2, sign, first_block, end_block, group, sums)
+    else:
+        add_blocks(histograms, 1, sign, first_block, end_block, group, sums)
 
 
 cdef int commonest_bin(const Column* column) noexcept nogil:
@@ -157,7 +171,6 @@ cdef class StumpHistograms:
     cdef void update(self, Py_ssize_t first, int n, const Column* columns, int signs, int worker) noexcept nogil:
         """Bring a group of `n` features up to date, for one sign or both."""
         cdef double* sums[GROUP]
-        cdef double spare[2]  # takes the sums of the absent features that fill up the last group
         cdef int j, sign
         if self.n_entries == 0 or (self.factor[0] == 0 and self.factor[1] == 0):
             return
@@ -166,21 +179,20 @@ cdef class StumpHistograms:
                 for j in range(n):
                     self.recount(first + j, &columns[j], self.commonest[first + j], worker)
             return
-        spare[0] = spare[1] = 0
         for sign in range(2):
             if signs != sign and signs != BOTH_SIGNS:
                 continue
-            for j in range(GROUP):
-                sums[j] = &self.stored[sign, self.offsets[first + j] * self.width] if j < n else spare
-                if self.fresh and j < n:
+            for j in range(n):
+                sums[j] = &self.stored[sign, self.offsets[first + j] * self.width]
+                if self.fresh:
                     memset(sums[j], 0, (columns[j].n_bins + 1) * self.width * sizeof(double))
-            add_entries(self, sign, <const uint64_t*>columns[0].bin_indices, sums)
+            add_entries(self, n, sign, 0, self.entry_counts.shape[0], <const uint64_t*>columns[0].bin_indices, sums)
 
     cdef bint is_mostly_one_bin(self, Py_ssize_t first, int n, const Column* columns) noexcept nogil:
         """Whether it is less work to visit the rows outside each feature's commonest bin than to add the entries.
 
         That is so for one-hot and mostly zero columns. Work is counted in visits to a row: starting on a bin takes
-        about eight, and adding an entry to the whole group about three.
+        about eight, and adding an entry to a feature about three quarters.
         """
         cdef Py_ssize_t work = 0
         cdef int j, common
@@ -190,7 +202,7 @@ cdef class StumpHistograms:
             common = self.commonest[first + j]
             work += self.source.n_rows - (columns[j].starts[common + 1] - columns[j].starts[common])
             work += 8 * columns[j].n_bins
-        return work <= 3 * self.n_entries
+        return 4 * work <= 3 * n * self.n_entries
 
     cdef void recount(self, Py_ssize_t feature, const Column* column, int skipped, int worker) noexcept nogil:
         """Sum one feature from the rows' own gradients, in sorted order, which leaves no drift.

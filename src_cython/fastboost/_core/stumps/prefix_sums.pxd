@@ -22,7 +22,7 @@ cdef struct PrefixSums:
 
 
 cdef inline PrefixSums lay_out(double* memory, Py_ssize_t size) noexcept nogil:
-    """StumpCut a workspace into arrays of `size` numbers."""
+    """Cut a workspace into arrays of `size` numbers."""
     return PrefixSums(
         SumArrays(memory, memory + size, memory + 2 * size),
         SumArrays(memory + 3 * size, memory + 4 * size, memory + 5 * size),
