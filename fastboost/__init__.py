@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING
 
-from fastboost import _old_pickles, costs, optimizers
+from fastboost import _old_pickles, costs, optimizers, rows
 from fastboost._core import VECTOR_PATH
 from fastboost._threads import join_threadpoolctl, thread_count
 from fastboost.bagging.bagging import BaggingClassifier
@@ -47,6 +47,7 @@ __all__ = [
     "costs",
     "load",
     "optimizers",
+    "rows",
     "thread_count",
 ]
 join_threadpoolctl(__version__)

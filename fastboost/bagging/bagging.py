@@ -130,8 +130,8 @@ class BaggingClassifier(BaggedClassifier):
             return Trees(TreeParameters(max_bins=self.max_bins))
         return base_learner(self.estimator, self.max_bins)
 
-    def _portable(self, value: Any) -> Any:
-        return portable_tree(value, self.max_bins) or super()._portable(value)
+    def _saveable_copy(self, value: Any) -> Any:
+        return portable_tree(value, self.max_bins) or super()._saveable_copy(value)
 
     def _feature_draw(self, n_features: int) -> Draw:
         size = int(self.max_features if is_integer(self.max_features) else self.max_features * n_features)

@@ -121,9 +121,9 @@ class Estimator:
         path : str or path-like
             Any file that is there is replaced in one step.
         """
-        saving.save(self, path, self._portable)
+        saving.save(self, path, self._saveable_copy)
 
-    def _portable(self, value: Any) -> Any:
+    def _saveable_copy(self, value: Any) -> Any:
         """Something that a file can hold, in place of a value that it cannot, or else None."""
         return as_registered(value)
 

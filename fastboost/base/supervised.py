@@ -109,6 +109,12 @@ class SupervisedEstimator(Estimator):
             self.feature_names_in_ = np.array(schema.names, object)
         self._takes_arrays = isinstance(self.model_, Model) and not (schema.has_text_names or schema.kinds)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """A user's subclass is pickled as its attributes, and an earlier release may have derived other ones."""
+        vars(self).update(state)
+        if self.__sklearn_is_fitted__():
+            self._derive()
+
     # The fitted model
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -151,8 +151,8 @@ class BaseBoosting(SupervisedEstimator):
         sampler = Sampler(seed, self.subsample, self.weight_trim_rate, self._traits.balances_classes)
         return self._base_learner().factory(data, sampler, self.n_estimators, thread_count(self.n_jobs))
 
-    def _portable(self, value: Any) -> Any:
-        return portable_tree(value, self.max_bins) or super()._portable(value)
+    def _saveable_copy(self, value: Any) -> Any:
+        return portable_tree(value, self.max_bins) or super()._saveable_copy(value)
 
     # A fit
 
@@ -207,14 +207,16 @@ class BaseBoosting(SupervisedEstimator):
         if stops_early and held is None:
             data, held = data.hold_out(self.validation_fraction, np.random.default_rng(seed))
 
-        trials = Trials(data, functools.partial(self._prepare_trial, seed), self._try, self._traits.n_trial_rows)
+        trials = Trials(
+            data, functools.partial(self._prepare_trial, seed), self._held_out_scores, self._traits.n_trial_rows
+        )
         data, held = self._as_features(data, held, resumed)
         tuned, outcome = self._tune(trials)
         make = functools.partial(self._booster, **tuned)
 
         # A warm start replays the rounds of the last fit, and a restart on Dask those from before a worker was lost.
         earlier = [*(self.model_.rounds() if resumed else ()), *data.shards.recovered]
-        loop = self._begin(make, data, self._factory(data, seed), held, bool(stops_early), earlier)
+        loop = self._start_loop(make, data, self._factory(data, seed), held, bool(stops_early), earlier)
         if not earlier:
             data.shards.record(loop.start)
         if resumed:
@@ -224,7 +226,9 @@ class BaseBoosting(SupervisedEstimator):
         stop_reason = loop.run(self.n_estimators, bool(self.verbose), report_to=data.shards.record)
 
         model = self._model(loop, data, link)
-        attributes = {"stop_reason_": stop_reason, "_seed": seed} | self._records(data, model, loop, tuned, warn)
+        attributes = {"stop_reason_": stop_reason, "_seed": seed} | self._training_attributes(
+            data, model, loop, tuned, warn
+        )
         return Run(model, attributes, make, data, held, trials, outcome)
 
     def _check_resumable(self, link: Link | None) -> None:
@@ -244,7 +248,7 @@ class BaseBoosting(SupervisedEstimator):
         data = self._base_learner().as_features(data, resumed)
         return data, held and held.as_features(data.schema)
 
-    def _begin(
+    def _start_loop(
         self,
         make: Maker,
         data: Dataset,
@@ -279,7 +283,7 @@ class BaseBoosting(SupervisedEstimator):
             loop.rounds, data.schema.n_features, self._n_scores(data), link or Link("logistic"), loop.start
         )
 
-    def _records(
+    def _training_attributes(
         self, data: Dataset, model: Ensemble, loop: BoostingLoop, tuned: dict[str, Any], warn: Callable[[str], None]
     ) -> dict[str, Any]:
         """The fitted attributes that tell how the rounds went. If they went badly, this warns."""
@@ -314,14 +318,14 @@ class BaseBoosting(SupervisedEstimator):
         data, held = self._as_features(data, held, resumed=bool(data.schema.encodings))
         return data, self._factory(data, seed), held
 
-    def _try(self, make: Maker, data: Dataset, factory: LearnerFactory, held: Dataset) -> NDArray:
+    def _held_out_scores(self, make: Maker, data: Dataset, factory: LearnerFactory, held: Dataset) -> NDArray:
         """The scores of `held` after a fit on `data`, in units that another fit shares."""
-        loop = self._begin(make, data, factory)
+        loop = self._start_loop(make, data, factory)
         loop.run(self.n_estimators)
         model = self._model(loop, data, None)
-        return model.scores(held.own_matrix(), self.n_jobs) / self._unit(model, data)
+        return model.scores(held.own_matrix(), self.n_jobs) / self._score_scale(model, data)
 
-    def _unit(self, model: Ensemble, data: Dataset) -> float:
+    def _score_scale(self, model: Ensemble, data: Dataset) -> float:
         """The mean size of a model's training scores, or 1 if that is much the same in any fit."""
         if not self._traits.scale_varies:
             return 1.0

@@ -29,7 +29,7 @@ class ComputedTreeLearner(Learner):
         self, columns: ColumnSource, settings: LearnerSettings, sampler: Sampler, max_depth: int, n_threads: int
     ) -> None:
         self._stumps = StumpLearner(columns, None, settings._replace(incremental=False), Sampler(), n_threads)
-        self._limits = Limits(max_depth, 0, 2, 1, 0.0, 0.0, 0.0, columns.n_features, None, "gini")
+        self._limits = Limits(max_depth=max_depth, n_drawn=columns.n_features)
         self._settings, self._sampler = settings, sampler
 
     def fit(self, statistics: Statistics, stream: tuple[int, ...] = ()) -> Hypothesis:
@@ -38,10 +38,12 @@ class ComputedTreeLearner(Learner):
         settings, n_features = self._settings, self._limits.n_drawn
         splitter = StumpSplitter(len(drawn.gradient), n_features, functools.partial(_best_stump, self._stumps, drawn))
         rules = settings.criterion, settings.leaf_rule, settings.hessian_floor
-        grower = Grower(splitter, None, self._limits, *rules, 1, False, Cancellation(), 1)
+        grower = Grower(
+            splitter, None, self._limits, *rules, n_outputs=1, by_class=False, cancellation=Cancellation(), n_threads=1
+        )
         grower.take_gradient(drawn.gradient, drawn.hessian, settings.l2 * drawn.unit)
         features, smoothing = np.arange(n_features, dtype=np.int32), settings.smoothing * drawn.total
-        *arrays, gains = grower.grow(None, None, features, n_features, 0, smoothing, True)
+        *arrays, gains = grower.grow(None, None, features, n_features, seed=0, smoothing=smoothing, labels_rows=True)
         tree, leaves = Tree(*arrays), grower.leaf_of_row
         assert leaves is not None
         return Hypothesis(tree, TreeOutput(leaves, tree.values.ravel(), None), gains)

@@ -82,7 +82,7 @@ class BinnedData:
 
     def class_grower(self, n_threads: int, by_counts: bool = False) -> Grower:
         """`by_counts` promises that each row's weight will be the number of times that it was drawn."""
-        criterion = Criterion.ENTROPY if self.limits.criterion == "entropy" else Criterion.GINI
+        criterion = Criterion[self.limits.criterion.replace("auto", "gini").upper()]
         return self.grower(criterion, LeafRule.CLASS_WEIGHTS, 1.0, len(self.data.classes), n_threads, by_counts)
 
     def grow(

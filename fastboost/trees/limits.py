@@ -25,15 +25,15 @@ class Limits(NamedTuple):
     """The parameters, worked out for some data."""
 
     max_depth: int
-    max_leaf_nodes: int  # 0: no limit
-    min_samples_split: int
-    min_samples_leaf: int
-    min_weight_fraction_leaf: float
-    min_impurity_decrease: float
-    ccp_alpha: float
-    n_drawn: int  # features tried at a node
-    max_bins: int | None
-    criterion: str
+    max_leaf_nodes: int = 0  # 0: no limit
+    min_samples_split: int = 2
+    min_samples_leaf: int = 1
+    min_weight_fraction_leaf: float = 0.0
+    min_impurity_decrease: float = 0.0
+    ccp_alpha: float = 0.0
+    n_drawn: int = UNLIMITED  # features tried at a node
+    max_bins: int | None = None
+    criterion: str = "gini"
 
     @property
     def is_stump(self) -> bool:

@@ -233,6 +233,9 @@ def test_every_kind_of_model_keeps_its_predictions_where_columns_are_now_read_ot
     models += [fb.load(path) for path in tmp_path.glob(f"{name}.fb")]
     for model in models:
         np.testing.assert_allclose(old_models.answers(model), np.load(tmp_path / f"{name}.npy"), atol=1e-12)
+        assert set(model.predict(old_models.table(1)[0])) <= set(model.classes_)
+        if "forest" in name.lower():
+            assert len(model.estimators_) == 3
         again = pickle.loads(pickle.dumps(model))
         np.testing.assert_array_equal(old_models.answers(again), old_models.answers(model))
         if hasattr(model, "warm_start"):

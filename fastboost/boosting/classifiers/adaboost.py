@@ -106,7 +106,7 @@ class AdaBoostClassifier(DescentClassifier):
     learning_rate_ : float
         The learning rate that was used.
     smoothing_ : float
-        The smoothing that was used.
+        `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -323,7 +323,7 @@ class RUSBoostClassifier(AdaBoostClassifier):
     learning_rate_ : float
         The learning rate that was used.
     smoothing_ : float
-        The smoothing that was used.
+        `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int

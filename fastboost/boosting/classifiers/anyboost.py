@@ -38,10 +38,10 @@ class AnyBoostClassifier(DescentClassifier):
         More than two classes are fitted one against the rest, with a tree for each class in each round.
     smoothing : float or "auto", default="auto"
         The share of the total weight that is added to both sides of a log-ratio leaf, to keep a pure leaf finite.
-        "auto" is 1e-4, or for trees deeper than a stump two rows' share if that is more.
+        "auto" is 1e-4. For trees deeper than a stump with `min_samples_leaf="auto"`, it is at least two rows' share.
     l2_regularization : float or "auto", default="auto"
-        What is added to the hessians' sum in a real Newton leaf, in units of sample weight. "auto" is 0 for stumps,
-        and 0.3 times a typical row's weight for deeper trees.
+        What is added to the hessians' sum in a real Newton leaf, in units of sample weight. "auto" is 0.3 times a
+        typical row's weight for trees deeper than a stump whose `min_samples_leaf` is "auto" too, and else 0.
     equal_weight_start : bool, default=False
         Whether to start from the mean of every feature's best stump, in place of `init`.
     calibrate : bool, default=True
@@ -105,7 +105,7 @@ class AnyBoostClassifier(DescentClassifier):
     learning_rate_ : float
         The learning rate that was used.
     smoothing_ : float
-        The smoothing that was used.
+        `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int

@@ -67,7 +67,7 @@ class BoostedClassifier(Classifier, BaseBoosting):
         """On the validation rows if there are any, or else on rows that trial fits left out, or else on all."""
         if run.held is None and self.calibrate and run.trials.are_possible:
             link = (run.outcome or run.trials.run([run.make])[0]).link()
-            return link._replace(scale=link.scale / self._unit(run.model, run.data))
+            return link._replace(scale=link.scale / self._score_scale(run.model, run.data))
         rows = run.held or run.data
         return Outcome(rows, run.model.scores(rows.own_matrix(), self.n_jobs)).link()
 

@@ -11,8 +11,8 @@ from fastboost.boosting.classifiers.base import BoostedClassifier
 from fastboost.boosting.descent import Descent, DescentSettings
 from fastboost.boosting.loop import Booster
 from fastboost.boosting.multiclass import Hamming, evened_weights, for_each_class, multinomial
-from fastboost.boosting.restraint import Restraint, restraint_for
 from fastboost.boosting.samme import Samme
+from fastboost.boosting.shrinkage import Shrinkage, automatic_shrinkage
 from fastboost.boosting.trials import Trials
 from fastboost.data.dataset import Dataset
 from fastboost.learners.factory import LearnerFactory
@@ -50,7 +50,7 @@ class DescentClassifier(BoostedClassifier):
     def _settings(self, **tuned: float) -> DescentSettings:
         """Without the settings from `_tune`, those for stumps stand in."""
         cost, optimizer, output = self._method()
-        chosen = tuned or self._or_else(Restraint())
+        chosen = tuned or self._with_auto_as(Shrinkage())
         return DescentSettings(
             cost=costs.get(cost),
             optimizer=optimizers.get(optimizer),
@@ -64,7 +64,7 @@ class DescentClassifier(BoostedClassifier):
             from_prior=self.init == "prior" and costs.get(cost).has_link,
         )
 
-    def _or_else(self, automatic: Restraint) -> dict[str, float]:
+    def _with_auto_as(self, automatic: Shrinkage) -> dict[str, float]:
         """The user's settings, with these in place of "auto"."""
         return {
             name: value if getattr(self, name) == "auto" else getattr(self, name)
@@ -72,12 +72,12 @@ class DescentClassifier(BoostedClassifier):
         }
 
     def _tune(self, trials: Trials) -> tuple[dict[str, Any], None]:
-        automatic = restraint_for(self._base_learner(), self._settings(), trials.data)
+        automatic = automatic_shrinkage(self._base_learner(), self._settings(), trials.data)
         if self.multi_class == "samme.r":  # which multiplies the smoothing by the classes already
-            automatic = automatic._replace(smoothing=Restraint().smoothing)
-        return self._or_else(automatic), None
+            automatic = automatic._replace(smoothing=Shrinkage().smoothing)
+        return self._with_auto_as(automatic), None
 
-    def _obstacle(self, scheme: str, settings: DescentSettings) -> str | None:
+    def _conflict_with(self, scheme: str, settings: DescentSettings) -> str | None:
         """The setting that rules a scheme out, if any."""
         obstacles = {
             "equal_weight_start": settings.equal_weight_start and scheme != "ovr",
@@ -92,11 +92,11 @@ class DescentClassifier(BoostedClassifier):
     def _scheme(self, settings: DescentSettings) -> str:
         if self.multi_class == "auto":
             scheme = next(
-                (scheme for scheme in self._schemes if not self._obstacle(scheme, settings)), self._schemes[0]
+                (scheme for scheme in self._schemes if not self._conflict_with(scheme, settings)), self._schemes[0]
             )
         else:
             scheme = self.multi_class
-        if obstacle := self._obstacle(scheme, settings):
+        if obstacle := self._conflict_with(scheme, settings):
             advice = "; use multi_class='ovr'" if "ovr" in self._schemes else ""
             raise ValueError(f"multi_class={scheme!r} does not work with {obstacle}{advice}")
         return scheme

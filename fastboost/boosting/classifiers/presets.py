@@ -34,7 +34,7 @@ class RealAdaBoostClassifier(DescentClassifier):
         for each class in each leaf. "ovr" fits each class against the rest. SAMME.R adds log class frequencies.
     smoothing : float or "auto", default="auto"
         The share of the total weight that is added to both sides of a log-ratio leaf, to keep a pure leaf finite.
-        "auto" is 1e-4, or for trees deeper than a stump two rows' share if that is more.
+        "auto" is 1e-4. For trees deeper than a stump with `min_samples_leaf="auto"`, it is at least two rows' share.
     equal_weight_start : bool, default=False
         Whether to start from the mean of every feature's best stump, in place of `init`.
     criterion : {"auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm"}, default="auto"
@@ -93,7 +93,7 @@ class RealAdaBoostClassifier(DescentClassifier):
     learning_rate_ : float
         The learning rate that was used.
     smoothing_ : float
-        The smoothing that was used.
+        `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -210,8 +210,8 @@ class GentleBoostClassifier(DescentClassifier):
     smoothing : float or "auto", default="auto"
         It has no effect here, since the leaves are not log-ratios. It is taken so that boosters can share settings.
     l2_regularization : float or "auto", default="auto"
-        What is added to the hessians' sum in a real Newton leaf, in units of sample weight. "auto" is 0 for stumps,
-        and 0.3 times a typical row's weight for deeper trees.
+        What is added to the hessians' sum in a real Newton leaf, in units of sample weight. "auto" is 0.3 times a
+        typical row's weight for trees deeper than a stump whose `min_samples_leaf` is "auto" too, and else 0.
     equal_weight_start : bool, default=False
         Whether to start from the mean of every feature's best stump, in place of `init`.
     criterion : {"auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm"}, default="auto"
@@ -272,7 +272,7 @@ class GentleBoostClassifier(DescentClassifier):
     learning_rate_ : float
         The learning rate that was used.
     smoothing_ : float
-        The smoothing that was used.
+        `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -391,8 +391,8 @@ class LogitBoostClassifier(DescentClassifier):
     smoothing : float or "auto", default="auto"
         It has no effect here, since the leaves are not log-ratios. It is taken so that boosters can share settings.
     l2_regularization : float or "auto", default="auto"
-        What is added to the hessians' sum in a real Newton leaf, in units of sample weight. "auto" is 0 for stumps,
-        and 0.3 times a typical row's weight for deeper trees.
+        What is added to the hessians' sum in a real Newton leaf, in units of sample weight. "auto" is 0.3 times a
+        typical row's weight for trees deeper than a stump whose `min_samples_leaf` is "auto" too, and else 0.
     equal_weight_start : bool, default=False
         Whether to start from the mean of every feature's best stump, in place of `init`.
     criterion : {"auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm"}, default="auto"
@@ -453,7 +453,7 @@ class LogitBoostClassifier(DescentClassifier):
     learning_rate_ : float
         The learning rate that was used.
     smoothing_ : float
-        The smoothing that was used.
+        `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -577,7 +577,7 @@ class CGBoostClassifier(DescentClassifier):
         a round that has a value for each class in each leaf.
     smoothing : float or "auto", default="auto"
         The share of the total weight that is added to both sides of a log-ratio leaf, to keep a pure leaf finite.
-        "auto" is 1e-4, or for trees deeper than a stump two rows' share if that is more.
+        "auto" is 1e-4. For trees deeper than a stump with `min_samples_leaf="auto"`, it is at least two rows' share.
     equal_weight_start : bool, default=False
         Whether to start from the mean of every feature's best stump, in place of `init`.
     criterion : {"auto", "gini", "entropy", "log_loss", "error", "real", "newton", "svm"}, default="auto"
@@ -636,7 +636,7 @@ class CGBoostClassifier(DescentClassifier):
     learning_rate_ : float
         The learning rate that was used.
     smoothing_ : float
-        The smoothing that was used.
+        `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -810,7 +810,7 @@ class MadaBoostClassifier(DescentClassifier):
     learning_rate_ : float
         The learning rate that was used.
     smoothing_ : float
-        The smoothing that was used.
+        `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int

@@ -18,7 +18,7 @@ from fastboost._core.cascade.haar_lbp cimport (
 from fastboost._core.cascade.pixels cimport Image, Integrator, begin, extend, integrator_words
 from fastboost._core.common.criteria cimport Ranked, sort_ranked
 from fastboost._core.simd cimport i32x8
-from fastboost._core.stumps.columns cimport GROUP, NEW_VALUE, Column, ColumnSource
+from fastboost._core.stumps.columns cimport GROUP, NEW_VALUE, StumpColumn, ColumnSource
 
 
 cdef inline float haar_values(Shape shape, Feature feature, const uint32_t* table, const float* norms, Py_ssize_t n,
@@ -197,7 +197,7 @@ cdef class PatchColumns(ColumnSource):
             for i in range(n_bins + 2):
                 starts[i], divisible[i], total = total, counts[j][i] > 1, total + counts[j][i]
 
-    cdef Column read(self, Py_ssize_t feature, int worker) noexcept nogil:
+    cdef StumpColumn read(self, Py_ssize_t feature, int worker) noexcept nogil:
         cdef Py_ssize_t group = feature // GROUP
         cdef bint is_kept = group < self.n_kept
         cdef uint64_t* bin_indices = &self.bin_indices[group if is_kept else self.n_kept + worker, 0]
@@ -207,8 +207,8 @@ cdef class PatchColumns(ColumnSource):
         if not self.counted[group]:
             self.count(group, <uint16_t*>bin_indices)
             self.counted[group] = True
-        return Column(<uint16_t*>bin_indices + feature % GROUP, &self.starts[feature, 0], &self.divisible[feature, 0],
-                      self.n_bins, self.features.is_lbp)
+        return StumpColumn(<uint16_t*>bin_indices + feature % GROUP, &self.starts[feature, 0],
+                           &self.divisible[feature, 0], self.n_bins, self.features.is_lbp)
 
     cdef float* hold(self, Py_ssize_t feature, int worker) noexcept nogil:
         """A feature's values. This also lists its rows by bin in the worker's `order`, unless they are there."""

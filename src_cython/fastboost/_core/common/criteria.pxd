@@ -1,8 +1,8 @@
 # Split criteria and leaf values for one output. They see sums of per-row statistics, never a cost or a booster.
 #
-# To add a criterion, name it in `Kind`, write its formula in `leaf_gain`, and give it a line beside REAL's in
-# trees/gains.pxd and stumps/prefix_sums.pxd, which compile the searches' loops for each kind. The searches bound
-# gains, so it must be convex in the sums.
+# To add a criterion, name it in `Kind` and write its formula in `leaf_gain`. The searches bound gains, so it must be
+# convex in the sums. That serves two classes. For more, see `has_wide_formula` in trees/gains.pxd. For speed, give it a
+# line beside REAL's there and in stumps/prefix_sums.pxd, which compile the searches' loops for each kind.
 from libc.math cimport fabs, log, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport qsort

@@ -4,7 +4,7 @@ from libc.stdint cimport int32_t, int64_t, uint32_t
 from fastboost._core.common.matrix cimport Matrix
 
 
-cdef struct Table:  # a dense matrix, or if `starts` is not NULL, a CSR matrix whose entries are in `cells`
+cdef struct InputTable:  # a dense matrix, or if `starts` is not NULL, a CSR matrix whose entries are in `cells`
     Matrix cells
     const int64_t* starts
     const int32_t* columns
@@ -23,10 +23,10 @@ cdef class Predictor:
     cdef take_model(self, model)
     cdef void start_scores(self, Py_ssize_t n, double* scores) noexcept nogil
     cdef void clear(self, Py_ssize_t n_rows, void* scratch) noexcept nogil
-    cdef void score_block(self, const Table* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
+    cdef void score_block(self, const InputTable* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
                           double* scores) noexcept nogil
     cdef evaluate(self, X, n_jobs, bint winners)
-    cdef score_all(self, Table X, n_jobs, bint winners)
+    cdef score_all(self, InputTable X, n_jobs, bint winners)
 
 
 cdef inline bint in_set(const uint32_t* category_set, double value) noexcept nogil:
@@ -36,5 +36,5 @@ cdef inline bint in_set(const uint32_t* category_set, double value) noexcept nog
     return category_set[1 + (<uint32_t>value >> 5)] >> (<uint32_t>value & 31) & 1
 
 
-cdef inline double entry(const Table* X, Py_ssize_t index) noexcept nogil:
+cdef inline double entry(const InputTable* X, Py_ssize_t index) noexcept nogil:
     return (<const float*>X.cells.data)[index] if X.cells.single else (<const double*>X.cells.data)[index]

@@ -21,7 +21,7 @@ cdef Py_ssize_t BATCH_ROWS = 64  # from here on, `for_batches` is the quicker pr
 
 cdef struct PredictionJob:
     void* predictor
-    Table X
+    InputTable X
     char* scratch  # each worker has `scratch_stride` bytes, with room for a block's scores at `score_offset`
     Py_ssize_t block_rows, scratch_stride, score_offset
     double* scores  # the result is one of these two, and the other is NULL
@@ -67,7 +67,7 @@ cdef class Predictor:
             memcpy(scores + done, scores, min(done, size - done) * sizeof(double))
             done *= 2
 
-    cdef void score_block(self, const Table* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
+    cdef void score_block(self, const InputTable* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
                           double* scores) noexcept nogil:
         """Write the scores of `n` rows, from row `start` on."""
 
@@ -102,7 +102,7 @@ cdef class Predictor:
         if not is_sound:
             raise ValueError("X is a malformed sparse matrix: its indices are out of range")
         cdef Matrix cells = Matrix(entries.data, n_rows, 0, 0, cnp.PyArray_ITEMSIZE(entries) == 4)
-        cdef Table table
+        cdef InputTable table
         table.cells, table.starts, table.slots = cells, &starts[0], &slots[0]
         if n_entries:
             table.columns = &columns[0]
@@ -120,11 +120,11 @@ cdef class Predictor:
         cdef Matrix cells = Matrix(array.data, cnp.PyArray_DIM(array, 0), cnp.PyArray_STRIDE(array, 0),
                                    cnp.PyArray_STRIDE(array, 1), kind == cnp.NPY_FLOAT)
         cdef Predictor quickest = self if cells.n_rows < BATCH_ROWS or self.for_batches is None else self.for_batches
-        cdef Table table
+        cdef InputTable table
         table.cells, table.starts = cells, NULL
         return quickest.score_all(table, n_jobs, winners)
 
-    cdef score_all(self, Table X, n_jobs, bint winners):
+    cdef score_all(self, InputTable X, n_jobs, bint winners):
         cdef PredictionJob job
         cdef int worker, n_threads = 1
         cdef cnp.npy_intp shape[2]

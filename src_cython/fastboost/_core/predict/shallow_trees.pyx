@@ -14,7 +14,7 @@ from libc.string cimport memset
 
 from fastboost._core.binning.edges cimport RUN, find_bins, plant_edges
 from fastboost._core.common.matrix cimport read_column
-from fastboost._core.predict.predictor cimport Predictor, Table
+from fastboost._core.predict.predictor cimport Predictor, InputTable
 from fastboost._core.simd.vector cimport choose_bytes
 
 
@@ -72,7 +72,7 @@ cdef class ShallowPredictor(Predictor):
         # The time goes to finding the bins, to adding each tree's value, and to the splits, which are very cheap.
         self.row_cost = 2 + (3 * levels.sum() + 2 * len(features)) // 4 + len(outputs) + len(splits) // 48
 
-    cdef void bin_rows(self, const Table* X, Py_ssize_t start, Py_ssize_t n, int8_t* bin_indices) noexcept nogil:
+    cdef void bin_rows(self, const InputTable* X, Py_ssize_t start, Py_ssize_t n, int8_t* bin_indices) noexcept nogil:
         """Fill in the planes for a block of rows."""
         cdef double column[RUN]
         cdef Py_ssize_t plane, first = 0
@@ -84,7 +84,7 @@ cdef class ShallowPredictor(Predictor):
                           <uint8_t*>bin_indices + plane * BLOCK + first)
             first += RUN
 
-    cdef void score_block(self, const Table* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
+    cdef void score_block(self, const InputTable* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
                           double* scores) noexcept nogil:
         cdef int8_t* memory = <int8_t*>scratch
         cdef const ShallowSplit* splits = <const ShallowSplit*>&self.splits[0]

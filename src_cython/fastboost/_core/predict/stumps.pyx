@@ -10,7 +10,7 @@ from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memset
 
 from fastboost._core.common.matrix cimport read_column
-from fastboost._core.predict.predictor cimport Predictor, Table, entry, in_set
+from fastboost._core.predict.predictor cimport Predictor, InputTable, entry, in_set
 
 
 cdef enum:
@@ -64,7 +64,7 @@ cdef class StumpPredictor(Predictor):
         self.block_rows, self.scratch_bytes = BLOCK, len(features) * sizeof(double)
         self.row_cost = 2 + len(features) // 2 + len(stumps) // 8
 
-    cdef void score_block(self, const Table* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
+    cdef void score_block(self, const InputTable* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
                           double* scores) noexcept nogil:
         cdef double sums[BLOCK]
         cdef double* x = <double*>scratch

@@ -13,7 +13,7 @@ from libc.string cimport memset
 
 from fastboost._core.common.matrix cimport Matrix, read_column
 from fastboost._core.common.nodes cimport LeafNode, SplitNode
-from fastboost._core.predict.predictor cimport Predictor, Table, entry
+from fastboost._core.predict.predictor cimport Predictor, InputTable, entry
 from fastboost._core.simd.vector cimport bits, from_bits, key_of, prefetch
 
 
@@ -223,7 +223,7 @@ cdef class TreePredictor(Predictor):
         for i in range(n_rows * (self.features.shape[0] + 1)):
             (<uint64_t*>scratch)[i] = key_of(0)
 
-    cdef bint put_entries(self, const Table* X, Py_ssize_t start, Py_ssize_t n, uint64_t* keys,
+    cdef bint put_entries(self, const InputTable* X, Py_ssize_t start, Py_ssize_t n, uint64_t* keys,
                           bint erase) noexcept nogil:
         """Write sparse rows' keys among zeros, or take them out again. Returns whether any value is NaN."""
         cdef Py_ssize_t i, k, slot
@@ -236,7 +236,7 @@ cdef class TreePredictor(Predictor):
                     has_missing |= keys[TILE * slot + i] == MISSING
         return has_missing
 
-    cdef bint read_tile(self, const Table* X, Py_ssize_t start, Py_ssize_t n, uint64_t* keys) noexcept nogil:
+    cdef bint read_tile(self, const InputTable* X, Py_ssize_t start, Py_ssize_t n, uint64_t* keys) noexcept nogil:
         """Write the keys of up to eight rows, a feature after another. Returns whether any value is NaN."""
         cdef double column[TILE]
         cdef Py_ssize_t i, k, slot, n_slots = self.features.shape[0]
@@ -291,7 +291,7 @@ cdef class TreePredictor(Predictor):
                 else:
                     self.walk_tile(PLAIN, header, keys, n_left, out)
 
-    cdef void score_block(self, const Table* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
+    cdef void score_block(self, const InputTable* X, Py_ssize_t start, Py_ssize_t n, void* scratch,
                           double* scores) noexcept nogil:
         cdef Py_ssize_t tile, i, n_slots = self.features.shape[0], stride = TILE * (n_slots + 1)
         # A last tile that is at least half full is walked as a tile. Fewer rows go one by one.

@@ -11,7 +11,7 @@ cdef extern from *:
 cdef enum:
     GROUP = 4  # neighbouring features whose bin indices lie side by side, so that one load serves them all
 
-cdef struct Column:
+cdef struct StumpColumn:
     const uint16_t* bin_indices  # row i is in bin bin_indices[GROUP * i]
     const int32_t* starts  # where each bin starts in sorted order, and where the last ends
     const uint8_t* divisible  # whether a bin holds several values
@@ -27,7 +27,7 @@ cdef class ColumnSource:
 
     # A source may store its columns, or compute them into the worker's scratch space. A computed column stays valid
     # until that worker reads a feature of another group, and its sorted rows until it asks for another feature's.
-    cdef Column read(self, Py_ssize_t feature, int worker) noexcept nogil
+    cdef StumpColumn read(self, Py_ssize_t feature, int worker) noexcept nogil
     cdef const uint32_t* sorted_rows(self, Py_ssize_t feature, int bin, int worker) noexcept nogil
     cdef double value(self, Py_ssize_t feature, Py_ssize_t row) except? -1
 

@@ -8,7 +8,7 @@ import numpy as np
 cdef class ColumnSource:
     """The interface, which columns.pxd describes."""
 
-    cdef Column read(self, Py_ssize_t feature, int worker) noexcept nogil:
+    cdef StumpColumn read(self, Py_ssize_t feature, int worker) noexcept nogil:
         pass
 
     cdef const uint32_t* sorted_rows(self, Py_ssize_t feature, int bin, int worker) noexcept nogil:
@@ -39,10 +39,10 @@ cdef class StoredColumns(ColumnSource):
         self.n_features, self.n_rows = ranks.order.shape
         self.widest_bin = np.diff(ranks.starts).max(initial=0, where=ranks.divisible[:len(ranks.starts) - 1] != 0)
 
-    cdef Column read(self, Py_ssize_t feature, int worker) noexcept nogil:
+    cdef StumpColumn read(self, Py_ssize_t feature, int worker) noexcept nogil:
         cdef Py_ssize_t offset = self.offsets[feature]
-        return Column(&self.bin_indices[feature // GROUP, 0, feature % GROUP], &self.starts[offset],
-                      &self.divisible[offset], self.n_bins[feature], self.categorical[feature])
+        return StumpColumn(&self.bin_indices[feature // GROUP, 0, feature % GROUP], &self.starts[offset],
+                           &self.divisible[offset], self.n_bins[feature], self.categorical[feature])
 
     cdef const uint32_t* sorted_rows(self, Py_ssize_t feature, int bin, int worker) noexcept nogil:
         return &self.order[feature, 0] + self.starts[self.offsets[feature] + bin]

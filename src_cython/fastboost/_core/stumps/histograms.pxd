@@ -3,7 +3,7 @@ cimport cython
 from libc.stdint cimport int8_t, int32_t, uint16_t
 
 from fastboost._core.common.criteria cimport Sums
-from fastboost._core.stumps.columns cimport Column, ColumnSource
+from fastboost._core.stumps.columns cimport StumpColumn, ColumnSource
 
 
 cdef enum:
@@ -36,7 +36,7 @@ cdef class StumpHistograms:
     cdef void collect(self, Py_ssize_t block, const int8_t* sides, int side) noexcept nogil
     cdef void restart(self, Sums whole) noexcept nogil
     cdef bint reweigh(self, Sums small, Sums large, double small_step, double large_step) noexcept nogil
-    cdef void update(self, Py_ssize_t first, int n, const Column* columns, int signs, int worker) noexcept nogil
-    cdef bint is_mostly_one_bin(self, Py_ssize_t first, int n, const Column* columns) noexcept nogil
-    cdef void recount(self, Py_ssize_t feature, const Column* column, int skipped, int worker) noexcept nogil
+    cdef void update(self, Py_ssize_t first, int n, const StumpColumn* columns, int signs, int worker) noexcept nogil
+    cdef bint is_mostly_one_bin(self, Py_ssize_t first, int n, const StumpColumn* columns) noexcept nogil
+    cdef void recount(self, Py_ssize_t feature, const StumpColumn* column, int skipped, int worker) noexcept nogil
     cdef void load(self, Py_ssize_t feature, int n, double* positive, double* negative, double* hessian) noexcept nogil

@@ -81,7 +81,7 @@ cdef void add_entries(StumpHistograms histograms, int n_features, int sign, Py_s
         add_blocks(histograms, 1, sign, first_block, end_block, group, sums)
 
 
-cdef int commonest_bin(const Column* column) noexcept nogil:
+cdef int commonest_bin(const StumpColumn* column) noexcept nogil:
     cdef int bin, best = 0
     for bin in range(1, column.n_bins + 1):
         if column.starts[bin + 1] - column.starts[bin] > column.starts[best + 1] - column.starts[best]:
@@ -168,7 +168,7 @@ cdef class StumpHistograms:
             self.n_entries += self.entry_counts[block, 0] + self.entry_counts[block, 1]
         return self.drift[0] + self.drift[1] < MAX_DRIFT * (after[0] + after[1])
 
-    cdef void update(self, Py_ssize_t first, int n, const Column* columns, int signs, int worker) noexcept nogil:
+    cdef void update(self, Py_ssize_t first, int n, const StumpColumn* columns, int signs, int worker) noexcept nogil:
         """Bring a group of `n` features up to date, for one sign or both."""
         cdef double* sums[GROUP]
         cdef int j, sign
@@ -188,7 +188,7 @@ cdef class StumpHistograms:
                     memset(sums[j], 0, (columns[j].n_bins + 1) * self.width * sizeof(double))
             add_entries(self, n, sign, 0, self.entry_counts.shape[0], <const uint64_t*>columns[0].bin_indices, sums)
 
-    cdef bint is_mostly_one_bin(self, Py_ssize_t first, int n, const Column* columns) noexcept nogil:
+    cdef bint is_mostly_one_bin(self, Py_ssize_t first, int n, const StumpColumn* columns) noexcept nogil:
         """Whether it is less work to visit the rows outside each feature's commonest bin than to add the entries.
 
         That is so for one-hot and mostly zero columns. Work is counted in visits to a row: starting on a bin takes
@@ -204,7 +204,7 @@ cdef class StumpHistograms:
             work += 8 * columns[j].n_bins
         return 4 * work <= 3 * n * self.n_entries
 
-    cdef void recount(self, Py_ssize_t feature, const Column* column, int skipped, int worker) noexcept nogil:
+    cdef void recount(self, Py_ssize_t feature, const StumpColumn* column, int skipped, int worker) noexcept nogil:
         """Sum one feature from the rows' own gradients, in sorted order, which leaves no drift.
 
         Bin `skipped` (-1: none) is not summed. It is taken last, as the whole less all the others.

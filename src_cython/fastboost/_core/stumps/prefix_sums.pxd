@@ -115,4 +115,6 @@ cdef inline double bound_gains(Kind kind, PrefixSums p, Py_ssize_t n, Sums left,
         return _bound(GINI, p, n, penalty, slack, inside)
     if kind == REAL:
         return _bound(REAL, p, n, penalty, slack, inside)
-    return _bound(ERROR, p, n, penalty, slack, inside)
+    if kind == ERROR:
+        return _bound(ERROR, p, n, penalty, slack, inside)
+    return _bound(kind, p, n, penalty, slack, inside)

@@ -20,7 +20,7 @@ from fastboost._core.common.criteria cimport (
 from fastboost._core.common.nodes cimport LeafNode, SplitNode, tree_arrays
 from fastboost._core.common.thread_pool cimport run
 from fastboost._core.simd.vector cimport larger, smaller
-from fastboost._core.stumps.columns cimport GROUP, NEW_VALUE, ROW_MASK, Column, ColumnSource, between
+from fastboost._core.stumps.columns cimport GROUP, NEW_VALUE, ROW_MASK, StumpColumn, ColumnSource, between
 from fastboost._core.stumps.histograms cimport BLOCK, BOTH_SIGNS, StumpHistograms
 from fastboost._core.stumps.prefix_sums cimport N_PREFIX_ARRAYS, PrefixSums, at, bound_gains, lay_out
 from fastboost._core.stumps.sides cimport Sides, StumpCut
@@ -126,7 +126,7 @@ cdef class StumpSearch:
         cdef SplitNode split = SplitNode(0, 0, ~0, ~1, -1, False)
         cdef LeafNode leaves[2]
         cdef double values[2]
-        cdef Column column
+        cdef StumpColumn column
         cdef StumpCut cut
         cdef Sides sides = self.sides
         cdef int side
@@ -158,7 +158,7 @@ cdef class StumpSearch:
         gain = max(gain - self.unsplit(Slack(0, 0)), 0)
         return tree_arrays(&split, leaves, values, n_leaves), categories, values[0], values[1], gain
 
-    cdef double threshold(self, Py_ssize_t feature, const Column* column, StumpCut cut) except? -1:
+    cdef double threshold(self, Py_ssize_t feature, const StumpColumn* column, StumpCut cut) except? -1:
         """A number between the last value that goes left and the first that goes right."""
         if cut.position == column.starts[column.n_bins]:  # only NaN goes right
             return INFINITY
@@ -207,7 +207,7 @@ cdef class StumpSearch:
         """
         cdef Py_ssize_t i
         cdef double best = self.unsplit(Slack(0, 0))
-        cdef Column column
+        cdef StumpColumn column
         self.ceiling = INFINITY
         run(rescore, <void*>self, n, self.n_threads if self.source.n_rows > BLOCK // 4 else 1)
         for i in range(n):
@@ -225,7 +225,7 @@ cdef class StumpSearch:
     cdef inline PrefixSums bin_sums(self, int worker) noexcept nogil:
         return lay_out(&self.bin_memory[worker, 0], self.bin_memory.shape[1] // N_PREFIX_ARRAYS)
 
-    cdef void rank(self, Py_ssize_t feature, const Column* column, PrefixSums p, int worker) noexcept nogil:
+    cdef void rank(self, Py_ssize_t feature, const StumpColumn* column, PrefixSums p, int worker) noexcept nogil:
         """Load the categories, NaN among them, in the order of their leaf values.
 
         The best subset is a prefix of that order, so the categories can then be scanned as if they were bins.
@@ -245,7 +245,7 @@ cdef class StumpSearch:
             p.items.positive[i], p.items.negative[i] = p.left.positive[ranking[i].bin], p.left.negative[ranking[i].bin]
             p.items.hessian[i] = p.left.hessian[ranking[i].bin]
 
-    cdef void scan(self, Py_ssize_t feature, const Column* column, Depth depth, int worker) noexcept nogil:
+    cdef void scan(self, Py_ssize_t feature, const StumpColumn* column, Depth depth, int worker) noexcept nogil:
         """Find what can be known of a feature's best split at this depth, and raise the floor by it."""
         cdef StumpSplit best = StumpSplit(-INFINITY, -INFINITY, -INFINITY, -INFINITY, StumpCut(0, 0, False))
         if column.categorical:
@@ -254,7 +254,7 @@ cdef class StumpSearch:
             self.scan_bins(&best, feature, column, depth, worker)
         self.splits[feature] = best
 
-    cdef void scan_categories(self, StumpSplit* best, Py_ssize_t feature, const Column* column, Depth depth,
+    cdef void scan_categories(self, StumpSplit* best, Py_ssize_t feature, const StumpColumn* column, Depth depth,
                               int worker) noexcept nogil:
         cdef PrefixSums p = self.bin_sums(worker)
         cdef int bin, n = column.n_bins
@@ -276,7 +276,7 @@ cdef class StumpSearch:
             # Drift may have changed the ranking itself. Reporting a near-tie makes `choose` score the feature again.
             best.runner_up = best.top
 
-    cdef void scan_bins(self, StumpSplit* best, Py_ssize_t feature, const Column* column, Depth depth,
+    cdef void scan_bins(self, StumpSplit* best, Py_ssize_t feature, const StumpColumn* column, Depth depth,
                         int worker) noexcept nogil:
         cdef PrefixSums p = self.bin_sums(worker)
         cdef int bin, missing_left, n = column.n_bins
@@ -311,7 +311,7 @@ cdef class StumpSearch:
             if floor > self.floor[0]:
                 self.floor[0] = floor
 
-    cdef void scan_rows(self, StumpSplit* best, Py_ssize_t feature, const Column* column, const PrefixSums* by_bin,
+    cdef void scan_rows(self, StumpSplit* best, Py_ssize_t feature, const StumpColumn* column, const PrefixSums* by_bin,
                         StumpCut cut, Depth depth, int worker) noexcept nogil:
         """Try each threshold inside the bin of `cut`."""
         cdef PrefixSums p = lay_out(&self.row_memory[worker, 0], self.row_memory.shape[1] // N_PREFIX_ARRAYS)
@@ -360,7 +360,7 @@ cdef class StumpSearch:
 
     cdef void update(self, Py_ssize_t first, int signs, int worker) noexcept nogil:
         """Update a group's histograms. If that completes them, survey them while they are in the cache."""
-        cdef Column columns[GROUP]
+        cdef StumpColumn columns[GROUP]
         cdef int j, n = <int>min(<Py_ssize_t>GROUP, self.source.n_features - first)
         for j in range(GROUP):
             columns[j] = self.source.read(first + min(j, n - 1), worker)
@@ -370,7 +370,7 @@ cdef class StumpSearch:
                 self.scan(first + j, &columns[j], SURVEY, worker)
 
     cdef void visit(self, Py_ssize_t feature, Depth depth, int worker) noexcept nogil:
-        cdef Column column = self.source.read(feature, worker)
+        cdef StumpColumn column = self.source.read(feature, worker)
         if depth == EXACT:
             self.histograms.recount(feature, &column, -1, worker)
         self.scan(feature, &column, depth, worker)

@@ -3,7 +3,7 @@ cimport cython
 from libc.stdint cimport int8_t
 
 from fastboost._core.common.criteria cimport Ranked, Sums
-from fastboost._core.stumps.columns cimport Column
+from fastboost._core.stumps.columns cimport StumpColumn
 from fastboost._core.stumps.histograms cimport StumpHistograms
 
 
@@ -26,7 +26,7 @@ cdef class Sides:
     cdef double[:, ::1] block_sums  # `add_by_side` of the gradient, the hessian and the sample weight
     cdef int n_threads
     # Arguments of the running pass
-    cdef Column column  # with no bin indices, every row goes left
+    cdef StumpColumn column  # with no bin indices, every row goes left
     cdef StumpCut cut
     cdef const int8_t* side_of_bin  # NULL unless the split is by category
     cdef bint collect  # whether to list the smaller side's rows for the histograms

@@ -29,6 +29,11 @@ cdef inline f64x4.Vector _output_gains(const SumsLayout* layout, f64x4.Vector gr
     return f64x4.divide(f64x4.multiply(gradient, gradient), f64x4.larger(weight, f64x4.magnitude(gradient)))
 
 
+cdef inline bint has_wide_formula(Kind kind, bint by_class) noexcept nogil:
+    """Whether `_wide_gain` and `bound_inside` know a criterion. Several outputs always go by gradient^2 / weight."""
+    return kind in (GINI, ENTROPY) or not by_class
+
+
 cdef inline double _wide_gain(const SumsLayout* layout, const double* sums) noexcept nogil:
     """The criterion of one leaf, summed over classes or outputs."""
     cdef f64x4.Vector part, gain = f64x4.fill(0)
@@ -145,7 +150,9 @@ cdef inline double _gains_by_kind(int width, const SumsLayout* layout, const dou
         return _pair_gains(ENTROPY, width, layout, items, n, whole, left, gains)
     if layout.kind == REAL:
         return _pair_gains(REAL, width, layout, items, n, whole, left, gains)
-    return _pair_gains(ERROR, width, layout, items, n, whole, left, gains)
+    if layout.kind == ERROR:
+        return _pair_gains(ERROR, width, layout, items, n, whole, left, gains)
+    return _pair_gains(layout.kind, width, layout, items, n, whole, left, gains)
 
 
 cdef inline double gains_along(const SumsLayout* layout, const double* items, int n, const double* whole, double* left,

@@ -18,10 +18,10 @@ from fastboost._core.common.thread_pool cimport Cancellation, run_watched
 from fastboost._core.simd.vector cimport larger
 from fastboost._core.trees.export cimport list_nodes, prune, set_size, sum_upwards, write_split
 from fastboost._core.trees.frontier cimport Frontier, pop_best, push
-from fastboost._core.trees.gains cimport gain_unit, unsplit_gain, write_leaf_values
+from fastboost._core.trees.gains cimport gain_unit, has_wide_formula, unsplit_gain, write_leaf_values
 from fastboost._core.trees.leaves cimport BLOCK_ROWS, FEW_LEAVES, LeafJob, label_rows, sum_by_leaf, sum_by_row
 from fastboost._core.trees.node cimport NO_BIN_SPLITS, NO_SPLIT, Node, TreeSettings
-from fastboost._core.trees.pool cimport Pool, free_chain, open_pool, take, take_all_back
+from fastboost._core.trees.pool cimport MemoryPool, free_chain, open_pool, take, take_all_back
 from fastboost._core.trees.splitter cimport MAX_BATCH, Splitter
 from fastboost._core.trees.sums cimport CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, copy, limited_weight_of, set_form
 
@@ -53,7 +53,7 @@ cdef class Grower:
     cdef Cancellation cancellation
     cdef Py_ssize_t max_leaves, most_leaves, n_leaves, node_size
     cdef double min_weight_fraction, min_decrease, ccp_alpha
-    cdef Pool* pools
+    cdef MemoryPool* pools
     cdef Frontier frontier
     cdef Node** subtrees  # the nodes that are left for single threads
     cdef Py_ssize_t n_subtrees
@@ -70,6 +70,8 @@ cdef class Grower:
         """
         cdef int worker
         if n_outputs > 1 + by_class:
+            if not has_wide_formula(kind, by_class):
+                raise ValueError("this criterion has no formula for several classes or outputs")
             set_form(&self.tree.layout, CLASSES if by_class else OUTPUTS, n_outputs)
         elif limits.min_samples_leaf > 1 or limits.min_weight_fraction_leaf:
             set_form(&self.tree.layout, COUNTED_PAIR, n_outputs)
@@ -90,7 +92,7 @@ cdef class Grower:
         self.frontier.nodes = <Node**>splitter.reserve((self.most_leaves + 1) * sizeof(Node*))
         self.subtrees = <Node**>splitter.reserve((self.most_leaves + 1) * sizeof(Node*))
         self.node_size = sizeof(Node) + self.tree.layout.width * sizeof(double)
-        self.pools = <Pool*>splitter.reserve(n_threads * sizeof(Pool))
+        self.pools = <MemoryPool*>splitter.reserve(n_threads * sizeof(MemoryPool))
         for worker in range(n_threads):
             open_pool(&self.pools[worker], self.node_size + max(splitter.state_size, (fallback or splitter).state_size))
 

@@ -26,7 +26,7 @@ from fastboost._core.trees.histograms cimport AT_ONCE
 from fastboost._core.trees.node cimport (
     LEFT, NO_BIN_SPLITS, NO_SPLIT, Node, Split, TreeSettings, has_category, set_sizes,
 )
-from fastboost._core.trees.pool cimport Pool, free_chain, give_back, open_pool, take, take_all_back
+from fastboost._core.trees.pool cimport MemoryPool, free_chain, give_back, open_pool, take, take_all_back
 from fastboost._core.trees.rounding cimport full_bits
 from fastboost._core.trees.splitter cimport MAX_BATCH, share_out
 from fastboost._core.trees.sums cimport CLASSES, OUTPUTS, SumsLayout, weight_of
@@ -63,7 +63,7 @@ cdef class HistogramSplitter(HistogramSearch):
     cdef bint may_pack, is_on_cluster
     cdef double cells_a_row
     cdef Py_ssize_t whole_from, kept_from  # the fewest rows for which a whole histogram is made, and is kept
-    cdef Pool* pools
+    cdef MemoryPool* pools
     cdef uint64_t** passing  # for each worker, room for a chunk of a histogram that is not kept
     cdef uint64_t* message
 
@@ -104,7 +104,7 @@ cdef class HistogramSplitter(HistogramSearch):
         for i in range(self.builder.n_chunks):
             chunk = self.builder.chunks[i]
             widest = max(widest, self.builder.columns[chunk.end].start - self.builder.columns[chunk.first].start)
-        self.pools = <Pool*>self.reserve(n_threads * sizeof(Pool))
+        self.pools = <MemoryPool*>self.reserve(n_threads * sizeof(MemoryPool))
         self.passing = <uint64_t**>self.reserve(n_threads * sizeof(uint64_t*))
         for i in range(n_threads):
             open_pool(&self.pools[i], (self.builder.n_words + 1) * sizeof(uint64_t))

@@ -2,7 +2,7 @@
 from libc.stdlib cimport free, malloc
 
 
-cdef struct Pool:
+cdef struct MemoryPool:
     Py_ssize_t item_size, per_block, n_left
     void** first_block  # each block starts with the address of the next
     void** block
@@ -10,13 +10,13 @@ cdef struct Pool:
     char padding[80]  # keeps neighbouring threads' pools in different cache lines
 
 
-cdef inline void open_pool(Pool* pool, Py_ssize_t item_size) noexcept nogil:
+cdef inline void open_pool(MemoryPool* pool, Py_ssize_t item_size) noexcept nogil:
     """The pool must be all zero."""
     pool.item_size = (item_size + 63) // 64 * 64
     pool.per_block = max(1, 32768 // pool.item_size)
 
 
-cdef inline void* take(Pool* pool) noexcept nogil:
+cdef inline void* take(MemoryPool* pool) noexcept nogil:
     """An item on a cache line's edge, or NULL if there is no memory."""
     cdef void** item = pool.returned
     cdef void*** link
@@ -35,12 +35,12 @@ cdef inline void* take(Pool* pool) noexcept nogil:
     return <char*>pool.block + 64 - (<size_t>pool.block & 63) + pool.n_left * pool.item_size
 
 
-cdef inline void give_back(Pool* pool, void* item) noexcept nogil:
+cdef inline void give_back(MemoryPool* pool, void* item) noexcept nogil:
     """The item may come from another thread's pool."""
     (<void**>item)[0], pool.returned = pool.returned, <void**>item
 
 
-cdef inline void take_all_back(Pool* pool) noexcept nogil:
+cdef inline void take_all_back(MemoryPool* pool) noexcept nogil:
     pool.block, pool.returned, pool.n_left = NULL, NULL, 0
 
 
