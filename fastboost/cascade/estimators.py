@@ -128,7 +128,8 @@ class BoostedCascade(Classifier, StageParameters):
             The fitted estimator.
         """
         check_parameters(self)
-        data, n_threads = encode_categories(Dataset.check(X, y, None).by_class()), thread_count(self.n_jobs)
+        data = encode_categories(Dataset.check(X, y, None).by_class(), for_stumps=self.max_depth == 1)
+        n_threads = thread_count(self.n_jobs)
         if len(data.classes) != 2:
             many = "one class" if len(data.classes) == 1 else f"{len(data.classes)} classes"
             raise ValueError(f"Only binary classification is supported; y has {many}")

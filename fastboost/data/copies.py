@@ -1,6 +1,7 @@
 """Finding rows that were copied, as oversampling does. A copy would tell a target encoding its original's label.
 
 Equal rows need not be copies. In a table of product codes they are separate sales, and new data has the same codes.
+Where the table does not show which they are, training prepares for both.
 """
 
 import functools
@@ -13,6 +14,9 @@ from fastboost.data.pieces import Pieces
 
 N_HASHES = 2**52  # so that they can be gathered as floats
 SAMPLE_SIZE = 200_000
+#: The share of rows that are taken for copies where they may be either. The rest need only teach trees to trust a
+#: known key, which takes far fewer rows than learning the other columns does.
+IN_DOUBT = 7 / 8
 
 
 def row_hashes(data: Dataset) -> NDArray:
@@ -29,19 +33,23 @@ def without_copies(data: Dataset) -> Dataset:
     return data.take(np.unique(row_hashes(data) + data.labels, return_index=True)[1])
 
 
-def has_copies(pieces: Pieces) -> bool:
-    """Whether equal rows are best taken for copies."""
+def copied_share(pieces: Pieces, encoded: list[int]) -> float:
+    """The share of repeated rows that are best taken for copies: 0, 1 or `IN_DOUBT`. `encoded` lists columns."""
     # A sample by hash holds all the copies of a row, or none.
     limit = N_HASHES * SAMPLE_SIZE / pieces.sum(_size)[0]
     hashes, labels, counts = pieces.gather(functools.partial(_tally, limit)).reshape(-1, 3).T
     _, first, places = np.unique(hashes + labels, return_index=True, return_inverse=True)
     hashes, labels, counts = hashes[first], labels[first].astype(np.intp), np.bincount(places, counts)
     if not (counts > 1).any():
-        return False
+        return 0
     # Equal rows that differ in their labels are separate observations.
     _, places, n_labels = np.unique(hashes, return_inverse=True, return_counts=True)
     if np.average(n_labels[places] > 1, weights=counts - 1) > 1 / 3:
-        return False
+        return 0
+    # Where only one column varies, its repeats are all that there is to learn from.
+    variety = pieces.sum(_variety)
+    if np.count_nonzero(variety[:-1]) < 2:
+        return 0
     # Chance repeats the rows of all classes alike, while oversampling leaves a large class alone.
     n_distinct, n_rows = np.bincount(labels), np.bincount(labels, counts)
     is_large = n_distinct >= n_distinct.max() / 4
@@ -51,8 +59,12 @@ def has_copies(pieces: Pieces) -> bool:
     is_doubled = counts.min() == np.median(counts) == 2
     # If few rows are repeated, little is lost by taking them for copies.
     are_few = repeated < 1 / 4
-    # Where only one column varies, its repeats are all that there is to learn from.
-    return bool((is_uneven or is_doubled or are_few) and np.count_nonzero(pieces.sum(_varies)) > 1)
+    if is_uneven or is_doubled or are_few:
+        return 1
+    # A column that tells nearly all distinct rows apart would not repeat by chance, unless it is a key: a row's
+    # identifier, drawn again, looks just like the code of a product that sold again.
+    identifies = variety[:-1] > 0.9 * variety[-1]
+    return IN_DOUBT if identifies[encoded].any() else float(identifies.any())
 
 
 def _size(data: Dataset) -> NDArray:
@@ -67,5 +79,7 @@ def _tally(limit: float, data: Dataset) -> NDArray:
     return np.column_stack([hashes[first], labels[first], counts]).astype(float).ravel()
 
 
-def _varies(data: Dataset) -> NDArray:
-    return np.array([len(np.unique(column[data.rows])) > 1 for column in data.matrix.T], float)
+def _variety(data: Dataset) -> NDArray:
+    """How many distinct values each column has beyond its first, and then the same for whole rows."""
+    counts = [len(np.unique(column[data.rows])) for column in data.matrix.T]
+    return np.maximum([*counts, len(np.unique(row_hashes(data)))], 1) - 1.0

@@ -2,7 +2,8 @@
 
 The best subset of many categories fits noise so well that it beats every honest feature. So would a mean that a row's
 own label went into. Training rows therefore fall into folds, and each gets the mean of the other folds alone.
-Copies of a row share a fold, and count once.
+Copies of a row share a fold, and count once. Equal rows that may or may not be copies are put into folds in both ways:
+most then see their key as a new one, and the rest as a known one, so that trees learn what to do with either.
 """
 
 import dataclasses
@@ -14,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.data.copies import has_copies, row_hashes, without_copies
+from fastboost.data.copies import copied_share, row_hashes, without_copies
 from fastboost.data.dataset import Dataset
-from fastboost.data.interactions import Target, strongest_interaction
+from fastboost.data.interactions import Target, matters_by_interaction, strongest_interaction
 from fastboost.data.pieces import Pieces
 from fastboost.data.schema import Encoding, Schema, places_among
 
@@ -28,7 +29,7 @@ MAX_WEIGHT = 30  # in typical rows
 
 
 class Folded(NamedTuple):
-    """An encoding, and its values again for each fold, made from the other folds. None if they need no label."""
+    """An encoding, and its values by folding and fold, made from the other folds. None if they need no label."""
 
     encoding: Encoding
     by_fold: NDArray | None = None
@@ -41,31 +42,34 @@ class Encoder(NamedTuple):
     fitted: tuple[Folded, ...] = ()
     #: Features that only earlier trees may use, since those were encoded from other labels, or not at all
     retired: tuple[int, ...] = ()
-    has_copies: bool = False
+    copied: float = 0  # see `copied_share`
 
     def cross_fitted(self, data: Dataset) -> Dataset:
         """The training rows, or a piece of them, as features."""
         encoded = data.as_features(self.schema)._replace(retired=self.retired)
         data = data.with_weight()
         if with_folds := [(encoding, by_fold) for encoding, by_fold in self.fitted if by_fold is not None]:
-            folds = _folds(data, self.has_copies)
+            foldings = _foldings(data, self.copied)
+            ways = (_draws(data, 256, seed=1) >= 256 * self.copied).astype(np.intp) if len(foldings) > 1 else 0
+            folds = np.choose(ways, foldings)
             for (feature, column, keys, values), by_fold in with_folds:
                 places = places_among(keys, len(values) - 2, data.matrix[data.rows, column])
-                encoded.matrix[data.rows, feature] = by_fold[folds, places]
+                encoded.matrix[data.rows, feature] = by_fold[ways, folds, places]
         return encoded
 
 
-def encode_categories(data: Dataset, resumed: bool = False) -> Dataset:
+def encode_categories(data: Dataset, resumed: bool = False, for_stumps: bool = False) -> Dataset:
     """Training data as features."""
     if not data.schema.kinds:
         return data
-    return fit_encoder(data.schema, Pieces(data.with_weight()), resumed).cross_fitted(data)
+    return fit_encoder(data.schema, Pieces(data.with_weight()), resumed, for_stumps).cross_fitted(data)
 
 
-def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool) -> Encoder:
+def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool, for_stumps: bool = False) -> Encoder:
     """In a warm start, the schema's encodings stay as they are for the fitted trees, and new ones are added."""
     columns = [j for j in sorted(schema.kinds) if _may_be_encoded(schema, j)]
-    if is_copied := bool(columns) and has_copies(pieces):
+    copied = copied_share(pieces, columns) if columns else 0
+    if copied == 1:
         pieces.narrow(without_copies)
     encodings, fitted, retired, categories = list(schema.encodings), [], [], dict(schema.categories)
     for j in columns:
@@ -73,9 +77,11 @@ def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool) -> Encoder:
         has_order = schema.kinds[j] in ("numeral", "ordered")
         keys = None if j in schema.categories else np.unique(pieces.gather(functools.partial(_distinct, j)))
         n_keys = len(schema.categories[j] if keys is None else keys)
-        column = _Column(_KeySums(j, keys, n_keys, pieces.typical_weight, is_copied), pieces)
+        column = _Column(_KeySums(j, keys, n_keys, pieces.typical_weight, copied), pieces)
+        if not has_order and not earlier and column.suits_sets(schema.n_columns, for_stumps):
+            continue
         # A column with an order stays, and gains features for what its values' identity says beyond that.
-        found = list(column.means(has_order) if has_order else _without_order(schema, j, column, bool(earlier)))
+        found = list(column.means(has_order) if has_order else _without_order(schema, j, column))
         for number, (encoding, by_fold) in enumerate(found):
             if same := next((old for old in earlier if _are_alike(old, encoding)), None):
                 earlier = [old for old in earlier if old is not same]
@@ -97,7 +103,7 @@ def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool) -> Encoder:
             categories[j] = ()  # Nothing reads them, and a column of identifiers would make the model large.
     if fitted:
         schema = dataclasses.replace(schema, encodings=tuple(encodings), categories=categories)
-    return Encoder(schema, tuple(fitted), tuple(retired), is_copied)
+    return Encoder(schema, tuple(fitted), tuple(retired), copied)
 
 
 def _may_be_encoded(schema: Schema, j: int) -> bool:
@@ -111,11 +117,9 @@ def _are_alike(first: Encoding, second: Encoding) -> bool:
     return same_keys and np.array_equal(first.values, second.values, equal_nan=True)
 
 
-def _without_order(schema: Schema, j: int, column: "_Column", was_encoded: bool) -> Iterator[Folded]:
-    """The features that replace a column of categories, or none if it is split by sets."""
+def _without_order(schema: Schema, j: int, column: "_Column") -> Iterator[Folded]:
+    """The features that replace a column of categories."""
     n_present, n_rows = np.count_nonzero(column.sizes), column.sizes.sum()
-    if n_present <= _most_for_subsets(n_rows) and not was_encoded:
-        return
     means = [*column.means(), *column.interaction(schema.n_columns)]
     yield from means
     if n_rows >= WELL_FILLED * n_present > 0:
@@ -136,14 +140,21 @@ def _distinct(j: int, data: Dataset) -> NDArray:
     return values[np.isfinite(values)]
 
 
-def _folds(data: Dataset, has_copies: bool = False) -> NDArray:
+def _folds(data: Dataset) -> NDArray:
+    return _draws(data, N_FOLDS)
+
+
+def _draws(data: Dataset, n_values: int, seed: int = 0) -> NDArray:
     """The same for the same rows, in whatever order a dataset lists them, and whatever other rows its matrix has."""
-    if has_copies:
-        return row_hashes(data) % N_FOLDS
     is_listed = np.zeros(len(data.matrix), bool)
     is_listed[data.rows] = True
-    folds = np.random.default_rng(0).integers(N_FOLDS, size=len(data.rows), dtype=np.uint8)
-    return folds[np.cumsum(is_listed)[data.rows] - 1]
+    draws = np.random.default_rng(seed).integers(n_values, size=len(data.rows), dtype=np.uint8)
+    return draws[np.cumsum(is_listed)[data.rows] - 1]
+
+
+def _foldings(data: Dataset, copied: float) -> list[NDArray]:
+    """Each row's fold, in one or two ways: with its copies, and at random."""
+    return ([row_hashes(data) % N_FOLDS] if copied else []) + ([_folds(data)] if copied < 1 else [])
 
 
 def _by_label(values: NDArray, data: Dataset) -> NDArray:
@@ -158,7 +169,7 @@ class _KeySums:
     keys: NDArray | None
     n_keys: int
     typical_weight: float
-    has_copies: bool
+    copied: float
 
     def _places_and_weights(self, data: Dataset) -> tuple[NDArray, NDArray]:
         places = places_among(self.keys, self.n_keys, data.matrix[data.rows, self.j])
@@ -177,11 +188,11 @@ class _KeySums:
         return np.array([np.bincount(cells, weights**power, math.prod(shape)).reshape(shape) for power in (1, 2)])
 
     def by_fold(self, targets: Sequence[Target], data: Dataset) -> NDArray:
-        """The weights, then the weighted sums of each of `targets`, by fold and key."""
+        """The weights, then the weighted sums of each of `targets`, by folding, fold and key."""
         (places, weights), shape = self._places_and_weights(data), (N_FOLDS, self.n_keys + 2)
-        cells = _folds(data, self.has_copies) * np.intp(shape[1]) + places
+        cells = [folds * np.intp(shape[1]) + places for folds in _foldings(data, self.copied)]
         parts = (weights, *(weights * target(data) for target in targets))
-        return np.array([np.bincount(cells, part, math.prod(shape)).reshape(shape) for part in parts])
+        return np.array([[np.bincount(one, part, math.prod(shape)).reshape(shape) for one in cells] for part in parts])
 
 
 class _Column:
@@ -193,6 +204,15 @@ class _Column:
         self.sizes = sizes[:-2]
         #: A feature's value for NaN. Trees learn where that goes if training had any, and else it is the overall mean.
         self.missing = np.nan if sizes[-1] else 0.0
+
+    def suits_sets(self, n_columns: int, for_stumps: bool) -> bool:
+        """Whether trees should split the categories into sets: if they are few, or if means would miss their effect."""
+        if np.count_nonzero(self.sizes) <= _most_for_subsets(self.sizes.sum()):
+            return True
+        # Stumps cannot use an interaction, and copies that are left among the rows would feign one.
+        if for_stumps or 0 < self._sums.copied < 1 or len(self.sizes) > MOST_IN_SETS:
+            return False
+        return matters_by_interaction(self._sums.j, self.sizes, n_columns, self._pieces)
 
     def means(self, has_order: bool = False) -> Iterator[Folded]:
         """A feature for each direction among the classes in which the keys differ by more than chance."""
@@ -210,10 +230,11 @@ class _Column:
         key_sums, (targets, smoothings) = self._sums, zip(*informative)
         weights, *sums = self._pieces.sum(functools.partial(key_sums.by_fold, targets))
         for totals, smoothing in zip(sums, smoothings):
-            values = totals.sum(axis=0) / (weights.sum(axis=0) + smoothing)
-            by_fold = (totals.sum(axis=0) - totals) / (weights.sum(axis=0) - weights + smoothing)
+            total, weight = totals[0].sum(axis=0), weights[0].sum(axis=0)
+            values = total / (weight + smoothing)
+            by_fold = (total - totals) / (weight - weights + smoothing)
             # The targets are centred, so 0 is the overall mean, which an unseen key gets.
-            values[-2:] = by_fold[:, -2:] = 0, self.missing
+            values[-2:] = by_fold[..., -2:] = 0, self.missing
             yield Folded(
                 Encoding(key_sums.j, key_sums.j, key_sums.keys, values.astype(np.float32)), by_fold.astype(np.float32)
             )

@@ -12,6 +12,9 @@ from fastboost.data.pieces import Pieces
 
 FEWEST_ROWS, MOST_ROWS, MOST_CELLS = 1000, 10_000, 1_000_000  # of the sample that is searched
 THRESHOLD = 6  # in standard deviations; high, since every column is tried
+LEAST_SHARE = 0.05  # of the label's variance, for an interaction to be worth the noise that sets fit
+MOST_CLASSES = 3  # that are searched
+RUN = 16  # neighbouring values of a column, whose mean label is taken for that column's own effect
 
 #: Gives a number for each row, with a mean of 0
 Target = Callable[[Dataset], NDArray]
@@ -37,16 +40,10 @@ def strongest_interaction(j: int, sizes: NDArray, n_columns: int, pieces: Pieces
 
     `sizes` counts each category's rows. Weights are ignored here, since they do not change what depends on what.
     """
-    repeated = np.where(sizes > 1, sizes, 0)
-    most = np.clip(MOST_CELLS // n_columns, FEWEST_ROWS, MOST_ROWS)
-    # Whole categories are sampled, so that their rows can be compared. The largest ones give only some of theirs.
-    shares = np.minimum(most / 100 / np.maximum(sizes, 1), 1)
-    shares *= (repeated > 0) & (np.cumsum(repeated * shares) <= most)
-    if np.count_nonzero(shares) < 2 or n_columns < 2:
+    if (sample := _draw(j, sizes, n_columns, pieces)) is None:
         return None
-    sample = pieces.gather(functools.partial(_sample, j, shares)).reshape(-1, n_columns + 1)
-    labels, cells = sample[:, -1].astype(np.intp), np.nan_to_num(sample[:, :-1])
-    places, label = np.unique(cells[:, j], return_inverse=True)[1], int(np.bincount(labels).argmax())
+    cells, places, labels = sample
+    label = int(np.bincount(labels).argmax())
     cuts = np.quantile(cells, 0.5, axis=0, method="lower")
     cuts = np.where(cuts == cells.max(axis=0), np.nextafter(cuts, -np.inf), cuts)
     has_label, is_above = labels == label, cells > cuts
@@ -59,6 +56,57 @@ def strongest_interaction(j: int, sizes: NDArray, n_columns: int, pieces: Pieces
         return None
     found = Interaction(label, has_label.mean(), best, cuts[best], is_above[:, best].mean(), products[:, best].mean())
     return found.target, smoothings[best]
+
+
+def matters_by_interaction(j: int, sizes: NDArray, n_columns: int, pieces: Pieces) -> bool:
+    """Whether column j's categories say more together with another column, in whatever way, than they do alone.
+
+    If they do, rows of one category that are neighbours in that column agree beyond what either column explains.
+    """
+    if (sample := _draw(j, sizes, n_columns, pieces)) is None:
+        return False
+    # Shuffled, or ties would keep the table's order, which may follow the label.
+    order = np.random.default_rng(0).permutation(len(sample[0]))
+    cells, places, labels = (part[order] for part in sample)
+    # A target for each of the largest classes. Of two classes, either one says all.
+    classes = np.argsort(-np.bincount(labels), kind="stable")[: min(len(np.unique(labels)) - 1, MOST_CLASSES)]
+    targets = [(labels == label) - np.mean(labels == label) for label in classes]
+    alone = [_agreements(places, np.argsort(places, kind="stable"), target).mean() for target in targets]
+    for column in np.delete(cells, j, axis=1).T:
+        _, values, counts = np.unique(column, return_inverse=True, return_counts=True)
+        # A value that recurs is a group of its own, and the others form runs.
+        groups = np.where(counts > 1, np.arange(len(counts)), len(counts) + np.cumsum(counts == 1) // RUN)[values]
+        order = np.argsort(places * len(counts) + values, kind="stable")
+        for target, own in zip(targets, alone):
+            products = _agreements(places, order, _centred(places, _centred(groups, target)))
+            is_sure = products.sum() > THRESHOLD * np.sqrt(np.sum(products**2))
+            if is_sure and products.mean() > max(own, LEAST_SHARE * target.var()):
+                return True
+    return False
+
+
+def _agreements(places: NDArray, order: NDArray, target: NDArray) -> NDArray:
+    """The product of the targets of each two rows that follow each other in `order` and share a category."""
+    return (target[order[:-1]] * target[order[1:]])[np.diff(places[order]) == 0]
+
+
+def _centred(groups: NDArray, target: NDArray) -> NDArray:
+    return target - np.bincount(groups, target)[groups] / np.bincount(groups)[groups]
+
+
+def _draw(j: int, sizes: NDArray, n_columns: int, pieces: Pieces) -> tuple[NDArray, NDArray, NDArray] | None:
+    """A sample's cells, its categories numbered from 0, and its labels. None if it has no rows to compare."""
+    repeated = np.where(sizes > 1, sizes, 0)
+    most = np.clip(MOST_CELLS // n_columns, FEWEST_ROWS, MOST_ROWS)
+    # Whole categories are sampled, so that their rows can be compared. The largest ones give only some of theirs.
+    shares = np.minimum(most / 100 / np.maximum(sizes, 1), 1)
+    shares *= (repeated > 0) & (np.cumsum(repeated * shares) <= most)
+    if np.count_nonzero(shares) < 2 or n_columns < 2:
+        return None
+    sample = pieces.gather(functools.partial(_sample, j, shares)).reshape(-1, n_columns + 1)
+    cells = np.nan_to_num(sample[:, :-1])
+    categories, places = np.unique(cells[:, j], return_inverse=True)
+    return (cells, places, sample[:, -1].astype(np.intp)) if len(categories) < len(places) else None
 
 
 def _sample(j: int, shares: NDArray, data: Dataset) -> NDArray:

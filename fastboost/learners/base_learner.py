@@ -45,7 +45,7 @@ class Trees(BaseLearner):
         self.parameters, self.criterion = parameters, parameters.criterion
 
     def as_features(self, data: Dataset, resumed: bool) -> Dataset:
-        return encode_categories(data, resumed)
+        return encode_categories(data, resumed, for_stumps=self.parameters._most_leaves() == 2)
 
     def factory(self, data: Dataset, sampler: Sampler, n_rounds: int, n_threads: int) -> LearnerFactory:
         return TreeFactory(data.without_retired(), self.parameters._limits_for(data), sampler, n_rounds, n_threads)

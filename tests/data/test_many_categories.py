@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from samples import CLASSIFIERS, brief, noisy, products, real_table
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, recall_score, roc_auc_score
 
 import fastboost as fb
 from fastboost.cascade import BoostedCascade
@@ -85,6 +85,47 @@ def test_even_with_few_rows_each(model, n_codes, n_classes):
     assert model.fit(X[:6000], y[:6000]).score(X[6000:], y[6000:]) > 0.97
 
 
+def interacting(form, n=22_000):
+    """Categories that say nothing alone."""
+    rng = np.random.default_rng(0)
+    (a, b), z, signs = rng.integers(200, size=(2, n)), rng.normal(size=(n, 4)), rng.choice([-1, 1], (2, 200))
+    scores = {
+        "two columns of categories": 2 * signs[0, a] * signs[1, b],
+        "a band": 2.5 * signs[0, a] * np.sign(np.abs(z[:, 0]) - 0.6745),
+        "many slopes": 1.5 * (rng.normal(size=(200, 4))[a] * z).sum(axis=1),
+    }[form]
+    X = pd.DataFrame(z).add_prefix("z").assign(a=pd.Categorical(a), b=pd.Categorical(b))
+    return X, rng.logistic(size=n) < scores
+
+
+@pytest.mark.parametrize(
+    ("form", "most"), [("two columns of categories", 0.47), ("a band", 0.34), ("many slopes", 0.5)]
+)
+def test_whatever_form_the_interaction_has(form, most):
+    X, y = interacting(form)
+    model = fb.LogitBoostClassifier(n_estimators=100, max_leaf_nodes=31, learning_rate=0.1).fit(X[:20_000], y[:20_000])
+    assert log_loss(y[20_000:], model.predict_proba(X[20_000:])) < most
+    assert model.schema_.categorical[4:6].tolist() == [True, form == "two columns of categories"]
+
+
+def test_but_stumps_get_no_sets_to_fit_noise_with():
+    assert not fb.AdaBoostClassifier(n_estimators=2).fit(*interacting("a band")).schema_.categorical.any()
+
+
+@pytest.mark.parametrize("table", ["sorted by label", "a step", "products", "their brand", "resampled"])
+def test_nor_does_another_columns_own_effect_pass_for_an_interaction(table):
+    X, y = products(6000, 600)
+    codes = X["product"].str[1:].astype(int)
+    X["group"] = pd.Categorical(
+        codes % 40 if table == "their brand" else np.random.default_rng(1).integers(40, size=6000)
+    )
+    X["flag"] = np.arange(6000) % 2
+    y = X["x"].to_numpy() > 1 if table == "a step" else y
+    rows = {"sorted by label": np.argsort(y), "resampled": np.random.default_rng(2).integers(1000, size=6000)}
+    rows = rows.get(table, np.arange(6000))
+    assert not encode_categories(Dataset.check(X.iloc[rows], y[rows], None)).schema.categorical.any()
+
+
 def test_a_column_that_only_goes_with_the_categories_adds_no_feature():
     X, y = products(6000, 400)
     X["price"] = X["product"].str[1:].astype(int) % 17
@@ -116,6 +157,47 @@ def test_copies_of_a_row_do_not_tell_each_other_their_label(copies, n_categories
         for table in (pd.DataFrame(X), with_noise(X, n_categories))
     )
     np.testing.assert_allclose(noised, plain)
+
+
+REDRAWN = {
+    "every class": lambda y: np.concatenate(
+        [np.random.default_rng(0).choice(np.flatnonzero(y == k), 2000) for k in (0, 1)]
+    ),
+    "tripled": lambda y: np.tile(np.arange(len(y)), 3),
+    "joined": lambda y: np.arange(len(y)).repeat(np.random.default_rng(0).integers(1, 4, len(y))),
+}
+
+
+@pytest.mark.parametrize("copies", REDRAWN)
+@pytest.mark.parametrize("n_categories", [1000, 10**9])
+@pytest.mark.parametrize(
+    "model",
+    [
+        fb.AdaBoostClassifier(),
+        fb.LogitBoostClassifier(max_depth=4),
+        fb.RandomForestClassifier(min_samples_leaf=20, random_state=0),
+    ],
+    ids=repr,
+)
+def test_nor_where_all_classes_have_copies(model, copies, n_categories):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(14_000, 3))
+    y = rng.logistic(size=14_000) < 1.5 * X[:, 0] - 2.5
+    rows = REDRAWN[copies](y[:4000])
+    plain, noised = (
+        model.fit(table.iloc[rows], y[rows]).predict_proba(table[4000:])[:, 1]
+        for table in (pd.DataFrame(X), with_noise(X, n_categories))
+    )
+    assert roc_auc_score(y[4000:], noised) > roc_auc_score(y[4000:], plain) - 0.015
+    assert recall_score(y[4000:], noised > 0.5) > recall_score(y[4000:], plain > 0.5) - 0.06
+
+
+@pytest.mark.parametrize(("n_codes", "n_classes"), [(30, 2), (400, 2), (100, 12)])
+def test_products_that_look_like_copied_identifiers_are_still_learned(n_codes, n_classes):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"product": pd.Categorical(range(n_codes)), "price": rng.random(n_codes)})
+    y, rows = rng.integers(n_classes, size=n_codes), np.arange(n_codes).repeat(10)
+    assert fb.LogitBoostClassifier(max_depth=3).fit(X.iloc[rows], y[rows]).score(X, y) > 0.97
 
 
 def test_nor_where_the_column_has_a_signal():
