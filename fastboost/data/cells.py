@@ -52,6 +52,7 @@ _NAMED_MONTH = (
     r"\.?"
 )
 _DAY, _YEAR = r"\d\d?(st|nd|rd|th)?", r"(19|20)\d\d"
+_DAY_NUMBER, _MONTH_NUMBER = r"(0?[1-9]|[12]\d|3[01])", "(0?[1-9]|1[0-2])"
 _UNCLEAR_AMOUNTS = (
     rf"[-+(]?[$€£¥₹]? ?{_AMOUNT} ?[%$€£]?[-)]?",  # 1,234 or $5
     rf"({_CURRENCY})\.? {_AMOUNT}",  # USD 5
@@ -60,7 +61,8 @@ _UNCLEAR_AMOUNTS = (
     r"[$€£¥₹]?-?\d+[.,]\d+( [a-z/]{1,8}|[gmlskb])",  # 63.7 knots, or 1.5M
 )
 _UNCLEAR_DATES = (
-    r"\d\d?[-/.]\d\d?[-/.]\d\d(\d\d)?",  # 03/04/25
+    rf"({_DAY_NUMBER}[-/.]{_MONTH_NUMBER}|{_MONTH_NUMBER}[-/.]{_DAY_NUMBER})[-/.]\d\d(\d\d)?",  # 03/04/25
+    rf"\d\d[-/.]{_MONTH_NUMBER}[-/.]{_DAY_NUMBER}",  # 98/04/03
     r"\d{4}[-/.]\d\d?[-/.]\d\d?",  # 2025/4/3
     rf"{_DAY}[-/ ]?{_NAMED_MONTH}[-/ ]?\d\d(\d\d)?",  # 3Apr2025
     rf"{_YEAR}[-/ ]{_NAMED_MONTH}([-/ ]{_DAY})?",  # 2025-Apr-03

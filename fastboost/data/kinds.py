@@ -2,6 +2,7 @@
 
 import collections
 import itertools
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -30,6 +31,8 @@ _NUMERIC = {"number", "whole", "code", "fraction"}
 _MOMENTS = {"moment", "utc", "zoned"}
 #: Distinct cells of each form that a survey keeps, which is plenty to judge by and small enough to send
 _MOST_KEPT = 1000
+#: How codes are written that stand among plain digits: V10, 21730A or 02139-4307
+_CODE = re.compile(r"[A-Z]+-?\d[\dA-Z.]*|\d{4,}[A-Za-z]+|\d{5,}-\d+")
 
 
 class Survey(NamedTuple):
@@ -111,7 +114,8 @@ class Survey(NamedTuple):
         n_words = sizes.pop("word", 0)
         n_others = min(sum(sizes.values()), _MOST_KEPT)
         has_fractions = "fraction" in sizes or any(isinstance(cell, float) for cell in self.cells.get("number", ()))
-        are_codes = "code" in sizes and not has_fractions
+        n_codes = sum(bool(_CODE.fullmatch(str(word))) for word in self.cells.get("word", ()))
+        are_codes = ("code" in sizes and not has_fractions) or (n_codes > 3 and sizes.keys() <= _NUMERIC)
         # A few distinct numbers may well be labels, though fractions seldom are. And words are no strays if there are
         # more than three, and more than one for every ten numbers.
         if are_codes or n_others <= (10 if has_fractions else 32) or n_words > max(3, n_others // 10):

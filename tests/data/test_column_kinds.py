@@ -158,6 +158,22 @@ def test_codes_with_digits_are_not_taken_for_amounts(form):
     assert model.schema_.kinds == {0: "category"}
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda k: f"{10 + k % 89}-{k % 97:02}-{k % 83:02}",
+        lambda k: f"{'' if k % 40 else 'C'}{536_000 + k}",
+        lambda k: f"{k / 10}" if k % 40 else f"V{k // 40}.1",
+        lambda k: f"{21_000 + k}{'' if k % 40 else 'A'}",
+        lambda k: f"{21_000 + k}{'' if k % 40 else '-1234'}",
+    ],
+    ids=["sort codes", "invoices", "diagnoses", "stock codes", "postcodes"],
+)
+def test_nor_are_codes_of_which_some_look_like_numbers_or_dates(write):
+    model = fb.DecisionTreeClassifier().fit(pd.DataFrame({"x": [*map(write, range(1500))]}), np.arange(1500) % 2)
+    assert model.schema_.kinds == {0: "category"}
+
+
 def test_two_spellings_of_a_number_are_two_codes():
     frame, y = pd.DataFrame({"version": ["3.1", "3.10", "3.2", "3.20", "3.9"]}), [0, 1, 0, 1, 0]
     assert fb.DecisionTreeClassifier().fit(frame, y).score(frame, y) == 1
