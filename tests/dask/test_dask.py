@@ -337,6 +337,26 @@ def test_copies_in_other_partitions_share_a_fold_and_interactions_are_found(name
     assert model.score(X[6000:], y[6000:]) > 0.95
 
 
+@pytest.mark.parametrize("name", ["LogitBoostClassifier", "RandomForestClassifier"])
+def test_identifiers_in_a_tripled_table_leave_new_rows_to_the_other_columns(name):
+    X, _ = products(5000, 10)
+    X["product"], y = [f"row {i}" for i in range(5000)], (X["x"] > 0).to_numpy(int)
+    y, rows = y ^ (np.arange(5000) % 10 == 0), np.tile(np.arange(3000), 3)
+    frame = dd.from_pandas(X.iloc[rows].reset_index(drop=True), npartitions=4)
+    model = fb.dask.fit(getattr(fb, name)(n_estimators=20, max_depth=4, random_state=0), frame, y[rows])
+    assert model.score(X[3000:], y[3000:]) > 0.88
+
+
+@pytest.mark.parametrize("name", ["LogitBoostClassifier", "RandomForestClassifier"])
+def test_categories_that_interact_are_split_by_sets(name):
+    X, flipped = products(6000, 100)
+    y = (flipped ^ (X["x"].abs() > X["x"].abs().median())).to_numpy(int)
+    model = getattr(fb, name)(n_estimators=30, max_depth=8, random_state=0)
+    fb.dask.fit(model, dd.from_pandas(X[:4000], npartitions=4), y[:4000])
+    assert model.schema_.categorical[0]
+    assert model.score(X[4000:], y[4000:]) > 0.95
+
+
 def test_a_warm_start_learns_new_categories():
     X, y = pd.DataFrame({"c": [*"abcdef"] * 50}), np.arange(300) % 2
     model = fb.LogitBoostClassifier(n_estimators=3, warm_start=True).fit(X[X["c"] < "c"], y[X["c"] < "c"])

@@ -189,7 +189,9 @@ def test_nor_where_all_classes_have_copies(model, copies, n_categories):
         for table in (pd.DataFrame(X), with_noise(X, n_categories))
     )
     assert roc_auc_score(y[4000:], noised) > roc_auc_score(y[4000:], plain) - 0.015
-    assert recall_score(y[4000:], noised > 0.5) > recall_score(y[4000:], plain > 0.5) - 0.06
+    assert log_loss(y[4000:], noised) < log_loss(y[4000:], plain) + 0.015
+    if copies == "every class":  # Elsewhere few rows come near 0.5, and one stump more or less doubles the recall.
+        assert recall_score(y[4000:], noised > 0.5) > recall_score(y[4000:], plain > 0.5) - 0.06
 
 
 @pytest.mark.parametrize(("n_codes", "n_classes"), [(30, 2), (400, 2), (100, 12)])
@@ -208,9 +210,10 @@ def test_nor_where_the_column_has_a_signal():
     assert 0.55 < roc_auc_score(y[rows], encoded) < 0.72
 
 
-def test_out_of_bag_estimates_find_rows_that_were_copied():
+@pytest.mark.parametrize("draw", [COPIES["oversampled"], REDRAWN["tripled"]], ids=["oversampled", "tripled"])
+def test_out_of_bag_estimates_find_rows_that_were_copied(draw):
     X, y = weak_products(2000)
-    rows = COPIES["oversampled"](y)
+    rows = draw(y)
     X, y = X.assign(id=[f"row {row}" for row in range(2000)]).iloc[rows], y[rows]
     forest = fb.RandomForestClassifier(30, oob_score=True, random_state=0).fit(X, y)
     assert fb.diagnostics.oob_curve(forest, X, y)[-1] == pytest.approx(1 - forest.oob_score_)
@@ -286,8 +289,12 @@ def test_identifiers_are_not_kept():
 
 
 @pytest.mark.parametrize("name", ["LogitBoostClassifier", "RandomForestClassifier"])
-def test_a_warm_start_on_the_same_rows_gives_the_cold_model(name):
-    X, y = weak_products(3000)
+@pytest.mark.parametrize("table", ["plain", "interacting", "tripled"])
+def test_a_warm_start_on_the_same_rows_gives_the_cold_model(name, table):
+    X, y = interacting("a band", 3000) if table == "interacting" else weak_products(3000)
+    if table == "tripled":
+        rows = REDRAWN[table](y)
+        X, y = X.assign(id=[f"row {row}" for row in range(3000)]).iloc[rows], y[rows]
     warm = brief(name, n_estimators=4, max_depth=3, warm_start=True).fit(X, y).set_params(n_estimators=12).fit(X, y)
     cold = brief(name, max_depth=3).fit(X, y)
     assert warm.schema_ == cold.schema_
