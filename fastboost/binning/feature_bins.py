@@ -73,12 +73,12 @@ def assign_by_thresholds(
     Returns each feature's part for `FeatureBins.join`. A bin is taken to reach from one threshold to the next.
     """
     features, n_bins = np.fromiter(thresholds, np.int32), np.array([*map(len, thresholds.values())], np.int32)
-    edges, size = np.full((len(features), 256), np.inf), max(512, 2**19 // data.matrix.shape[1])
+    edges, size = np.full((len(features), 256), np.inf), max(512, 2**17 // data.matrix.shape[1])
     edges[np.arange(256) < n_bins[:, None]] = np.concatenate(list(thresholds.values()))
 
     def assign(first: int) -> None:
         rows = data.rows[first : first + size]
-        block = data.matrix[slice(rows[0], rows[-1] + 1) if (np.diff(rows) == 1).all() else rows]
+        block = data.matrix[rows]
         block = as_floats(block.toarray() if is_sparse(block) else block)
         assign_bins(block, features, edges, n_bins, bin_indices, first)
 

@@ -20,14 +20,20 @@ ROW_MASK = (1 << 29) - 1
 
 
 def map_columns(
-    function: Callable[[int, NDArray], T], data: Dataset, n_threads: int, skipped: Set[int] = frozenset()
+    function: Callable[[int, NDArray], T],
+    data: Dataset,
+    n_threads: int,
+    group: int = 1,
+    skipped: Set[int] = frozenset(),
 ) -> list[T]:
     """`function(first feature, some whole groups of columns)` over the columns, unless they are all `skipped`."""
     n_rows, n_features = len(data.rows), data.matrix.shape[1]
     matrix = data.matrix.tocsc() if is_sparse(data.matrix) else data.matrix
-    # Columns read together share the cache lines of a row-major matrix, but are copied meanwhile.
-    share = n_features // (GROUP * 2 * n_threads)
-    width = GROUP * max(1, min(4, share, max(share // 4, 200_000 // n_rows)), 16_384 // n_rows)
+    # Columns read together share the cache lines of a row-major matrix, up to 16 of them. But they are copied
+    # meanwhile, and each thread should get two tasks or more. Short columns go in large batches, to save calls.
+    share = n_features // (2 * n_threads)
+    width = max(min(16, share, max(4, share // 4, 800_000 // n_rows)), 65_536 // n_rows)
+    width = max(group, width // group * group)
 
     def read(first: int) -> T:
         block = matrix[:, first : first + width]
@@ -57,7 +63,9 @@ class Ranks:
         self._max_bins = np.where(self.categorical, MOST_IN_SETS, max_bins).astype(np.int32)
         self.order = np.empty((n_features, n_rows), np.uint32)
         self.bin_indices = np.empty((-(-n_features // GROUP), n_rows, GROUP), np.uint16)
-        self.n_bins, self.starts, self.divisible = map(np.concatenate, zip(*map_columns(self._encode, data, n_threads)))
+        self.n_bins, self.starts, self.divisible = map(
+            np.concatenate, zip(*map_columns(self._encode, data, n_threads, GROUP))
+        )
         self.offsets = np.concatenate([[0], np.cumsum(self.n_bins + 2)]).astype(np.intp)
 
     def _encode(self, first: int, columns: NDArray) -> tuple[NDArray, ...]:

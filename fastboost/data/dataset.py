@@ -92,6 +92,19 @@ class Dataset(NamedTuple):
         # NumPy's stable sort of small integers is a radix sort.
         return data.take(np.argsort(data.strata.astype(np.min_scalar_type(len(self.classes))), kind="stable"))
 
+    def interleaved(self) -> "Dataset":
+        """The rows that have weight, with their blocks shuffled in a fixed way.
+
+        A tree's threads each own a run of the rows. In a table that is sorted by time or by class, a node could
+        otherwise lie wholly in one thread's run. Multiples of the golden ratio spread the blocks evenly.
+        """
+        data, size = self.with_weight(), 512
+        n_blocks = len(data.rows) // size
+        starts = size * np.argsort(np.arange(n_blocks) * 0.6180339887498949 % 1)
+        positions = np.arange(len(data.rows))
+        positions[: n_blocks * size] = (starts[:, None] + np.arange(size)).ravel()
+        return data.take(positions)
+
     def as_features(self, schema: Schema) -> "Dataset":
         """From a number for each column to what trees split."""
         return self._replace(schema=schema, matrix=schema.features(self.matrix))
@@ -123,16 +136,16 @@ class Dataset(NamedTuple):
         return self.shards.mean(values, self.weights)
 
     def hold_out(self, fraction: float, generator: np.random.Generator) -> tuple["Dataset", "Dataset"]:
-        """A random stratified split of rows grouped by `by_class`. Every stratum keeps a row in the first part."""
+        """A random stratified split, whatever the order of the rows. Every stratum keeps a row in the first part."""
         counts = np.bincount(self.strata, minlength=len(self.classes))
         # One held-out row says little of its class. So such a class keeps all its rows, if two others are larger.
         gives_rows = np.round(fraction * self.shards.sum(counts)) >= 2
         gives_rows |= gives_rows.sum() < 2
-        held = np.zeros(len(self.rows), bool)
+        held, by_stratum = np.zeros(len(self.rows), bool), np.lexsort((self.rows, self.strata))
         for first, count, gives in zip(np.cumsum(counts) - counts, counts, gives_rows):
             if gives and count > 1:
                 size = min(count - 1, max(1, round(fraction * count)))
-                held[first + generator.choice(count, size, replace=False)] = True
+                held[by_stratum[first + generator.choice(count, size, replace=False)]] = True
         if not held.any():
             problem = "no class has two rows" if self.has_classes else "there is only one row"
             raise ValueError(f"{problem}, so none can be held out; turn early stopping off")

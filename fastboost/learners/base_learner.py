@@ -22,6 +22,7 @@ class BaseLearner:
     is_external: bool
     model_type: type[Ensemble]  # which holds the fitted members
     criterion = "auto"
+    grows_trees = False  # of ours, and deeper than a stump
 
     def as_features(self, data: Dataset, resumed: bool) -> Dataset:
         """The training rows as the members take them."""
@@ -43,6 +44,7 @@ class Trees(BaseLearner):
 
     def __init__(self, parameters: TreeParameters) -> None:
         self.parameters, self.criterion = parameters, parameters.criterion
+        self.grows_trees = parameters._most_leaves() > 2
 
     def as_features(self, data: Dataset, resumed: bool) -> Dataset:
         return encode_categories(data, resumed, for_stumps=self.parameters._most_leaves() == 2)

@@ -38,7 +38,8 @@ class BoostedClassifier(Classifier, BaseBoosting):
         return held if self.class_weight is None else held.with_no_deciding_row()
 
     def _fit(self, data: Dataset, held: Dataset | None = None, *, warn: Callable[[str], None]) -> Self:
-        whole = data.by_class()
+        grows_trees = self._base_learner().grows_trees and not self._traits.balances_classes
+        whole = data.interleaved() if grows_trees else data.by_class()
         scored = self._classes_to_score(whole)
         link = self._link(len(scored))
         run = self._boost(whole.of_classes(scored), held and held.of_classes(scored), link, warn)
