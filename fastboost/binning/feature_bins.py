@@ -102,8 +102,8 @@ def _sampled_thresholds(data: Dataset, max_bins: int, n_threads: int) -> dict[in
     if data.has_classes and min(filter(None, np.bincount(data.labels))) * SAMPLE_ROWS < SAMPLE_OF_A_CLASS * n_rows:
         return {}
     bins = cut_features(data.take(draw_spread(0, n_rows, SAMPLE_ROWS)), max_bins, n_threads)[0]
-    is_full = (bins.n_bins == max_bins) & ~data.schema.categorical
-    return {feature: bins.thresholds(feature) for feature in np.flatnonzero(is_full).tolist()}
+    has_many = np.logical_or.reduceat(bins.lows < bins.highs, bins.starts[:-1])
+    return {feature: bins.thresholds(feature) for feature in np.flatnonzero(has_many).tolist()}
 
 
 def cut_features(data: Dataset, max_bins: int, n_threads: int, may_sample: bool = False) -> tuple[FeatureBins, NDArray]:
