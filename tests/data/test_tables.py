@@ -18,7 +18,7 @@ each_family = pytest.mark.parametrize(
     "make",
     [
         lambda: fb.GentleBoostClassifier(n_estimators=20),
-        lambda: fb.LogitBoostClassifier(n_estimators=10, max_depth=3),
+        lambda: fb.LogitBoostClassifier(n_estimators=10, max_depth=3, min_samples_leaf=2),
         lambda: fb.DecisionTreeClassifier(random_state=0),
         lambda: fb.RandomForestClassifier(10, random_state=0),
     ],

@@ -200,10 +200,11 @@ def test_every_way_of_sharing_the_work_gives_the_same_bits(name, n_classes, para
             np.testing.assert_array_equal(other, first)
 
 
-@pytest.mark.parametrize("parameters", [{}, {"ccp_alpha": 1e-3}, {"max_bins": 6}])
+@pytest.mark.parametrize("parameters", [{}, {"ccp_alpha": 1e-3}, {"max_bins": 6}, {"subsample": 0.9, "max_depth": 12}])
 def test_rows_outside_a_subsample_get_the_scores_that_prediction_gives_them(parameters):
     X, y = mixed_table(3000, 2)
-    model = fb.LogitBoostClassifier(n_estimators=6, max_depth=7, min_samples_leaf=2, subsample=0.1, **parameters)
+    model = fb.LogitBoostClassifier(n_estimators=6, max_depth=7, min_samples_leaf=2, subsample=0.1)
+    model.set_params(**parameters)
     assert model.fit(X, y).train_cost_[-1] == pytest.approx(log_loss(y, model.predict_proba(X)), rel=1e-10)
 
 

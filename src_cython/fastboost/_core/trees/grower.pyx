@@ -308,12 +308,20 @@ cdef class Grower:
                 prune(splits, n_splits, self.ccp_alpha * self.frontier.gain_unit)
                 n_splits = list_nodes(root, splits, job.leaves)
                 job.n_leaves = n_splits + 1
-            if job.leaf_of_row and not (has_all_rows or self.splitter.deal_all_rows(splits, n_splits, root)):
+            if job.leaf_of_row and (self.ccp_alpha > 0 or not by_row) and not self.label(&job, has_all_rows):
                 job.leaf_of_row = NULL
-            if job.leaf_of_row and (self.ccp_alpha > 0 or not by_row):
-                label_rows(&job)
         self.leaf_of_row, self.n_leaves = self.labelled_rows.base if job.leaf_of_row else None, job.n_leaves
         return n_splits
+
+    cdef bint label(self, LeafJob* job, bint has_all_rows) noexcept nogil:
+        """Write each row's leaf in the quickest way that the splitter has. Returns False if it has none."""
+        if not has_all_rows:
+            if self.splitter.route_all_rows(self.frontier.nodes, job.n_leaves - 1, job.leaf_of_row):
+                return True
+            if not self.splitter.deal_all_rows(self.frontier.nodes, job.n_leaves - 1):
+                return False
+        label_rows(job)
+        return True
 
     cdef add_leaves_over_workers(self, Node** leaves, Py_ssize_t n_leaves):
         cdef int width = self.tree.layout.width

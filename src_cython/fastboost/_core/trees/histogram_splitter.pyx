@@ -10,7 +10,7 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport int32_t, uint8_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
 from fastboost._core.common.criteria cimport NEWTON
@@ -28,6 +28,9 @@ from fastboost._core.trees.node cimport (
 )
 from fastboost._core.trees.pool cimport MemoryPool, free_chain, give_back, open_pool, take, take_all_back
 from fastboost._core.trees.rounding cimport full_bits
+from fastboost._core.trees.routing cimport (
+    MAX_ROUTED_SPLITS, ROUTED_BLOCKS, ROUTED_ROWS, RoutedSplit, Routing, route_task,
+)
 from fastboost._core.trees.splitter cimport MAX_BATCH, share_out
 from fastboost._core.trees.sums cimport CLASSES, OUTPUTS, SumsLayout, weight_of
 from fastboost._core.trees.words cimport (
@@ -177,8 +180,8 @@ cdef class HistogramSplitter(HistogramSearch):
         if node.threshold < highs[split.below]:
             node.threshold = between(highs[split.below], lows[above])
 
-    cdef void partition(self, Node* node, uint8_t* goes_left, int worker, int n_threads) noexcept nogil:
-        """Also writes whether each bin of the split's column goes left."""
+    cdef void find_sides(self, const Node* node, uint8_t* goes_left) noexcept nogil:
+        """Write whether each bin of the split's column goes left."""
         cdef const Split* split = &node.split
         cdef Py_ssize_t bin, feature = split.feature, n_bins = self.n_bins[feature], column = self.column_of[feature]
         cdef bint missing_left = split.missing == LEFT
@@ -196,19 +199,46 @@ cdef class HistogramSplitter(HistogramSearch):
         if is_bundle:
             for bin in range(self.builder.columns[column].n_bins):
                 goes_left[bin] = sides[self.member_bins[feature, bin]]
-        self.builder.partition(node, column, goes_left, worker, n_threads)
 
-    cdef bint deal_all_rows(self, Node** splits, Py_ssize_t n_splits, Node* root) noexcept nogil:
+    cdef bint holds_all(self, Node** splits, Py_ssize_t n_splits) noexcept nogil:
+        """Whether the tree has splits, and another splitter has taken over none of its nodes."""
+        cdef Py_ssize_t i
+        for i in range(2 * n_splits):
+            if splits[i // 2].children[i % 2].splitter != <void*>self:
+                return False
+        return n_splits > 0
+
+    cdef bint route_all_rows(self, Node** splits, Py_ssize_t n_splits, uint16_t* leaf_of_row) noexcept nogil:
+        cdef Routing job
+        cdef RoutedSplit* routed
+        cdef const Split* split
+        cdef const BinColumn* column
+        cdef Py_ssize_t i, lowest
+        if n_splits > MAX_ROUTED_SPLITS or self.builder.by_column is None or not self.holds_all(splits, n_splits):
+            return False
+        job.n_splits, job.n_rows, job.leaf_of_row = n_splits, self.n_rows, leaf_of_row
+        for i in range(n_splits):
+            routed, split = &job.splits[i], &splits[i].split
+            column = &self.builder.columns[self.column_of[split.feature]]
+            routed.bins = &self.builder.by_column[column.place, 0]
+            routed.children[0], routed.children[1] = splits[i].children[0].index, splits[i].children[1].index
+            routed.is_threshold = column.n_features == 1 and not self.categorical[split.feature]
+            # The shift wraps the lowest bin to -128. If NaN goes left, that is NaN's.
+            lowest = self.n_bins[split.feature] if split.missing == LEFT else 0
+            routed.shift, routed.limit = <int8_t>(128 - lowest), <int8_t>(128 - lowest + split.below)
+            self.find_sides(splits[i], routed.goes_left)
+        share_out(route_task, &job, (self.n_rows - 1) // (ROUTED_BLOCKS * ROUTED_ROWS) + 1, 0, self.n_threads)
+        return True
+
+    cdef bint deal_all_rows(self, Node** splits, Py_ssize_t n_splits) noexcept nogil:
         cdef uint8_t goes_left[256]
         cdef Py_ssize_t i
-        for i in range(n_splits):
-            if splits[i].children[0].splitter != <void*>self or splits[i].children[1].splitter != <void*>self:
-                return False
-        if root.splitter != <void*>self:
+        if not self.holds_all(splits, n_splits):
             return False
-        self.builder.list_all_rows(root, self.n_threads)
+        self.builder.list_all_rows(splits[0], self.n_threads)
         for i in range(n_splits):
-            self.partition(splits[i], goes_left, 0, self.n_threads)
+            self.find_sides(splits[i], goes_left)
+            self.builder.partition(splits[i], self.column_of[splits[i].split.feature], goes_left, 0, self.n_threads)
         return True
 
     cdef void apply(self, Node* parent, bint search, int worker, int n_threads) noexcept nogil:
@@ -221,7 +251,8 @@ cdef class HistogramSplitter(HistogramSearch):
         cdef int bin, known = 0
         if not self.categorical[parent.split.feature]:
             self.set_threshold(parent)
-        self.partition(parent, goes_left, worker, n_threads)
+        self.find_sides(parent, goes_left)
+        self.builder.partition(parent, self.column_of[parent.split.feature], goes_left, worker, n_threads)
         if histogram:
             for bin in range(column.n_bins):
                 if goes_left[bin]:

@@ -1,5 +1,5 @@
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, uint8_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t
 
 from fastboost._core.common.criteria cimport Ranked
 from fastboost._core.common.thread_pool cimport Cancellation, Task, run
@@ -56,7 +56,8 @@ cdef class Splitter:
     cdef void split(self, Node** parents, int n, bint search, int worker, int n_threads) noexcept nogil
     cdef void release(self, Node* node, int worker) noexcept nogil
     cdef const int32_t* rows_of(self, const Node* node, int shard, Py_ssize_t* n) noexcept nogil
-    cdef bint deal_all_rows(self, Node** splits, Py_ssize_t n_splits, Node* root) noexcept nogil
+    cdef bint route_all_rows(self, Node** splits, Py_ssize_t n_splits, uint16_t* leaf_of_row) noexcept nogil
+    cdef bint deal_all_rows(self, Node** splits, Py_ssize_t n_splits) noexcept nogil
     cdef void add_over_workers(self, double* sums, Py_ssize_t n) noexcept nogil
 
     # What `draw_and_search` calls

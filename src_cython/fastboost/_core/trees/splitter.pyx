@@ -81,8 +81,12 @@ cdef class Splitter:
     cdef const int32_t* rows_of(self, const Node* node, int shard, Py_ssize_t* n) noexcept nogil:
         """A node's rows in one of the `n_shards` shards. A leaf's rows ascend, from the first shard to the last."""
 
-    cdef bint deal_all_rows(self, Node** splits, Py_ssize_t n_splits, Node* root) noexcept nogil:
-        """Give a grown tree's leaves all the table's rows, and not only those it was grown on. Returns if it could."""
+    cdef bint route_all_rows(self, Node** splits, Py_ssize_t n_splits, uint16_t* leaf_of_row) noexcept nogil:
+        """Write the leaf of every row, also of those that the tree was not grown on. Returns whether it could."""
+        return False
+
+    cdef bint deal_all_rows(self, Node** splits, Py_ssize_t n_splits) noexcept nogil:
+        """Or else, give the leaves all the table's rows to hold. Returns whether it could."""
         return False
 
     cdef void add_over_workers(self, double* sums, Py_ssize_t n) noexcept nogil:

@@ -179,16 +179,28 @@ cdef inline void finish_rows(Form form, int width, double* sums, Py_ssize_t n_ro
 cdef inline void _add_rows(Form form, const SumsLayout* layout, const RowStatistics* statistics, const int32_t* rows,
                            Py_ssize_t n, double* sums, double* spare) noexcept nogil:
     cdef double narrow[4]  # these can live in registers
+    cdef double running[4]
     cdef double* row = spare if form == OUTPUTS else &narrow[0]
     cdef SumsLayout local = layout[0]
     cdef RowStatistics source = statistics[0]
     cdef Py_ssize_t i
+    cdef int j, n_running = 2 if form == PAIR else 4
     local.form = form
+    if form >= CLASSES:
+        for i in range(n):
+            write_row(form, &local, &source, rows[i], row)
+            add_row(form, local.width, sums, row)
+            if form == CLASSES:
+                add_pair(sums + local.width - TAIL, 1, row[0])
+        return
+    for j in range(n_running):
+        running[j] = sums[j]
     for i in range(n):
         write_row(form, &local, &source, rows[i], row)
-        add_row(form, local.width, sums, row)
-        if form == CLASSES:
-            add_pair(sums + local.width - TAIL, 1, row[0])
+        for j in range(n_running):
+            running[j] += row[j]
+    for j in range(n_running):
+        sums[j] = running[j]
 
 
 cdef inline void add_rows(const SumsLayout* layout, const RowStatistics* statistics, const int32_t* rows, Py_ssize_t n,
