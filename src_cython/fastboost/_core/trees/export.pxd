@@ -6,7 +6,7 @@ from fastboost._core.common.criteria cimport heavier_is_left
 from fastboost._core.common.nodes cimport SplitNode
 from fastboost._core.simd.vector cimport larger
 from fastboost._core.trees.gains cimport gain_of_split, unsplit_gain
-from fastboost._core.trees.node cimport LEFT, RIGHT, UNSEEN, Node
+from fastboost._core.trees.node cimport LEFT, RIGHT, UNSEEN, Node, fetch_ahead
 from fastboost._core.trees.sums cimport SumsLayout, add, copy
 
 
@@ -22,6 +22,7 @@ cdef inline Py_ssize_t list_nodes(Node* root, Node** splits, Node** leaves) noex
     splits[0] = leaves[0] = root
     root.index = ~0
     while i < n_splits:
+        fetch_ahead(splits, i, 1, n_splits)
         splits[i].index = <int>i
         for side in range(2):
             child = splits[i].children[side]
@@ -40,6 +41,7 @@ cdef inline void sum_upwards(const SumsLayout* layout, Node** splits, Py_ssize_t
     cdef const Node* left
     cdef const Node* right
     for i in range(n_splits - 1, -1, -1):
+        fetch_ahead(splits, i, -1, n_splits)
         node, left, right = splits[i], splits[i].children[0], splits[i].children[1]
         copy(layout.width, node.sums, left.sums)
         add(layout.form, layout.width, node.sums, right.sums, 1)

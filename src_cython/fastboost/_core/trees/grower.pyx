@@ -9,7 +9,7 @@ cimport cython
 cimport numpy as cnp
 from libc.math cimport fabs
 from libc.stdint cimport INT32_MAX, UINT16_MAX, int32_t, uint16_t, uint32_t, uint64_t
-from libc.string cimport memset
+from libc.string cimport memchr, memset
 
 from fastboost._core.common.criteria cimport ERROR, NEWTON, Kind, Leaf, Penalty
 from fastboost._core.common.hashing cimport mixed
@@ -20,7 +20,7 @@ from fastboost._core.trees.export cimport list_nodes, prune, set_size, sum_upwar
 from fastboost._core.trees.frontier cimport Frontier, pop_best, push
 from fastboost._core.trees.gains cimport gain_unit, has_wide_formula, unsplit_gain, write_leaf_values
 from fastboost._core.trees.leaves cimport BLOCK_ROWS, FEW_LEAVES, LeafJob, label_rows, sum_by_leaf, sum_by_row
-from fastboost._core.trees.node cimport NO_BIN_SPLITS, NO_SPLIT, Node, TreeSettings
+from fastboost._core.trees.node cimport NO_BIN_SPLITS, NO_SPLIT, Node, TreeSettings, fetch_ahead
 from fastboost._core.trees.pool cimport MemoryPool, free_chain, open_pool, take, take_all_back
 from fastboost._core.trees.splitter cimport MAX_BATCH, Splitter
 from fastboost._core.trees.sums cimport CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, copy, limited_weight_of, set_form
@@ -347,14 +347,16 @@ cdef class Grower:
     cdef export(self, const Node* root, Py_ssize_t n_splits, double smoothing):
         cdef Node* node
         cdef Py_ssize_t i, n_words = 0, n_outputs = self.tree.layout.n_outputs
-        for i in range(n_splits):
-            if self.splitter.categorical[self.frontier.nodes[i].split.feature]:
-                n_words += 1 + set_size(self.frontier.nodes[i])
+        if memchr(&self.splitter.categorical[0], True, self.splitter.n_features):  # else spare a pass over the nodes
+            for i in range(n_splits):
+                if self.splitter.categorical[self.frontier.nodes[i].split.feature]:
+                    n_words += 1 + set_size(self.frontier.nodes[i])
         cdef cnp.ndarray splits = new_array(SPLITS, n_splits, 0), leaves = new_array(LEAVES, n_splits + 1, 0)
         cdef cnp.ndarray values = new_array(DOUBLES, n_splits + 1, n_outputs), sets = new_array(WORDS, n_words, 0)
         cdef cnp.ndarray gains = new_array(DOUBLES, n_splits, 0)
         with nogil:
             for i in range(n_splits + 1):
+                fetch_ahead(self.subtrees, i, 1, n_splits + 1)
                 node = self.subtrees[i]
                 (<LeafNode*>leaves.data)[i] = LeafNode(<int32_t>i, node.sample_weight / root.sample_weight,
                                                        <int32_t>min(node.size, INT32_MAX))
@@ -362,6 +364,7 @@ cdef class Grower:
                                   <double*>values.data + i * n_outputs)
             n_words = 0
             for i in range(n_splits):
+                fetch_ahead(self.frontier.nodes, i, 1, n_splits)
                 node = self.frontier.nodes[i]
                 write_split(node, self.splitter.categorical[node.split.feature], <SplitNode*>splits.data + i,
                             <uint32_t*>sets.data, &n_words)

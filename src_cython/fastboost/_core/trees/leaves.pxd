@@ -7,7 +7,7 @@ from libc.string cimport memset
 from fastboost._core.common.criteria cimport NEWTON
 from fastboost._core.common.thread_pool cimport run
 from fastboost._core.simd.vector cimport add_pair
-from fastboost._core.trees.node cimport Node, TreeSettings
+from fastboost._core.trees.node cimport Node, TreeSettings, fetch_ahead
 from fastboost._core.trees.splitter cimport Splitter
 from fastboost._core.trees.sums cimport RowStatistics, add_rows, clear
 
@@ -50,6 +50,7 @@ cdef inline void _sum_leaves(void* context, Py_ssize_t index, int worker) noexce
     cdef double weight
     cdef int shard
     for k in range(index * job.batch, min((index + 1) * job.batch, job.n_leaves)):
+        fetch_ahead(job.leaves, k, 1, job.n_leaves)
         leaf, weight = job.leaves[k], 0
         clear(tree.layout.form, tree.layout.width, leaf.sums)
         for shard in range((<Splitter>leaf.splitter).n_shards):

@@ -1,6 +1,7 @@
 # A tree while it grows. export.pxd turns it into the records of a fitted tree.
 from libc.stdint cimport int64_t, uint32_t, uint64_t
 
+from fastboost._core.simd.vector cimport prefetch
 from fastboost._core.trees.sums cimport RowStatistics, SumsLayout
 
 
@@ -37,6 +38,22 @@ cdef struct TreeSettings:  # the grower owns these, and its splitters read them
     Py_ssize_t max_depth, min_split
     Py_ssize_t n_drawn  # the features to try at a node
     bint out_of_memory
+
+
+cdef inline void fetch_node(const Node* node) noexcept nogil:
+    cdef int line
+    for line in range(5):  # the node, and the sums and the state that follow it
+        prefetch(<const char*>node + 64 * line)
+
+
+cdef inline void fetch_ahead(Node** nodes, Py_ssize_t i, Py_ssize_t step, Py_ssize_t n) noexcept nogil:
+    """For a loop over `n` listed nodes and their children. A full tree's are scattered, and outgrow the caches."""
+    cdef int side
+    if 0 <= i + 16 * step < n:
+        fetch_node(nodes[i + 16 * step])
+        for side in range(2):
+            if nodes[i + 8 * step].children[side]:
+                fetch_node(nodes[i + 8 * step].children[side])
 
 
 cdef inline bint has_category(const uint32_t* categories, int category) noexcept nogil:
