@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.costs.margins import Margins
+from fastboost._core.costs.margins import Margins, newton_sums
 from fastboost.costs import MarginCost
 from fastboost.data.shards import ALONE, Shards
 
@@ -305,9 +305,7 @@ class Rows(RowState):
             leaves, values, sums = hypothesis
             self._margins.propose_leaves(leaves, values)
             if sums is not None:
-                gradients, hessians = (sums.T * values).tolist()
-                self.edge, self.peak = math.fsum(gradients), float(np.abs(values).max())
-                self._curvature = math.fsum((values * hessians).tolist())
+                self.edge, self._curvature, self.peak = newton_sums(values, sums)
                 return
         else:
             self._margins.propose(hypothesis)

@@ -37,6 +37,15 @@ cdef inline void look_up(const double* values, const uint16_t* leaves, Py_ssize_
         out[i] = values[leaves[i]]
 
 
+def newton_sums(const double[::1] values, const double[:, ::1] sums):
+    """From each leaf's value h and its sums of gradient and hessian: gradient * h, hessian * h^2, and max |h|."""
+    cdef double edge = 0, curvature = 0
+    cdef Py_ssize_t i
+    for i in range(values.shape[0]):
+        edge, curvature = edge + sums[i, 0] * values[i], curvature + sums[i, 1] * values[i] * values[i]
+    return edge, curvature, peak(&values[0], values.shape[0])
+
+
 def values_of_leaves(const uint16_t[::1] leaves, const double[::1] values):
     """Each row's value. NumPy would first widen the leaves' numbers."""
     cdef double[::1] out = np.empty(leaves.shape[0])

@@ -105,6 +105,17 @@ cdef inline double total(const double* a, Py_ssize_t n) noexcept nogil:
     return dot(a, NULL, n)
 
 
+cdef inline double total_magnitude(const double* a, Py_ssize_t n) noexcept nogil:
+    cdef f64x4.Vector lanes = f64x4.fill(0)
+    cdef double tail = 0
+    cdef Py_ssize_t i
+    for i in range(0, n - 3, 4):
+        lanes = f64x4.add(lanes, f64x4.magnitude(f64x4.load(a + i)))
+    for i in range(n - n % 4, n):
+        tail += fabs(a[i])
+    return f64x4.total(lanes) + tail
+
+
 cdef inline double peak(const double* a, Py_ssize_t n) noexcept nogil:
     """The largest magnitude. Magnitudes sort as their bits do, and compilers vectorise a maximum of integers."""
     cdef long long best = 0

@@ -5,8 +5,8 @@ from libc.string cimport memset
 from fastboost._core.simd cimport u64x4
 from fastboost._core.simd.vector cimport count_bits, lowest_bit, prefetch, sign_bits
 from fastboost._core.trees.words cimport (
-    CLASS_WORDS, OUTPUT_WORDS, PACKED, PAIR_WORDS, WEIGHED_WORDS, WordForm, WordLayout, add_row_words, load_row,
-    unpack_four,
+    CLASS_WORDS, OUTPUT_WORDS, PACKED, PAIR_WORDS, WEIGHED_WORDS, WordForm, WordLayout, add_outputs, add_row_words,
+    load_row, unpack_four,
 )
 
 
@@ -95,6 +95,7 @@ cdef inline void _add_full(WordForm form, int n_columns, bint flags_bins, const 
                            const uint8_t** columns, Py_ssize_t stride, uint64_t** targets, int8_t* seen) noexcept nogil:
     cdef RowSource source = given[0]  # local copies can live in registers
     cdef uint64_t* histograms[AT_ONCE]
+    cdef uint64_t* output_bins[AT_ONCE]
     cdef const uint8_t* bins[AT_ONCE]
     cdef uint64_t spare[2]
     cdef const uint64_t* row
@@ -107,9 +108,14 @@ cdef inline void _add_full(WordForm form, int n_columns, bint flags_bins, const 
         place = source.rows[i] * stride
         for j in range(n_columns):
             bin = bins[j][place]
-            add_row_words(form, source.words, histograms[j], bin, row)
+            if form == OUTPUT_WORDS:
+                output_bins[j] = histograms[j] + bin * source.words.per_bin
+            else:
+                add_row_words(form, source.words, histograms[j], bin, row)
             if flags_bins:
                 seen[256 * j + bin] = -1
+        if form == OUTPUT_WORDS:
+            add_outputs(source.words, output_bins, n_columns, row)
 
 
 cdef inline void _add_full_rows(WordForm form, int n_columns, bint flags_bins, const RowSource* source,

@@ -7,7 +7,7 @@ from libc.stdint cimport int32_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from fastboost._core.simd cimport u64x4
-from fastboost._core.simd.vector cimport bits, dot, larger, smaller, total
+from fastboost._core.simd.vector cimport bits, dot, larger, smaller, total, total_magnitude
 from fastboost._core.trees.sums cimport RowStatistics, gradient_of
 from fastboost._core.trees.words cimport (
     CLASS_WORDS, HESSIAN_BITS, OUTPUT_WORDS, PACKED, PACKED_ROWS, WEIGHED_WORDS, Units, WordLayout, add_row_words,
@@ -139,18 +139,22 @@ cdef inline void _round_classes(WordLayout words, Units units, const RowStatisti
 cdef inline void _round_outputs(WordLayout words, Units units, const RowStatistics* statistics, int n_outputs,
                                 const int32_t* rows, Py_ssize_t n, uint64_t* row_words, uint64_t* totals,
                                 Magnitudes* sums) noexcept nogil:
-    cdef double weight, whole = 0, per_unit = 1 / units.hessian
+    cdef double whole = 0, per_unit = 1 / units.hessian
     cdef const double* gradient
-    cdef uint64_t* out
+    cdef uint64_t* out = NULL
     cdef uint64_t magnitude
     cdef Py_ssize_t i, k
     for i in range(n):
         gradient = statistics.gradient + rows[i] * <Py_ssize_t>n_outputs
-        out, weight, magnitude = row_words + rows[i] * <Py_ssize_t>words.per_row, 0, 0
+        out, magnitude = row_words + rows[i] * <Py_ssize_t>words.per_row, 0
         for k in range(n_outputs):
             out[k] = nearest(gradient[k] * per_unit)
-            weight, magnitude = weight + fabs(gradient[k]), magnitude + nearest(fabs(gradient[k]) * per_unit)
-        out[words.per_row - 4], whole = with_count(magnitude, words.count_bits), whole + weight
+            magnitude += nearest(fabs(gradient[k]) * per_unit)
+        out[words.per_row - 4] = with_count(magnitude, words.count_bits)
+        whole += total_magnitude(gradient, n_outputs)
+        if i:  # the row before, whose stores have landed by now
+            add_row_words(OUTPUT_WORDS, words, totals, 0, row_words + rows[i - 1] * <Py_ssize_t>words.per_row)
+    if n:
         add_row_words(OUTPUT_WORDS, words, totals, 0, out)
     sums.hessian += whole
 

@@ -380,10 +380,10 @@ cdef class SortedSplitter(Splitter):
             job.splitter, job.node = <void*>self, own
             self.for_each_list(search_task, job, worker, n_threads)
         else:
-            if self.is_allowed is not None:  # few features of a sparse table vary in a node, so draw among those
+            if self.is_allowed is not None:  # few features of a sparse table vary in a node, so draw among its lists
                 workspace.n_features = 0
                 for i in range(own.n_lists):
-                    workspace.features[workspace.n_features] = <int32_t>own.lists[i].feature
+                    workspace.features[workspace.n_features] = <int32_t>i
                     workspace.n_features += self.is_allowed[own.lists[i].feature]
             self.draw_and_search(node, worker)
         self.close_search(node, 0, worker, n_threads)
@@ -392,7 +392,10 @@ cdef class SortedSplitter(Splitter):
         cdef const SortedList* column
         cdef int j, n_varying = 0
         for j in range(n):
-            column = list_of(lists_of(node), features[j])
+            if self.is_allowed is None:
+                column = list_of(lists_of(node), features[j])
+            else:  # lists were drawn
+                column = &lists_of(node).lists[features[j]]
             if column and varies(lists_of(node), column):
                 self.search_list(lists_of(node), column, worker)
                 n_varying += 1

@@ -6,7 +6,7 @@ from libc.string cimport memcpy, memset
 
 from fastboost._core.common.criteria cimport NEWTON, Kind, Penalty
 from fastboost._core.simd cimport f64x4
-from fastboost._core.simd.vector cimport add_pair, bits, from_bits
+from fastboost._core.simd.vector cimport add_pair, bits, from_bits, total_magnitude
 
 
 cdef enum Form:
@@ -111,16 +111,20 @@ cdef inline double gradient_of(const RowStatistics* statistics, Py_ssize_t row) 
 cdef inline void write_row(Form form, const SumsLayout* layout, const RowStatistics* statistics, Py_ssize_t row,
                            double* out) noexcept nogil:
     """Lay one row out as `add_row` takes it."""
-    cdef double gradient, weight = 0
-    cdef int k
+    cdef const double* outputs
+    cdef double gradient
+    cdef int k, last
     if form == CLASSES:
         out[0], out[1] = statistics.gradient[row], from_bits(statistics.labels[row])
     elif form == OUTPUTS:
-        f64x4.store(out + layout.padded - 4, f64x4.fill(0))
-        for k in range(layout.n_outputs):
-            out[k] = statistics.gradient[row * layout.n_outputs + k]
-            weight += fabs(out[k])
-        set_tail(layout.row_width, out, 1, weight)
+        # Whole vectors are stored, or the loads that follow would have to wait for several stores each.
+        outputs, last = statistics.gradient + row * layout.n_outputs, layout.padded - 4
+        for k in range(0, last, 4):
+            f64x4.store(out + k, f64x4.load(outputs + k))
+        k = layout.n_outputs - last
+        f64x4.store(out + last, f64x4.of(outputs[last], outputs[last + 1] if k > 1 else 0,
+                                         outputs[last + 2] if k > 2 else 0, outputs[last + 3] if k > 3 else 0))
+        set_tail(layout.row_width, out, 1, total_magnitude(outputs, layout.n_outputs))
     else:
         gradient = gradient_of(statistics, row)
         set_pair(layout, out, gradient, statistics.hessian[row] if statistics.hessian else fabs(gradient), 1,

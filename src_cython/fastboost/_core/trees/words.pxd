@@ -120,9 +120,22 @@ cdef inline const uint64_t* load_row(WordForm form, WordLayout words, const uint
     return spare
 
 
+cdef inline void add_outputs(WordLayout words, uint64_t** bins, int n_bins, const uint64_t* row) noexcept nogil:
+    """Add a row of outputs to several bins, so that its magnitudes are found once."""
+    cdef u64x4.Words gradient, magnitude
+    cdef Py_ssize_t i, j, padded = words.per_row - 4
+    for j in range(0, padded, 4):
+        gradient = u64x4.load(row + j)
+        magnitude = u64x4.magnitude(gradient)
+        for i in range(n_bins):
+            u64x4.store(bins[i] + j, u64x4.add(u64x4.load(bins[i] + j), gradient))
+            u64x4.store(bins[i] + padded + j, u64x4.add(u64x4.load(bins[i] + padded + j), magnitude))
+    for i in range(n_bins):
+        bins[i][2 * padded] += row[padded]
+
+
 cdef inline void add_row_words(WordForm form, WordLayout words, uint64_t* histogram, Py_ssize_t bin,
                                const uint64_t* row) noexcept nogil:
-    cdef int j, padded = words.per_row - 4
     if form <= PACKED:
         u64x4.add_two(histogram + 2 * bin, row)
     elif form == WEIGHED_WORDS:
@@ -131,11 +144,7 @@ cdef inline void add_row_words(WordForm form, WordLayout words, uint64_t* histog
         histogram[bin * words.per_bin + <Py_ssize_t>row[1]] += row[0]
     else:
         histogram += bin * words.per_bin
-        for j in range(0, padded, 4):
-            add_words(histogram + j, row + j, 4)
-            u64x4.store(histogram + padded + j,
-                        u64x4.add(u64x4.load(histogram + padded + j), u64x4.magnitude(u64x4.load(row + j))))
-        histogram[2 * padded] += row[padded]
+        add_outputs(words, &histogram, 1, row)
 
 
 cdef inline uint64_t counted_word(WordForm form, WordLayout words, const uint64_t* bin) noexcept nogil:
