@@ -15,7 +15,8 @@ from fastboost.data.matrices import as_floats, is_sparse
 
 MAX_BINS = 255  # a bin index is one byte, and NaN needs one
 RARE_SHARE = 0.02  # a class with less of the weight could hide in a few bins
-SAMPLE_ROWS = 65_536  # from which a table of over twice as many takes the bins of its features with many values
+#: A table with over twice as many rows takes the bins of its many-valued features from a sample of this size.
+SAMPLE_ROWS = 65_536
 SAMPLE_OF_A_CLASS = 100  # if a class would have fewer in it, all the rows are needed to find where that class lies
 
 

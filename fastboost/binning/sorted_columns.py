@@ -14,7 +14,7 @@ from fastboost.data.encoding import MOST_IN_SETS
 from fastboost.data.matrices import as_floats, is_sparse
 
 T = TypeVar("T")
-GROUP = 4  # features whose bin_indices lie side by side
+GROUP = 4  # features whose bin indices lie side by side
 NEW_VALUE = 1 << 31  # flags an entry of a sorted column whose value is above the one before
 ROW_MASK = (1 << 29) - 1
 

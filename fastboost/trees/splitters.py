@@ -76,7 +76,7 @@ class Splitters:
         if self._bins.features.divisible and limits.min_samples_leaf == 1 and not limits.min_weight_fraction_leaf:
             self._sorted = SortedTable(data, n_threads, sorts=False)
         is_exact = limits.max_bins is None and data.shards.is_alone
-        self._is_large = not is_exact and _suits_packing(data)
+        self._suits_packing = not is_exact and _suits_packing(data)
 
     def make(self, by_class: bool, by_counts: bool, parts_all_rows: bool) -> tuple[Splitter, Splitter | None]:
         """A splitter, and the one that takes over where it finds no split.
@@ -88,6 +88,6 @@ class Splitters:
             return SortedSplitter(self._sorted), None
         all_reduce = None if self._shards.is_alone else self._shards.all_reduce
         # Coarse rounding could hide a light row's class, but it leaves counts as they are.
-        may_pack = self._is_large and (by_counts or not by_class)
+        may_pack = self._suits_packing and (by_counts or not by_class)
         fallback = SortedSplitter(self._sorted) if self._sorted and parts_all_rows else None
         return HistogramSplitter(self._bins, all_reduce, by_counts, may_pack), fallback

@@ -47,10 +47,10 @@ cdef inline void add_rows(int width, int n_features, const uint64_t* bin_indices
                 add_pair(sum[j] + 2 * (word >> 16 * j & 0xffff), value, row_hessian)
 
 
-cdef inline void add_blocks(StumpHistograms histograms, int n_features, int sign, Py_ssize_t first_block,
-                            Py_ssize_t end_block, const uint64_t* group, double** sums) noexcept nogil:
+cdef inline void add_blocks(StumpHistograms histograms, int n_features, int sign, const uint64_t* group,
+                            double** sums) noexcept nogil:
     cdef Py_ssize_t block, start, size, first, n
-    for block in range(first_block, end_block):
+    for block in range(histograms.entry_counts.shape[0]):
         n, start = histograms.entry_counts[block, sign], block * BLOCK
         size = min(<Py_ssize_t>BLOCK, histograms.source.n_rows - start)
         first = start + size - n if sign else start
@@ -68,17 +68,17 @@ cdef inline void add_blocks(StumpHistograms histograms, int n_features, int sign
                      &histograms.entry_values[0, first], &histograms.entry_values[1, first], n, 1)
 
 
-cdef void add_entries(StumpHistograms histograms, int n_features, int sign, Py_ssize_t first_block,
-                      Py_ssize_t end_block, const uint64_t* group, double** sums) noexcept nogil:
-    """Add some blocks' collected rows of one sign to the histograms of a group."""
+cdef void add_entries(StumpHistograms histograms, int n_features, int sign, const uint64_t* group,
+                      double** sums) noexcept nogil:
+    """Add the collected rows of one sign to the histograms of a group."""
     if n_features == 4:
-        add_blocks(histograms, 4, sign, first_block, end_block, group, sums)
+        add_blocks(histograms, 4, sign, group, sums)
     elif n_features == 3:
-        add_blocks(histograms, 3, sign, first_block, end_block, group, sums)
+        add_blocks(histograms, 3, sign, group, sums)
     elif n_features == 2:
-        add_blocks(histograms, 2, sign, first_block, end_block, group, sums)
+        add_blocks(histograms, 2, sign, group, sums)
     else:
-        add_blocks(histograms, 1, sign, first_block, end_block, group, sums)
+        add_blocks(histograms, 1, sign, group, sums)
 
 
 cdef int commonest_bin(const StumpColumn* column) noexcept nogil:
@@ -186,7 +186,7 @@ cdef class StumpHistograms:
                 sums[j] = &self.stored[sign, self.offsets[first + j] * self.width]
                 if self.fresh:
                     memset(sums[j], 0, (columns[j].n_bins + 1) * self.width * sizeof(double))
-            add_entries(self, n, sign, 0, self.entry_counts.shape[0], <const uint64_t*>columns[0].bin_indices, sums)
+            add_entries(self, n, sign, <const uint64_t*>columns[0].bin_indices, sums)
 
     cdef bint is_mostly_one_bin(self, Py_ssize_t first, int n, const StumpColumn* columns) noexcept nogil:
         """Whether it is less work to visit the rows outside each feature's commonest bin than to add the entries.
