@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost._core.costs.margins import misclassified
 from fastboost.boosting.descent import Descent, DescentSettings
 from fastboost.boosting.gradient import GradientBooster
 from fastboost.boosting.loop import Booster, Evaluate, Metrics
@@ -21,10 +22,6 @@ from fastboost.trees.growing import Criterion
 def signs(is_positive: NDArray) -> NDArray:
     """Labels of ±1, in one row."""
     return 2 * is_positive.astype(np.int8).ravel() - 1
-
-
-def _error(winners: NDArray, data: Dataset) -> float:
-    return float(data.mean(winners != data.labels))
 
 
 def _log_loss(link: Link, scores: NDArray, data: Dataset) -> float:
@@ -61,8 +58,8 @@ class Hamming(Descent):
         super().__init__(settings, labels, weights, factory, n_threads, 0, data.shards, n_classes)
 
     def metrics(self) -> Metrics:
-        scores = self.scores.reshape(len(self._data.rows), -1)
-        return Metrics(self.rows.cost, _error(scores.argmax(axis=1), self._data))
+        margins = self.rows.margins.reshape(len(self._data.rows), -1)
+        return Metrics(self.rows.cost, float(self._data.mean(misclassified(margins, self._data.labels))))
 
     def loss(self) -> float:
         return _log_loss(self._settings.cost.link, self.scores.reshape(len(self._data.rows), -1), self._data)
@@ -98,7 +95,7 @@ class OneVsRest(Booster):
     def metrics(self) -> Metrics:
         winners = np.argmax([part.scores for part in self._parts], axis=0)
         cost = sum(part.metrics().cost for part in self._parts) / len(self._parts)
-        return Metrics(cost, _error(winners, self._data))
+        return Metrics(cost, float(self._data.mean(winners != self._data.labels)))
 
     def loss(self) -> float | None:
         if not getattr(self._parts[0], "is_exponential", False):

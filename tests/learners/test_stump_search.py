@@ -108,6 +108,15 @@ def test_sums_kept_from_round_to_round_choose_what_fresh_sums_choose(criterion):
     assert n_kept > 380
 
 
+@pytest.mark.parametrize("name", ["AdaBoost", "GentleBoost", "LogitBoost"])
+def test_threads_that_each_sum_their_own_rows_find_the_same_stumps(name):
+    X, y = noisy(100_000, 9)
+    X[:, 4:8], X[:, 3], X[::7, 1] = X[:, 4:8] > 1.5, X[:, 3].round(), np.nan  # a whole group is mostly zero
+    models = [getattr(fb, f"{name}Classifier")(n_estimators=60, n_jobs=n).fit(X, y).model_ for n in (1, 3)]
+    assert models[0].splits.tobytes() == models[1].splits.tobytes()
+    np.testing.assert_array_equal(models[0].values, models[1].values)
+
+
 @settings(max_examples=40)
 @given(seeds, st.sampled_from([np.float32, np.float64]), st.sampled_from("CF"))
 def test_prediction_equals_walking_each_stump(seed, dtype, order):

@@ -200,6 +200,18 @@ def test_every_way_of_sharing_the_work_gives_the_same_bits(name, n_classes, para
             np.testing.assert_array_equal(other, first)
 
 
+@settings(max_examples=30)
+@given(seeds, st.sampled_from(["LogitBoost", "GentleBoost", "AdaBoost"]), st.sampled_from([1.0, 0.7]))
+def test_splits_that_are_made_ahead_of_their_turn_leave_no_trace(seed, name, subsample):
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((rng.choice([300, 5000, 10_000]), 5))
+    y, weights = (X[:, 0] * X[:, 1] + rng.random(len(X))).round().astype(int) % rng.integers(2, 4), rng.random(len(X))
+    shape = {"n_estimators": 6, "max_leaf_nodes": int(rng.integers(4, 80)), "subsample": subsample, "random_state": 0}
+    one, many = (getattr(fb, f"{name}Classifier")(n_jobs=n, **shape).fit(X, y, weights).model_ for n in (1, 3))
+    assert one.splits.tobytes() == many.splits.tobytes()
+    np.testing.assert_array_equal(one.values, many.values)
+
+
 @pytest.mark.parametrize("parameters", [{}, {"ccp_alpha": 1e-3}, {"max_bins": 6}, {"subsample": 0.9, "max_depth": 12}])
 def test_rows_outside_a_subsample_get_the_scores_that_prediction_gives_them(parameters):
     X, y = mixed_table(3000, 2)

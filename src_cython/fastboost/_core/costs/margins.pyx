@@ -11,7 +11,7 @@ import numpy as np
 
 cimport cython
 from libc.math cimport exp, fabs
-from libc.stdint cimport int8_t, uint16_t
+from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t
 from libc.string cimport memcpy
 
 from fastboost._core.common.thread_pool cimport Task, run
@@ -44,6 +44,23 @@ def newton_sums(const double[::1] values, const double[:, ::1] sums):
     for i in range(values.shape[0]):
         edge, curvature = edge + sums[i, 0] * values[i], curvature + sums[i, 1] * values[i] * values[i]
     return edge, curvature, peak(&values[0], values.shape[0])
+
+
+def misclassified(const double[:, ::1] margins, const int32_t[::1] classes):
+    """Whether another class beats each row's own, from the margins of each class against the rest.
+
+    Another class's score is minus its margin. Of equal scores the first wins.
+    """
+    cdef uint8_t[::1] is_wrong = np.empty(margins.shape[0], np.uint8)
+    cdef Py_ssize_t i, k, own, n_better
+    cdef const double* row
+    with nogil:
+        for i in range(margins.shape[0]):
+            row, own, n_better = &margins[i, 0], classes[i], 0
+            for k in range(margins.shape[1]):
+                n_better += ((-row[k] > row[own]) & (k != own)) | ((-row[k] == row[own]) & (k < own))
+            is_wrong[i] = n_better > 0
+    return is_wrong.base
 
 
 def values_of_leaves(const uint16_t[::1] leaves, const double[::1] values):

@@ -135,8 +135,9 @@ cdef class Predictor:
         job.scores = NULL if winners else <double*>cnp.PyArray_DATA(result)
         if shape[0] > 8 and shape[0] * self.row_cost > THREAD_COST:
             n_threads = thread_count(n_jobs)
-        # A block is a multiple of 8 rows, and small enough for every thread to get one.
-        job.block_rows = min(self.block_rows, (shape[0] - 1) // (8 * n_threads) * 8 + 8)
+        # A block is a multiple of 8 rows. If blocks are few, they are cut so that the threads get equal shares.
+        cdef Py_ssize_t n_turns = (shape[0] - 1) // (self.block_rows * n_threads) + 1
+        job.block_rows = self.block_rows if n_turns > 4 else (shape[0] - 1) // (8 * n_threads * n_turns) * 8 + 8
         cdef Py_ssize_t n_blocks = (shape[0] - 1) // job.block_rows + 1, padded = job.block_rows
         n_threads = min(n_threads, n_blocks)
         job.score_offset = padded * self.scratch_bytes + self.fixed_bytes

@@ -26,6 +26,8 @@ cdef enum Care:  # flags for what a walk must handle
     NANS = 1
     SETS = 2
 
+cdef Py_ssize_t HUGE_TREE = 4096  # steps
+cdef Py_ssize_t BLOCK_COST = 200_000_000  # nanoseconds at most, since Ctrl-C is noticed only between blocks
 cdef uint64_t MISSING = <uint64_t>-1  # NaN's key
 
 cdef struct WalkStep:
@@ -99,6 +101,9 @@ cdef class TreePredictor(Predictor):
         # Rows should stay in the fastest cache while small trees stream past; large trees need many rows to pay off.
         cdef Py_ssize_t budget = 24_000 if n_steps < 400 * self.n_trees else 1_000_000  # bytes of keys in a block
         self.block_rows = min(max(budget // self.scratch_bytes // TILE, 2), 512) * TILE
+        if n_steps > HUGE_TREE * self.n_trees:  # the rows of a block must then repay fetching every tree from memory
+            self.block_rows = max(self.block_rows, min(n_steps // self.n_trees, 8 * budget // self.scratch_bytes,
+                                                       BLOCK_COST // self.row_cost) // TILE * TILE)
 
     cdef void lay_out(self, TreeHeader* header, const SplitNode* splits, Py_ssize_t n_splits, const LeafNode* leaves,
                       const int64_t* offsets, const Py_ssize_t* slots, int32_t[:, ::1] stack) noexcept nogil:

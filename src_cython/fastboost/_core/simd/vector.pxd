@@ -127,5 +127,5 @@ cdef inline double peak(const double* a, Py_ssize_t n) noexcept nogil:
 
 cdef inline uint64_t key_of(double value) noexcept nogil:
     """An integer that sorts as the value does, with NaN the highest of all. Both zeros get 2^63."""
-    cdef uint64_t key = bits(value)
-    return <uint64_t>-1 if value != value else (-key if <long long>key < 0 else key | <uint64_t>1 << 63)
+    cdef long long sign = <long long>bits(value) >> 63, magnitude = <long long>(bits(value) << 1 >> 1)
+    return (<uint64_t>1 << 63) + <uint64_t>((magnitude ^ sign) - sign) | -<uint64_t>(value != value)

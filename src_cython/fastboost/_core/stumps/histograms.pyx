@@ -38,6 +38,11 @@ cdef inline void add_rows(int width, int n_features, const uint64_t* bin_indices
         if rows:
             prefetch(bin_indices + rows[i] + AHEAD)
             prefetch(bin_indices + rows[i] + AHEAD + 8)  # the next cache line
+        elif i % 8 == 0:
+            prefetch(bin_indices + i + AHEAD)
+            prefetch(gradient + i + AHEAD)
+            if width == 2:
+                prefetch(hessian + i + AHEAD)
         word, value = bin_indices[rows[i] if rows else i], gradient[i]
         row_hessian = hessian[i] if width == 2 else 0
         for j in range(n_features):
@@ -48,9 +53,9 @@ cdef inline void add_rows(int width, int n_features, const uint64_t* bin_indices
 
 
 cdef inline void add_blocks(StumpHistograms histograms, int n_features, int sign, const uint64_t* group,
-                            double** sums) noexcept nogil:
+                            Py_ssize_t first_block, Py_ssize_t end_block, double** sums) noexcept nogil:
     cdef Py_ssize_t block, start, size, first, n
-    for block in range(histograms.entry_counts.shape[0]):
+    for block in range(first_block, end_block):
         n, start = histograms.entry_counts[block, sign], block * BLOCK
         size = min(<Py_ssize_t>BLOCK, histograms.source.n_rows - start)
         first = start + size - n if sign else start
@@ -68,19 +73,6 @@ cdef inline void add_blocks(StumpHistograms histograms, int n_features, int sign
                      &histograms.entry_values[0, first], &histograms.entry_values[1, first], n, 1)
 
 
-cdef void add_entries(StumpHistograms histograms, int n_features, int sign, const uint64_t* group,
-                      double** sums) noexcept nogil:
-    """Add the collected rows of one sign to the histograms of a group."""
-    if n_features == 4:
-        add_blocks(histograms, 4, sign, group, sums)
-    elif n_features == 3:
-        add_blocks(histograms, 3, sign, group, sums)
-    elif n_features == 2:
-        add_blocks(histograms, 2, sign, group, sums)
-    else:
-        add_blocks(histograms, 1, sign, group, sums)
-
-
 cdef int commonest_bin(const StumpColumn* column) noexcept nogil:
     cdef int bin, best = 0
     for bin in range(1, column.n_bins + 1):
@@ -91,11 +83,21 @@ cdef int commonest_bin(const StumpColumn* column) noexcept nogil:
 
 @cython.final
 cdef class StumpHistograms:
-    def __init__(self, ColumnSource source, bint has_hessian):
+    def __init__(self, ColumnSource source, bint has_hessian, int n_shards):
+        """With several shards, each thread adds its own rows to all the features. The source must then be sorted."""
+        cdef Py_ssize_t feature, bin
+        cdef StumpColumn column
         self.source, self.width = source, 1 + has_hessian
         self.offsets = np.concatenate([[0], np.cumsum(source.bin_counts + 1)]).astype(np.intp)
-        self.stored = np.zeros((2, self.offsets[source.n_features] * self.width))
-        self.commonest = np.full(source.n_features, -1, np.int32)
+        self.stored = np.zeros((n_shards, 2, self.offsets[source.n_features] * self.width))
+        self.commonest, self.recount_work = np.zeros(source.n_features, np.int32), np.zeros(source.n_features, np.intp)
+        if source.is_sorted:
+            for feature in range(source.n_features):
+                column = source.read(feature, 0)
+                self.commonest[feature] = bin = commonest_bin(&column)
+                # Work is counted in visits to a row. Starting on a bin takes about eight.
+                self.recount_work[feature] = (source.n_rows - (column.starts[bin + 1] - column.starts[bin])
+                                              + 8 * column.n_bins)
         self.entry_rows = np.empty(source.n_rows, np.uint16)
         self.entry_values = np.empty((self.width, source.n_rows))
         self.entry_counts = np.zeros(((source.n_rows - 1) // BLOCK + 1, 2), np.int32)
@@ -168,41 +170,60 @@ cdef class StumpHistograms:
             self.n_entries += self.entry_counts[block, 0] + self.entry_counts[block, 1]
         return self.drift[0] + self.drift[1] < MAX_DRIFT * (after[0] + after[1])
 
-    cdef void update(self, Py_ssize_t first, int n, const StumpColumn* columns, int signs, int worker) noexcept nogil:
-        """Bring a group of `n` features up to date, for one sign or both."""
+    cdef bint has_news(self) noexcept nogil:
+        return self.n_entries and (self.factor[0] != 0 or self.factor[1] != 0)
+
+    cdef void update_group(self, Py_ssize_t first, int n, const StumpColumn* columns, int worker) noexcept nogil:
+        """Bring a group of `n` features up to date. If there are several shards, `update_shard` comes first."""
+        cdef int j
+        if not self.has_news():
+            return
+        if self.is_mostly_one_bin(first, n):
+            for j in range(n):
+                self.recount(first + j, &columns[j], self.commonest[first + j], worker)
+        elif self.stored.shape[0] == 1:
+            self.add_group(first, n, columns[0].bin_indices, 0, 0, self.entry_counts.shape[0])
+
+    cdef void update_shard(self, Py_ssize_t shard, int worker) noexcept nogil:
+        """Add one shard's entries to all the features. They are still in the cache of the thread that listed them."""
+        cdef Py_ssize_t first, n_blocks = self.entry_counts.shape[0], n_shards = self.stored.shape[0]
+        cdef int n
+        if not self.has_news():
+            return
+        for first in range(0, self.source.n_features, 4):  # GROUP; Cython needs a literal step
+            n = <int>min(<Py_ssize_t>GROUP, self.source.n_features - first)
+            if not self.is_mostly_one_bin(first, n):
+                self.add_group(first, n, self.source.read(first, worker).bin_indices, shard,
+                               n_blocks * shard // n_shards, n_blocks * (shard + 1) // n_shards)
+
+    cdef void add_group(self, Py_ssize_t first, int n, const uint16_t* bin_indices, Py_ssize_t shard,
+                        Py_ssize_t first_block, Py_ssize_t end_block) noexcept nogil:
+        cdef const uint64_t* group = <const uint64_t*>bin_indices
         cdef double* sums[GROUP]
         cdef int j, sign
-        if self.n_entries == 0 or (self.factor[0] == 0 and self.factor[1] == 0):
-            return
-        if self.source.is_sorted and self.is_mostly_one_bin(first, n, columns):
-            if signs != 1:  # a recount does both signs, so the task for sign 1 has nothing to do
-                for j in range(n):
-                    self.recount(first + j, &columns[j], self.commonest[first + j], worker)
-            return
         for sign in range(2):
-            if signs != sign and signs != BOTH_SIGNS:
-                continue
             for j in range(n):
-                sums[j] = &self.stored[sign, self.offsets[first + j] * self.width]
-                if self.fresh:
-                    memset(sums[j], 0, (columns[j].n_bins + 1) * self.width * sizeof(double))
-            add_entries(self, n, sign, <const uint64_t*>columns[0].bin_indices, sums)
+                sums[j] = &self.stored[shard, sign, self.offsets[first + j] * self.width]
+            if self.fresh:
+                memset(sums[0], 0, (self.offsets[first + n] - self.offsets[first]) * self.width * sizeof(double))
+            if n == 4:  # a constant, so that each loop is compiled for it
+                add_blocks(self, 4, sign, group, first_block, end_block, sums)
+            elif n == 3:
+                add_blocks(self, 3, sign, group, first_block, end_block, sums)
+            elif n == 2:
+                add_blocks(self, 2, sign, group, first_block, end_block, sums)
+            else:
+                add_blocks(self, 1, sign, group, first_block, end_block, sums)
 
-    cdef bint is_mostly_one_bin(self, Py_ssize_t first, int n, const StumpColumn* columns) noexcept nogil:
+    cdef bint is_mostly_one_bin(self, Py_ssize_t first, int n) noexcept nogil:
         """Whether it is less work to visit the rows outside each feature's commonest bin than to add the entries.
 
-        That is so for one-hot and mostly zero columns. Work is counted in visits to a row: starting on a bin takes
-        about eight, and adding an entry to a feature about three quarters.
+        That is so for one-hot and mostly zero columns. Adding an entry to a feature takes three quarters of a visit.
         """
-        cdef Py_ssize_t work = 0
-        cdef int j, common
+        cdef Py_ssize_t j, work = 0
         for j in range(n):
-            if self.commonest[first + j] < 0:
-                self.commonest[first + j] = commonest_bin(&columns[j])
-            common = self.commonest[first + j]
-            work += self.source.n_rows - (columns[j].starts[common + 1] - columns[j].starts[common])
-            work += 8 * columns[j].n_bins
-        return 4 * work <= 3 * n * self.n_entries
+            work += self.recount_work[first + j]
+        return self.source.is_sorted and 4 * work <= 3 * n * self.n_entries
 
     cdef void recount(self, Py_ssize_t feature, const StumpColumn* column, int skipped, int worker) noexcept nogil:
         """Sum one feature from the rows' own gradients, in sorted order, which leaves no drift.
@@ -211,12 +232,15 @@ cdef class StumpHistograms:
         """
         cdef const double* gradient = &self.gradient[0]
         cdef const double* hessian = &self.hessian[0] if self.width == 2 else NULL
-        cdef double* positive = &self.stored[0, self.offsets[feature] * self.width]
-        cdef double* negative = &self.stored[1, self.offsets[feature] * self.width]
+        cdef double* positive = &self.stored[0, 0, self.offsets[feature] * self.width]
+        cdef double* negative = &self.stored[0, 1, self.offsets[feature] * self.width]
         cdef double up = 1 / self.scale[0], down = 1 / self.scale[1]
         cdef const uint32_t* rows
         cdef Sums s, rest = self.whole
         cdef Py_ssize_t i, row, k, bin
+        for k in range(2, 2 * self.stored.shape[0]):  # the first shard's histograms get it all
+            memset(&self.stored[k // 2, k % 2, self.offsets[feature] * self.width], 0,
+                   (column.n_bins + 1) * self.width * sizeof(double))
         for k in range(column.n_bins + 1):
             bin = k if k < skipped or skipped < 0 else (k + 1 if k < column.n_bins else skipped)
             s = rest
@@ -237,13 +261,20 @@ cdef class StumpHistograms:
 
     cdef void load(self, Py_ssize_t feature, int n, double* positive, double* negative, double* hessian) noexcept nogil:
         """Copy out W+, W- and the hessian, if there is one, of a feature's first `n` bins."""
-        cdef const double* up = &self.stored[0, self.offsets[feature] * self.width]
-        cdef const double* down = &self.stored[1, self.offsets[feature] * self.width]
+        cdef const double* up = &self.stored[0, 0, self.offsets[feature] * self.width]
+        cdef const double* down = &self.stored[0, 1, self.offsets[feature] * self.width]
         cdef double up_scale = self.scale[0], down_scale = self.scale[1]
-        cdef Py_ssize_t i
+        cdef Py_ssize_t i, shard
         if self.width == 1:
             for i in range(n):
                 positive[i], negative[i] = up[i] * up_scale, down[i] * down_scale
         else:  # histograms with a hessian are never reweighed, so their scales are 1 and -1
             for i in range(n):
                 positive[i], negative[i], hessian[i] = up[2 * i], -down[2 * i], up[2 * i + 1] + down[2 * i + 1]
+        for shard in range(1, self.stored.shape[0]):
+            up, down = up + 2 * self.stored.shape[2], down + 2 * self.stored.shape[2]
+            for i in range(n):
+                positive[i] += up[i * self.width] * up_scale
+                negative[i] += down[i * self.width] * down_scale
+                if self.width == 2:
+                    hessian[i] += up[2 * i + 1] + down[2 * i + 1]

@@ -21,7 +21,7 @@ from fastboost._core.common.nodes cimport LeafNode, SplitNode, tree_arrays
 from fastboost._core.common.thread_pool cimport run
 from fastboost._core.simd.vector cimport larger, smaller
 from fastboost._core.stumps.columns cimport GROUP, NEW_VALUE, ROW_MASK, StumpColumn, ColumnSource, between
-from fastboost._core.stumps.histograms cimport BLOCK, BOTH_SIGNS, StumpHistograms
+from fastboost._core.stumps.histograms cimport BLOCK, StumpHistograms
 from fastboost._core.stumps.prefix_sums cimport N_PREFIX_ARRAYS, PrefixSums, at, bound_gains, lay_out
 from fastboost._core.stumps.sides cimport Sides, StumpCut
 from fastboost._core.stumps.subset_bounds cimport bound_subsets
@@ -30,6 +30,7 @@ from fastboost._core.stumps.subset_bounds cimport bound_subsets
 # How far a histogram's sums may be off, as a share of the total weight. It covers the drift that histograms.pyx allows.
 cdef double SLACK = 1e-11
 cdef Py_ssize_t CELLS_PER_THREAD = 4096  # with fewer rows times features, a thread costs more than it saves
+cdef Py_ssize_t SHARD_ROWS = 32768  # with fewer for each thread, sharing out the features is quicker
 
 cdef enum:
     SPARE = 8  # places at the end of each array of prefix sums, which is read in whole vectors
@@ -77,7 +78,8 @@ cdef class StumpSearch:
         self.source, self.kind, self.rule, self.penalty = source, kind, rule, Penalty(0, hessian_floor)
         self.incremental = incremental and kind != NEWTON
         self.n_threads = max(1, min(n_threads, source.n_rows * source.n_features // CELLS_PER_THREAD))
-        self.histograms = StumpHistograms(source, kind == NEWTON)
+        n_shards = min(self.n_threads, source.n_rows // SHARD_ROWS) if source.is_sorted else 1
+        self.histograms = StumpHistograms(source, kind == NEWTON, max(n_shards, 1))
         self.sides = Sides(self.histograms, weights, self.n_threads)
         n_bins = source.bin_counts.max() + 2
         self.split_memory = np.empty(source.n_features * sizeof(StumpSplit), np.uint8)
@@ -110,12 +112,9 @@ cdef class StumpSearch:
         # A split must beat not splitting, so that is the first floor. Negative slack gives a lower bound on a gain.
         self.floor[0] = tie_floor(self.unsplit(Slack(-self.slack.weight, -self.slack.hessian)))
         with nogil:
-            if n_groups < 8 * self.n_threads and self.n_threads > 1 and n > BLOCK and self.source.is_sorted:
-                # There are too few groups to share out evenly, so each sign and then each feature is a task.
-                run(update_sign, <void*>self, 2 * n_groups, self.n_threads)
-                run(survey_feature, <void*>self, self.source.n_features, self.n_threads)
-            else:
-                run(survey_group, <void*>self, n_groups, self.n_threads)
+            if self.histograms.stored.shape[0] > 1:
+                run(update_shard, <void*>self.histograms, self.histograms.stored.shape[0], self.n_threads)
+            run(survey_group, <void*>self, n_groups, self.n_threads)
 
     def best(self, double smoothing, Py_ssize_t feature=-1):
         """The best stump for the statistics last weighed, on any feature or on the one given.
@@ -358,16 +357,15 @@ cdef class StumpSearch:
         if gain > best.top or (gain == best.top and cut.position < best.cut.position):
             best.top, best.cut = gain, cut
 
-    cdef void update(self, Py_ssize_t first, int signs, int worker) noexcept nogil:
-        """Update a group's histograms. If that completes them, survey them while they are in the cache."""
+    cdef void survey(self, Py_ssize_t first, int worker) noexcept nogil:
+        """Update a group's histograms, and survey them while they are in the cache."""
         cdef StumpColumn columns[GROUP]
         cdef int j, n = <int>min(<Py_ssize_t>GROUP, self.source.n_features - first)
         for j in range(GROUP):
             columns[j] = self.source.read(first + min(j, n - 1), worker)
-        self.histograms.update(first, n, columns, signs, worker)
-        if signs == BOTH_SIGNS:
-            for j in range(n):
-                self.scan(first + j, &columns[j], SURVEY, worker)
+        self.histograms.update_group(first, n, columns, worker)
+        for j in range(n):
+            self.scan(first + j, &columns[j], SURVEY, worker)
 
     cdef void visit(self, Py_ssize_t feature, Depth depth, int worker) noexcept nogil:
         cdef StumpColumn column = self.source.read(feature, worker)
@@ -377,15 +375,11 @@ cdef class StumpSearch:
 
 
 cdef void survey_group(void* search, Py_ssize_t group, int worker) noexcept nogil:
-    (<StumpSearch>search).update(group * GROUP, BOTH_SIGNS, worker)
+    (<StumpSearch>search).survey(group * GROUP, worker)
 
 
-cdef void update_sign(void* search, Py_ssize_t index, int worker) noexcept nogil:
-    (<StumpSearch>search).update(index // 2 * GROUP, index % 2, worker)
-
-
-cdef void survey_feature(void* search, Py_ssize_t feature, int worker) noexcept nogil:
-    (<StumpSearch>search).visit(feature, SURVEY, worker)
+cdef void update_shard(void* histograms, Py_ssize_t shard, int worker) noexcept nogil:
+    (<StumpHistograms>histograms).update_shard(shard, worker)
 
 
 cdef void refine(void* search, Py_ssize_t index, int worker) noexcept nogil:

@@ -1,13 +1,14 @@
 """The one tree grower. It decides which node to split next and when to stop. A `Splitter` finds and applies splits.
 
 Large nodes are taken one by one, with all the threads at work on each. The subtrees below them are then grown side by
-side. Both ways do the same arithmetic, so the tree does not depend on the number of threads.
+side. Under a limit on the leaves the order matters, so there small nodes are split side by side ahead of their turn,
+and joined again if it never comes. All ways do the same arithmetic, so the tree does not depend on the threads.
 """
 import numpy as np
 
 cimport cython
 cimport numpy as cnp
-from libc.math cimport fabs
+from libc.math cimport INFINITY, fabs
 from libc.stdint cimport INT32_MAX, UINT16_MAX, int32_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memchr, memset
 
@@ -15,19 +16,18 @@ from fastboost._core.common.criteria cimport ERROR, NEWTON, Kind, Leaf, Penalty
 from fastboost._core.common.hashing cimport mixed
 from fastboost._core.common.nodes cimport DOUBLES, LEAVES, SPLITS, WORDS, LeafNode, SplitNode, new_array
 from fastboost._core.common.thread_pool cimport Cancellation, run_watched
-from fastboost._core.simd.vector cimport larger
+from fastboost._core.simd.vector cimport larger, smaller
 from fastboost._core.trees.export cimport list_nodes, prune, set_size, sum_upwards, write_split
 from fastboost._core.trees.frontier cimport Frontier, pop_best, push
 from fastboost._core.trees.gains cimport gain_unit, has_wide_formula, unsplit_gain, write_leaf_values
 from fastboost._core.trees.leaves cimport BLOCK_ROWS, FEW_LEAVES, LeafJob, label_rows, sum_by_leaf, sum_by_row
 from fastboost._core.trees.node cimport NO_BIN_SPLITS, NO_SPLIT, Node, TreeSettings, fetch_ahead
 from fastboost._core.trees.pool cimport MemoryPool, free_chain, open_pool, take, take_all_back
-from fastboost._core.trees.splitter cimport MAX_BATCH, Splitter
+from fastboost._core.trees.splitter cimport MAX_BATCH, SHARED_CELLS, Splitter
 from fastboost._core.trees.sums cimport CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, copy, limited_weight_of, set_form
 
 cnp.import_array()
 
-cdef Py_ssize_t SHARED_CELLS = 8192  # a node with fewer is not worth waking other threads for
 cdef Py_ssize_t SHARED_ROWS = 8192  # with so many for each thread, working on one node together wastes little
 cdef Py_ssize_t MAX_CLUSTER_LEAVES = 2**20
 
@@ -40,6 +40,10 @@ cdef const double* address_of(const double[::1] array) noexcept:
 
 cdef void grow_task(void* grower, Py_ssize_t index, int worker) noexcept nogil:
     (<Grower>grower).grow_subtree((<Grower>grower).subtrees[index], worker)
+
+
+cdef void split_task(void* grower, Py_ssize_t index, int worker) noexcept nogil:
+    (<Grower>grower).split((<Grower>grower).subtrees + index, 1, True, worker, 1)
 
 
 @cython.final
@@ -57,6 +61,7 @@ cdef class Grower:
     cdef Frontier frontier
     cdef Node** subtrees  # the nodes that are left for single threads
     cdef Py_ssize_t n_subtrees
+    cdef double likely_gain  # the least that earned a split in the last tree, if that ran out of leaves
     cdef object statistics  # keeps alive the arrays that `tree.statistics` points to
     cdef uint16_t[::1] labelled_rows
     #: Each row's leaf in the last tree, if `grow` was asked for it and could tell. Else None.
@@ -173,7 +178,7 @@ cdef class Grower:
         node.depth = parent.depth + 1 if parent else 0
         node.sums, node.state, node.seed = <double*>(node + 1), <char*>node + self.node_size, seed
         node.start, node.size, node.is_pruned, node.surplus, node.threshold = 0, 0, False, 0, 0
-        node.split.feature = NO_SPLIT
+        node.split.feature, node.is_tried = NO_SPLIT, False
         memset(node.state, 0, (<Splitter>node.splitter).state_size)
         return node
 
@@ -192,29 +197,86 @@ cdef class Grower:
             node.size < n_threads * SHARED_ROWS or self.tree.max_depth - node.depth > 6)
 
     cdef void grow_from(self, Node* root) noexcept nogil:
-        cdef Node* batch[MAX_BATCH]
-        cdef Py_ssize_t room = min(self.max_leaves or self.most_leaves, self.most_leaves) - 1
-        cdef int i, n, side
+        cdef Py_ssize_t i, room = min(self.max_leaves or self.most_leaves, self.most_leaves) - 1
         # The margin keeps a leaf of exactly the least weight from being lost to rounding.
         self.tree.layout.min_weight = limited_weight_of(&self.tree.layout, root.sums)
         self.tree.layout.min_weight *= self.min_weight_fraction * (1 - 1e-12)
         self.frontier.gain_unit, self.frontier.n, self.n_subtrees = gain_unit(&self.tree.layout, root.sums), 0, 0
         self.splitter.search_root(root, self.threads_for(root))
         self.offer(root, root)
+        if self.max_leaves:
+            self.grow_best_first(root, room)
+        else:
+            self.grow_large_nodes(root, room)
+        for i in range(self.frontier.n):
+            self.abandon(self.frontier.nodes[i])
+        run_watched(grow_task, <void*>self, self.n_subtrees, self.splitter.n_threads, <void*>self.cancellation)
+
+    cdef void grow_large_nodes(self, const Node* root, Py_ssize_t room) noexcept nogil:
+        """On a cluster, each exchange with the other workers serves as many nodes as can be split at once."""
+        cdef Node* batch[MAX_BATCH]
+        cdef int i, n
         while self.frontier.n and room:
-            # On a cluster, each exchange with the other workers serves as many nodes as can be split at once.
-            n = <int>min(1 if self.max_leaves else self.splitter.max_batch, self.frontier.n, room)
+            n = <int>min(self.splitter.max_batch, self.frontier.n, room)
             for i in range(n):
                 batch[i] = pop_best(&self.frontier)
             self.split(batch, n, room > n, 0, self.threads_for(batch[0]))
             for i in range(n):
-                if batch[i].children[0]:
-                    room -= 1
-                    for side in range(2):
-                        self.offer(batch[i].children[side], root)
-        for i in range(self.frontier.n):
-            (<Splitter>self.frontier.nodes[i].splitter).release(self.frontier.nodes[i], 0)
-        run_watched(grow_task, <void*>self, self.n_subtrees, self.splitter.n_threads, <void*>self.cancellation)
+                room -= self.offer_children(batch[i], root)
+
+    cdef void grow_best_first(self, const Node* root, Py_ssize_t room) noexcept nogil:
+        cdef Node* best
+        cdef Py_ssize_t n_ahead = 0
+        cdef double least_gain = INFINITY
+        while self.frontier.n and room:
+            if not self.frontier.nodes[0].is_tried:
+                n_ahead += self.split_ahead(room - n_ahead - room // 4)
+            best = pop_best(&self.frontier)
+            if best.is_tried:
+                n_ahead -= 1
+            else:
+                self.split(&best, 1, room > 1, 0, self.threads_for(best))
+            room, least_gain = room - self.offer_children(best, root), smaller(least_gain, best.gain)
+        self.likely_gain = 0 if room else least_gain
+
+    cdef Py_ssize_t split_ahead(self, Py_ssize_t most) noexcept nogil:
+        """If the best node is small, split it together with others whose turn is likely to come. Returns how many."""
+        cdef Node* node
+        cdef Py_ssize_t i, n = 0
+        if self.splitter.n_threads == 1 and self.splitter.max_batch == 1:
+            return 0
+        for i in range(min(self.frontier.n, 8 * MAX_BATCH)):  # the heap's first nodes are its better ones
+            node = self.frontier.nodes[i]
+            if (not node.is_tried and (i == 0 or node.gain >= self.likely_gain)
+                    and (<Splitter>node.splitter).may_split_ahead(node)):
+                self.subtrees[n], n = node, n + 1
+            if n == 0 or n >= min(most, <Py_ssize_t>MAX_BATCH):
+                break
+        if n < 2:
+            return 0
+        if self.splitter.max_batch > 1:
+            self.split(self.subtrees, <int>n, True, 0, self.splitter.n_threads)
+        else:
+            run_watched(split_task, <void*>self, n, self.splitter.n_threads, <void*>self.cancellation)
+        return n
+
+    cdef void abandon(self, Node* node) noexcept nogil:
+        """Make a leaf of a node whose turn never came."""
+        cdef int side
+        (<Splitter>node.splitter).release(node, 0)
+        if node.children[0]:
+            (<Splitter>node.splitter).join(node)
+            for side in range(2):
+                (<Splitter>node.splitter).release(node.children[side], 0)
+                node.children[side] = NULL
+
+    cdef bint offer_children(self, Node* node, const Node* root) noexcept nogil:
+        """Returns whether the node has any."""
+        cdef int side
+        if node.children[0]:
+            for side in range(2):
+                self.offer(node.children[side], root)
+        return node.children[0] != NULL
 
     cdef void offer(self, Node* node, const Node* root) noexcept nogil:
         if not self.is_open(node, 0):
@@ -264,6 +326,7 @@ cdef class Grower:
         cdef int i
         for i in range(n):
             node = nodes[i]
+            node.is_tried = True
             node.children[0] = self.new_node(node, node.seed and mixed(node.seed), worker)
             node.children[1] = self.new_node(node, node.seed and mixed(~node.seed), worker)
         if self.splitter.is_cancelled(worker, nodes[0].size * self.tree.n_drawn):

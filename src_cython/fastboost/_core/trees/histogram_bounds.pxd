@@ -2,11 +2,13 @@
 #
 # It is for the criteria of the form gradient^2 / hessian. Each feature has a lane of a vector, so the running sums cost
 # one addition a bin. The bound is the gain itself, but for the floor under the hessian, which can only lower a gain.
-from libc.stdint cimport uint64_t
+# With a and b for the sides' hessians, it is written as G^2 / (a + b) + (a + b) excess^2 / (a b), where the excess is the
+# left gradient less its share of G. That takes the fewest operations.
+from libc.stdint cimport int64_t, uint64_t
 
 from fastboost._core.common.criteria cimport GINI, NEWTON
 from fastboost._core.simd cimport f64x4, u64x4
-from fastboost._core.simd.vector cimport smaller
+from fastboost._core.simd.vector cimport bits, smaller
 from fastboost._core.trees.sums cimport SumsLayout
 from fastboost._core.trees.words cimport PACKED, Units, WordLayout, count_in, units_in_bin
 
@@ -22,25 +24,25 @@ cdef inline f64x4.Vector _best_gains(WordLayout words, const uint64_t** histogra
     cdef u64x4.Words first, second, n_left, outside, shift = u64x4.fill(words.count_bits)
     cdef u64x4.Words count_mask = u64x4.fill(count_in(words, <uint64_t>-1))
     cdef u64x4.Words fewest = u64x4.fill(min_rows), most = u64x4.fill(count_in(words, totals[1]) - min_rows)
-    cdef f64x4.Vector left, right, left_hessian, right_hessian, gain, best = f64x4.fill(0), one = f64x4.fill(1)
-    cdef f64x4.Vector whole = u64x4.to_doubles(u64x4.fill(totals[0]))
-    cdef f64x4.Vector whole_hessian = f64x4.fill(units_in_bin(words, totals) + l2)
+    cdef double whole = <int64_t>totals[0], both = units_in_bin(words, totals) + 2 * l2
+    cdef f64x4.Vector hessian, excess, best = f64x4.fill(0), mean = f64x4.fill(whole / both)
+    cdef f64x4.Vector magic = f64x4.fill(u64x4.MAGIC), magic_less_l2 = f64x4.fill(u64x4.MAGIC - l2)
+    cdef u64x4.Words magic_bits = u64x4.fill(bits(u64x4.MAGIC))
     cdef Py_ssize_t i
+    gradient = u64x4.add(gradient, magic_bits)  # as in `u64x4.to_doubles`, but once for all the bins
     for i in range(0, 2 * n_cuts, 2):
         u64x4.unzip(histograms[0] + i, histograms[1] + i, histograms[2] + i, histograms[3] + i, &first, &second)
         gradient, counted = u64x4.add(gradient, first), u64x4.add(counted, second)
-        left, left_hessian = u64x4.to_doubles(gradient), u64x4.to_doubles(u64x4.shift_right(counted, shift))
-        right = f64x4.subtract(whole, left)
-        # A side with no unit of hessian is refused by the search, so any floor up to one unit keeps this a bound.
-        right_hessian = f64x4.larger(f64x4.subtract(whole_hessian, left_hessian), one)
-        left_hessian = f64x4.larger(f64x4.add(left_hessian, f64x4.fill(l2)), one)
-        gain = f64x4.add(f64x4.multiply(f64x4.multiply(left, left), right_hessian),
-                         f64x4.multiply(f64x4.multiply(right, right), left_hessian))
-        gain = f64x4.divide(gain, f64x4.multiply(left_hessian, right_hessian))
+        hessian = u64x4.as_doubles(u64x4.add(u64x4.shift_right(counted, shift), magic_bits))
+        hessian = f64x4.subtract(hessian, magic_less_l2)
+        excess = f64x4.subtract(f64x4.subtract(u64x4.as_doubles(gradient), magic), f64x4.multiply(mean, hessian))
+        excess = f64x4.divide(f64x4.multiply(excess, excess),
+                              f64x4.multiply(hessian, f64x4.subtract(f64x4.fill(both), hessian)))
         n_left = u64x4.both(counted, count_mask)
         outside = u64x4.either(u64x4.subtract(n_left, fewest), u64x4.subtract(most, n_left))
-        best = f64x4.larger(f64x4.where(u64x4.as_doubles(outside), f64x4.fill(0), gain), best)
-    return best
+        # `larger` passes over a NaN. That comes of a side without hessian, which the search refuses.
+        best = f64x4.larger(f64x4.where(u64x4.as_doubles(outside), f64x4.fill(0), excess), best)
+    return f64x4.add(f64x4.multiply(mean, f64x4.fill(whole)), f64x4.multiply(f64x4.fill(both), best))
 
 
 cdef inline void bound_gains(const SumsLayout* layout, WordLayout words, Units units, const uint64_t* totals,

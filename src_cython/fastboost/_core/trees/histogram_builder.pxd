@@ -74,6 +74,7 @@ cdef class HistogramBuilder:
     cdef void partition(self, Node* node, Py_ssize_t column, const uint8_t* goes_left, int worker,
                         int n_threads) noexcept nogil
     cdef void partition_shard(self, void* job, Py_ssize_t shard, int worker) noexcept nogil
+    cdef void join(self, const Node* node) noexcept nogil
     cdef int count_by_rows(self, const Node* node, int n_threads) noexcept nogil
     cdef void count_partial(self, const Node* node, int n_partials, Py_ssize_t index, int worker) noexcept nogil
     cdef void fill_chunk(self, const Node* node, Chunk chunk, int n_partials, uint64_t* histogram,

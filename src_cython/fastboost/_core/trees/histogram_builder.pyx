@@ -14,7 +14,7 @@ from fastboost._core.stumps.columns cimport ROW_MASK
 from fastboost._core.trees.histograms cimport (
     AT_ONCE, PACKED_AT_ONCE, PACKED_STRIDE, RowSource, add_entries, add_full, add_packed, all_in_bin, flush_packed,
 )
-from fastboost._core.trees.partition cimport partition_rows
+from fastboost._core.trees.partition cimport merge_rows, partition_rows
 from fastboost._core.trees.rounding cimport round_rows, units_for
 from fastboost._core.trees.splitter cimport share_out
 from fastboost._core.trees.words cimport PACKED, PACKED_ROWS, add_words, clear_bin, subtract_words
@@ -250,6 +250,15 @@ cdef class HistogramBuilder:
                                                       &self.spare_rows[segment.start], segment.n)
         segments_of(job.node.children[0], self.words)[shard] = Segment(segment.start, n_left)
         segments_of(job.node.children[1], self.words)[shard] = Segment(segment.start + n_left, segment.n - n_left)
+
+    cdef void join(self, const Node* node) noexcept nogil:
+        """Undo `partition`."""
+        cdef Segment segment
+        cdef int shard
+        for shard in range(self.n_shards):
+            segment = segments_of(node, self.words)[shard]
+            merge_rows(&self.rows[segment.start], &self.spare_rows[segment.start],
+                       segments_of(node.children[0], self.words)[shard].n, segment.n)
 
     # Counting. A `histogram` is the address of a whole one, of which only the chunk's part need exist.
 

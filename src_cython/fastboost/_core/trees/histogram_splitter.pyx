@@ -31,7 +31,7 @@ from fastboost._core.trees.rounding cimport full_bits
 from fastboost._core.trees.routing cimport (
     MAX_ROUTED_SPLITS, ROUTED_BLOCKS, ROUTED_ROWS, RoutedSplit, Routing, route_task,
 )
-from fastboost._core.trees.splitter cimport MAX_BATCH, share_out
+from fastboost._core.trees.splitter cimport MAX_BATCH, SHARED_CELLS, share_out
 from fastboost._core.trees.sums cimport CLASSES, OUTPUTS, SumsLayout, weight_of
 from fastboost._core.trees.words cimport (
     CLASS_WORDS, OUTPUT_WORDS, PACKED, PAIR_WORDS, WEIGHED_WORDS, Units, WordForm, WordLayout, add_words,
@@ -39,7 +39,7 @@ from fastboost._core.trees.words cimport (
 )
 
 
-cdef Py_ssize_t SHARED_CELLS = 8192  # less work than this is not worth waking other threads for
+cdef Py_ssize_t SMALL_CELLS = 65536  # with more, the threads lose little time in sharing one node
 cdef Py_ssize_t CACHED_WORDS = 32768  # a histogram of this size costs little to keep
 
 cdef struct Plan:  # how one node, or two siblings, are searched
@@ -152,6 +152,12 @@ cdef class HistogramSplitter(HistogramSearch):
         cdef Segment segment = segments_of(node, self.builder.words)[shard]
         n[0] = segment.n
         return &self.builder.rows[segment.start]
+
+    cdef bint may_split_ahead(self, const Node* node) noexcept nogil:
+        return self.is_on_cluster or node.size * self.cells_a_row + 4 * self.builder.n_words < SMALL_CELLS
+
+    cdef void join(self, Node* node) noexcept nogil:
+        self.builder.join(node)
 
     cdef void release(self, Node* node, int worker) noexcept nogil:
         if state_of(node).histogram:

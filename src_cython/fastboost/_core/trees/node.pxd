@@ -27,6 +27,7 @@ cdef struct Node:
     Py_ssize_t start, size  # its rows, if those of all the leaves stood side by side from left to right
     int depth, index
     bint is_pruned
+    bint is_tried  # its split has been made, perhaps ahead of its turn
     uint64_t seed
     double* sums  # as its splitter sees them; the true ones, once the tree is grown
     double sample_weight, gain, surplus, threshold

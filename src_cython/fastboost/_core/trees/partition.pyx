@@ -53,3 +53,15 @@ cdef Py_ssize_t partition_rows(const uint8_t* bins, Py_ssize_t stride, const uin
         n_left += goes_left[bins[row * stride]]
     memcpy(rows + n_left, spare, (n - n_left) * sizeof(int32_t))
     return n_left
+
+
+cdef void merge_rows(int32_t* rows, int32_t* spare, Py_ssize_t n_left, Py_ssize_t n) noexcept nogil:
+    """Undo `partition_rows`."""
+    cdef Py_ssize_t left = 0, right = n_left
+    cdef bint takes_left
+    memcpy(spare, rows, n_left * sizeof(int32_t))
+    while left < n_left and right < n:
+        takes_left = spare[left] < rows[right]
+        rows[left + right - n_left] = min(spare[left], rows[right])
+        left, right = left + takes_left, right + 1 - takes_left
+    memcpy(rows + left + right - n_left, spare + left, (n_left - left) * sizeof(int32_t))

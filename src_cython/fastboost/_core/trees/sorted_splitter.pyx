@@ -21,6 +21,7 @@ from fastboost._core.trees.gains cimport bound_inside, gains_along, is_mixed, un
 from fastboost._core.trees.node cimport (
     LEFT, RIGHT, UNSEEN, MissingSide, Node, Split, TreeSettings, has_category, set_sizes,
 )
+from fastboost._core.trees.partition cimport partition_rows
 from fastboost._core.trees.pool cimport free_chain
 from fastboost._core.trees.sorted_blocks cimport Block, sum_blocks
 from fastboost._core.trees.sorted_lists cimport (
@@ -36,6 +37,7 @@ cdef Py_ssize_t SHORT = 64  # a list that is quicker to scan than to bound
 cdef Py_ssize_t FEW = 12  # a sparse feature with so few entries seldom matters, so its whole list is bounded first
 cdef Py_ssize_t LAID_OUT_ROWS = 4096  # in one task
 cdef double TOLERANCE = 1e-12  # of a tie, as in the stump search
+cdef uint8_t[2] GOES_LEFT = [True, False]  # by side
 
 cdef struct ListJob:
     void* splitter
@@ -305,19 +307,12 @@ cdef class SortedSplitter(Splitter):
     cdef Py_ssize_t partition(self, Node* node) noexcept nogil:
         """Mark each row's side, and move the rows that go left to the front, in order. Returns how many they are."""
         cdef const SortedList* column = list_of(lists_of(node), node.split.feature)
-        cdef int32_t* rows = &self.rows[node.start]
-        cdef int32_t* spare = &self.spare_rows[node.start]
-        cdef Py_ssize_t i, row, n_left = 0
         if self.categorical[column.feature]:
             self.mark_categories(node, column)
         else:
             self.mark_numbers(node, column)
-        for i in range(node.size):
-            row = rows[i]
-            rows[n_left] = spare[i - n_left] = <int32_t>row
-            n_left += 1 - self.sides[row]
-        memcpy(rows + n_left, spare, (node.size - n_left) * sizeof(int32_t))
-        return n_left
+        return partition_rows(&self.sides[0], 1, GOES_LEFT, &self.rows[node.start], &self.spare_rows[node.start],
+                              node.size)
 
     cdef void mark_categories(self, const Node* node, const SortedList* column) noexcept nogil:
         cdef const uint32_t* entries = lists_of(node).entries + column.start

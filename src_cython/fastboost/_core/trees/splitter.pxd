@@ -11,6 +11,7 @@ from fastboost._core.trees.sums cimport SumsLayout, clear, copy
 cdef enum:
     MAX_BATCH = 32  # the most nodes that are split in one call
     DRAWN_AT_ONCE = 4  # features
+    SHARED_CELLS = 8192  # less work than this is not worth waking other threads for
 
 cdef struct Search:  # one thread's part of the search for one node's best split
     SumsLayout layout
@@ -54,6 +55,8 @@ cdef class Splitter:
     cdef void search_root(self, Node* root, int n_threads) noexcept nogil
     cdef void adopt(self, Node* node, Splitter other, int worker) noexcept nogil
     cdef void split(self, Node** parents, int n, bint search, int worker, int n_threads) noexcept nogil
+    cdef bint may_split_ahead(self, const Node* node) noexcept nogil
+    cdef void join(self, Node* node) noexcept nogil
     cdef void release(self, Node* node, int worker) noexcept nogil
     cdef const int32_t* rows_of(self, const Node* node, int shard, Py_ssize_t* n) noexcept nogil
     cdef bint route_all_rows(self, Node** splits, Py_ssize_t n_splits, uint16_t* leaf_of_row) noexcept nogil

@@ -75,6 +75,13 @@ cdef class Splitter:
         child that may be split, and sets the sums of those.
         """
 
+    cdef bint may_split_ahead(self, const Node* node) noexcept nogil:
+        """Whether a node is better split beside others than by itself, and `join` can undo that."""
+        return False
+
+    cdef void join(self, Node* node) noexcept nogil:
+        """Put a node's rows back as they were before it was split."""
+
     cdef void release(self, Node* node, int worker) noexcept nogil:
         """Give up what was kept for a node's children. Its rows stay."""
 
