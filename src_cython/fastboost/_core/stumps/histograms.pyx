@@ -264,14 +264,14 @@ cdef class StumpHistograms:
         cdef const double* up = &self.stored[0, 0, self.offsets[feature] * self.width]
         cdef const double* down = &self.stored[0, 1, self.offsets[feature] * self.width]
         cdef double up_scale = self.scale[0], down_scale = self.scale[1]
-        cdef Py_ssize_t i, shard
+        cdef Py_ssize_t i
         if self.width == 1:
             for i in range(n):
                 positive[i], negative[i] = up[i] * up_scale, down[i] * down_scale
         else:  # histograms with a hessian are never reweighed, so their scales are 1 and -1
             for i in range(n):
                 positive[i], negative[i], hessian[i] = up[2 * i], -down[2 * i], up[2 * i + 1] + down[2 * i + 1]
-        for shard in range(1, self.stored.shape[0]):
+        for _ in range(1, self.stored.shape[0]):  # the other shards
             up, down = up + 2 * self.stored.shape[2], down + 2 * self.stored.shape[2]
             for i in range(n):
                 positive[i] += up[i * self.width] * up_scale

@@ -2,8 +2,8 @@
 #
 # It is for the criteria of the form gradient^2 / hessian. Each feature has a lane of a vector, so the running sums cost
 # one addition a bin. The bound is the gain itself, but for the floor under the hessian, which can only lower a gain.
-# With a and b for the sides' hessians, it is written as G^2 / (a + b) + (a + b) excess^2 / (a b), where the excess is the
-# left gradient less its share of G. That takes the fewest operations.
+# With a and b for the sides' hessians, it is written as G^2 / (a + b) + (a + b) excess^2 / (a b), where the excess is
+# the left gradient less its share of G. That takes the fewest operations.
 from libc.stdint cimport int64_t, uint64_t
 
 from fastboost._core.common.criteria cimport GINI, NEWTON
