@@ -18,7 +18,7 @@ class Dataset(NamedTuple):
     classes: NDArray  # sorted; `NO_CLASSES` if the targets are numbers
     matrix: Any
     rows: NDArray
-    targets: NDArray  # int32 indices into `classes`, or float64 numbers
+    targets: NDArray  # int32 indices into `classes`, or float64 numbers, with a column for each if a row has several
     weights: NDArray | None
     shards: Shards = ALONE  # of which these rows are one
     retired: tuple[int, ...] = ()  # features that new trees must not split; see `Encoder`
@@ -51,10 +51,12 @@ class Dataset(NamedTuple):
         return cls(schema, classes, matrix, np.arange(n_rows, dtype=np.int32), labels, weights)
 
     @classmethod
-    def numeric(cls, schema: Schema, matrix: Any, y: Any, sample_weight: Any = None, suffix: str = "") -> "Dataset":
-        """Rows whose targets are numbers."""
+    def numeric(
+        cls, schema: Schema, matrix: Any, y: Any, sample_weight: Any = None, suffix: str = "", several: bool = False
+    ) -> "Dataset":
+        """Rows whose targets are numbers. With `several`, y may have a column for each of them."""
         n_rows = matrix.shape[0]
-        targets = check_numbers(y, n_rows, f"y{suffix}")
+        targets = check_numbers(y, n_rows, f"y{suffix}", several)
         weights = check_weights(sample_weight, n_rows, f"sample_weight{suffix}")
         return cls(schema, NO_CLASSES, matrix, np.arange(n_rows, dtype=np.int32), targets, weights)
 

@@ -13,6 +13,7 @@ from fastboost.data.frames import as_array, factorize
 
 #: The classes of targets that are numbers
 NO_CLASSES = np.empty(0)
+MAX_TARGET = 1e100
 
 
 def check_labels(y: Any, n_rows: int, name: str = "y") -> NDArray:
@@ -22,13 +23,17 @@ def check_labels(y: Any, n_rows: int, name: str = "y") -> NDArray:
     return _one_for_each_row(y, n_rows, name, "classifier", "label")
 
 
-def check_numbers(y: Any, n_rows: int, name: str = "y") -> NDArray:
-    """A regressor's y as a finite float64 for each row."""
-    values = _one_for_each_row(y, n_rows, name, "regressor", "number")
+def check_numbers(y: Any, n_rows: int, name: str = "y", several: bool = False) -> NDArray:
+    """A regressor's y as a finite float64 for each row, or with `several` perhaps a row of two or more."""
+    values = as_array(y) if several and y is not None else None
+    if values is None or values.ndim != 2 or len(values) != n_rows or values.shape[1] == 0:
+        values = _one_for_each_row(y, n_rows, name, "regressor", "number")
+    elif values.shape[1] == 1:
+        values = values.ravel()
     if values.dtype.kind == "c":
         raise ValueError("Complex data not supported")
     if values.dtype == object:
-        values = np.array([np.nan if is_missing(value) else value for value in values])
+        values = np.array([np.nan if is_missing(value) else value for value in values.flat]).reshape(values.shape)
     try:
         numbers = np.require(values, float, ["C", "A"])
     except (TypeError, ValueError) as error:
@@ -37,6 +42,8 @@ def check_numbers(y: Any, n_rows: int, name: str = "y") -> NDArray:
         raise ValueError(f"Input {name} contains NaN or a missing value; drop those rows")
     if np.isinf(numbers).any():
         raise ValueError(f"Input {name} contains infinity; drop those rows")
+    if max(numbers.max(), -numbers.min()) > MAX_TARGET:
+        raise ValueError(f"{name} holds numbers beyond ±{MAX_TARGET}, whose squares could overflow; rescale it")
     return numbers
 
 

@@ -39,7 +39,15 @@ class ComputedTreeLearner(Learner):
         splitter = StumpSplitter(len(drawn.gradient), n_features, functools.partial(_best_stump, self._stumps, drawn))
         rules = settings.criterion, settings.leaf_rule, settings.hessian_floor
         grower = Grower(
-            splitter, None, self._limits, *rules, n_outputs=1, by_class=False, cancellation=Cancellation(), n_threads=1
+            splitter,
+            None,
+            self._limits,
+            *rules,
+            n_outputs=1,
+            by_class=False,
+            has_hessians=False,
+            cancellation=Cancellation(),
+            n_threads=1,
         )
         grower.take_gradient(drawn.gradient, drawn.hessian, settings.l2 * drawn.unit)
         features, smoothing = np.arange(n_features, dtype=np.int32), settings.smoothing * drawn.total

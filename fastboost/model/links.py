@@ -1,4 +1,4 @@
-"""From scores to probabilities."""
+"""From scores to probabilities, or to a regressor's predictions."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 from fastboost._support import insist
 from fastboost.persistence.records import stored
+
+CLASS_LINKS = ("logistic", "linear", "hinge", "custom", "softmax", "mean")
+REGRESSION_LINKS = ("identity", "log", "mean")
 
 
 @stored
@@ -23,6 +26,8 @@ class Link(NamedTuple):
 
     - "softmax": e^v, scaled to sum 1
     - "mean": v, which sums to 1 already
+
+    A regressor predicts v under "identity" and "mean", and e^v under "log".
     """
 
     name: str
@@ -30,7 +35,7 @@ class Link(NamedTuple):
     function: Callable[[NDArray], NDArray] | None = None
 
     def check(self) -> None:
-        insist(self.name in ("logistic", "linear", "hinge", "custom", "softmax", "mean"), "its link is unknown")
+        insist(self.name in (*CLASS_LINKS, *REGRESSION_LINKS), "its link is unknown")
         insist(0 < self.scale < 1e300, "its link's scale is out of range")
         insist(self.name != "mean" or 2**-31 < self.scale <= 1, "its link's scale is out of range")
         insist(callable(self.function) if self.name == "custom" else self.function is None, "its link is unknown")
@@ -40,6 +45,10 @@ class Link(NamedTuple):
         if self.name == "softmax":
             return scores - scores.mean(axis=1, keepdims=True)
         return self.probabilities(scores) if self.name == "mean" else scores
+
+    def predictions(self, scores: NDArray) -> NDArray:
+        """A regressor's predictions, in the shape of the scores."""
+        return np.exp(scores) if self.name == "log" else self.reported(scores)
 
     def positive(self, scores: NDArray) -> NDArray:
         """P(y = +1) at each score."""

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 from fastboost._core.common.nodes import to_frequencies
 from fastboost._core.common.thread_pool import Cancellation
 from fastboost._core.trees.grower import Grower
+from fastboost._core.trees.monotone import clip_leaves
 from fastboost.data.dataset import Dataset
 from fastboost.model.ensemble import Term, Tree
-from fastboost.trees.limits import Limits
+from fastboost.trees.limits import Constraints, Limits
 from fastboost.trees.splitters import Splitters
 
 T = TypeVar("T")
@@ -30,7 +31,8 @@ class Criterion(enum.IntEnum):
     REAL = 2  # -sqrt(W+ W-)
     NEWTON = 3  # G^2 / (H + l2)
     ENTROPY = 4  # W+ log W+ + W- log W- - (W+ + W-) log(W+ + W-)
-    SVM = 5  # for stumps alone: |G|, at the threshold of each feature's support vector machine
+    POISSON = 5  # G ln(G / H), where G sums weighted counts and H their weights
+    SVM = 6  # for stumps alone: |G|, at the threshold of each feature's support vector machine
 
 
 class LeafRule(enum.IntEnum):
@@ -74,16 +76,33 @@ class BinnedData:
         n_outputs: int,
         n_threads: int,
         by_counts: bool = False,
+        has_hessians: bool = False,
     ) -> Grower:
+        """`has_hessians` says that each of several outputs will come with a hessian of its own."""
         by_class = rule == LeafRule.CLASS_WEIGHTS
         splitter, fallback = self._splitters.make(by_class, by_counts, parts_all_rows=criterion != Criterion.NEWTON)
-        settings = criterion, rule, hessian_floor, n_outputs, by_class
+        settings = criterion, rule, hessian_floor, n_outputs, by_class, has_hessians
         return Grower(splitter, fallback, self.limits, *settings, self.cancellation, n_threads)
 
     def class_grower(self, n_threads: int, by_counts: bool = False) -> Grower:
         """`by_counts` promises that each row's weight will be the number of times that it was drawn."""
         criterion = Criterion[self.limits.criterion.replace("auto", "gini").upper()]
         return self.grower(criterion, LeafRule.CLASS_WEIGHTS, 1.0, len(self.data.classes), n_threads, by_counts)
+
+    def regression_grower(self, n_threads: int) -> Grower:
+        criterion = {"squared_error": Criterion.NEWTON, "poisson": Criterion.POISSON}[self.limits.criterion]
+        settings = criterion, LeafRule.MEAN, 0.0, self.data.targets[0].size, False, True
+        splitter, fallback = self._splitters.make(needs_precision=True, by_counts=False, parts_all_rows=True)
+        return Grower(splitter, fallback, self.limits, *settings, self.cancellation, n_threads)
+
+    def grow_on_targets(
+        self, grower: Grower, seed: int, weights: NDArray, rows: NDArray | None = None, features: NDArray | None = None
+    ) -> Term:
+        """A regression tree, from a `regression_grower`. Its leaves' impurities are `grower.targets.impurities`."""
+        grower.take_targets(self.data.targets.reshape(len(weights), -1), weights)
+        grown = self.grow(grower, seed, rows, weights, features)
+        make_monotone(grown.tree, grown.tree.values[:, 0], self.limits.constraints)
+        return grown
 
     def grow(
         self,
@@ -104,6 +123,16 @@ class BinnedData:
         n_drawn = min(self.limits.n_drawn, len(features))
         *arrays, gains = grower.grow(rows, weights, features, n_drawn, seed, smoothing, labels_rows)
         return Term(Tree(*arrays), gains=gains)
+
+
+def make_monotone(tree: Tree, values: NDArray, constraints: Constraints, weights: NDArray | None = None) -> None:
+    """Clip a value of each leaf in place. Every tree under monotone constraints needs this, once its values are final.
+
+    It clips least if `weights` are those of the search's own means: for a Newton tree, the leaves' hessians.
+    """
+    if constraints.directions is not None:
+        weights = tree.leaves["weight"] if weights is None else weights
+        clip_leaves(tree.splits, np.array(weights, float), constraints.directions, values)
 
 
 def with_frequencies(tree: Tree, vote: bool = False) -> Tree:

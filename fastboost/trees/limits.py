@@ -3,6 +3,8 @@
 import math
 from typing import Annotated, Any, NamedTuple, Self
 
+from numpy.typing import NDArray
+
 from fastboost.base.parameters import (
     AUTO,
     NONE,
@@ -21,6 +23,14 @@ UNSUPPORTED = Rule("None, since fastboost does not support it", NONE.accepts)
 UNLIMITED = 2**31 - 1  # the largest count that a kernel takes
 
 
+class Constraints(NamedTuple):
+    """Monotone and interaction constraints, by feature."""
+
+    directions: NDArray | None = None  # int8: 1 where the output must not fall as a feature rises, -1 for the reverse
+    groups: NDArray | None = None  # uint8, by group and feature: one group must hold all the features on a path
+    most_on_path: int = 0  # different features between the root and a leaf; 0 sets no limit
+
+
 class Limits(NamedTuple):
     """The parameters, worked out for some data."""
 
@@ -34,6 +44,8 @@ class Limits(NamedTuple):
     n_drawn: int = UNLIMITED  # features tried at a node
     max_bins: int | None = None
     criterion: str = "gini"
+    splitter: str = "best"  # or "random", which needs a seed
+    constraints: Constraints = Constraints()
 
     @property
     def is_stump(self) -> bool:

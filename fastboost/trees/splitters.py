@@ -78,16 +78,17 @@ class Splitters:
         is_exact = limits.max_bins is None and data.shards.is_alone
         self._suits_packing = not is_exact and _suits_packing(data)
 
-    def make(self, by_class: bool, by_counts: bool, parts_all_rows: bool) -> tuple[Splitter, Splitter | None]:
+    def make(self, needs_precision: bool, by_counts: bool, parts_all_rows: bool) -> tuple[Splitter, Splitter | None]:
         """A splitter, and the one that takes over where it finds no split.
 
-        `by_counts` says that the rows' weights are small whole numbers. `parts_all_rows` says that the criterion goes
-        on until a node is pure, so that rows which share all their bins must still be told apart.
+        `needs_precision` is for trees of classes or targets, where coarse rounding could hide a light row or a small
+        difference. `by_counts` says that the rows' weights are small whole numbers. `parts_all_rows` says that the
+        criterion goes on until a node is pure, so that rows which share all their bins must still be told apart.
         """
         if self._bins is None:
             return SortedSplitter(self._sorted), None
         all_reduce = None if self._shards.is_alone else self._shards.all_reduce
-        # Coarse rounding could hide a light row's class, but it leaves counts as they are.
-        may_pack = self._suits_packing and (by_counts or not by_class)
+        # Rounding leaves counts as they are.
+        may_pack = self._suits_packing and (by_counts or not needs_precision)
         fallback = SortedSplitter(self._sorted) if self._sorted and parts_all_rows else None
         return HistogramSplitter(self._bins, all_reduce, by_counts, may_pack), fallback

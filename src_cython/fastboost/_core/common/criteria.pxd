@@ -3,7 +3,7 @@
 # To add a criterion, name it in `Kind` and write its formula in `leaf_gain`. The searches bound gains, so it must be
 # convex in the sums. That serves two classes. For more, see `has_wide_formula` in trees/gains.pxd. For speed, give it a
 # line beside REAL's there and in stumps/prefix_sums.pxd, which compile the searches' loops for each kind.
-from libc.math cimport fabs, log, sqrt
+from libc.math cimport M_LN2, fabs, log, sqrt
 from libc.stdint cimport int64_t
 from libc.stdlib cimport qsort
 from libc.string cimport memcpy, memset
@@ -12,14 +12,14 @@ from fastboost._core.simd.vector cimport larger, log2, smaller
 
 
 cdef enum Kind:  # as in fastboost.trees.growing.Criterion
-    GINI, ERROR, REAL, NEWTON, ENTROPY
+    GINI, ERROR, REAL, NEWTON, ENTROPY, POISSON
 
 cdef enum Leaf:  # as in fastboost.trees.growing.LeafRule
     SIGN, LOG_RATIO, MEAN, CLASS_WEIGHTS
 
 cdef struct Sums:
     double positive, negative  # W+ and W-: the magnitudes of the gradient, by sign
-    double hessian  # only NEWTON reads it
+    double hessian  # see `reads_hessian`
 
 cdef struct Penalty:
     double l2  # added to the hessian
@@ -34,6 +34,11 @@ cdef struct Ranked:  # a category with the value of a leaf that held it alone, o
     int64_t bin
 
 
+cdef inline bint reads_hessian(Kind kind) noexcept nogil:
+    """Whether a criterion goes by the summed gradient and hessian. The others go by W+ and W-."""
+    return kind == NEWTON or kind == POISSON
+
+
 cdef inline Sums plus(Sums a, Sums b) noexcept nogil:
     return Sums(a.positive + b.positive, a.negative + b.negative, a.hessian + b.hessian)
 
@@ -41,6 +46,11 @@ cdef inline Sums plus(Sums a, Sums b) noexcept nogil:
 cdef inline double information(double part, double whole) noexcept nogil:
     cdef double value = part * log2(larger(part / larger(whole, 1e-300), 1e-300))
     return value if (0 < part) & (part < whole) else 0
+
+
+cdef inline double poisson_gain(double total, double weight) noexcept nogil:
+    """The log-likelihood of counts with this weighted total, at their mean, less what no split changes."""
+    return total * M_LN2 * log2(larger(total / larger(weight, 1e-300), 1e-300))
 
 
 cdef inline double leaf_gain(Kind kind, Sums s, Penalty penalty, Slack slack) noexcept nogil:
@@ -52,6 +62,8 @@ cdef inline double leaf_gain(Kind kind, Sums s, Penalty penalty, Slack slack) no
         return edge
     if kind == ENTROPY:  # for trees alone: it takes no slack
         return information(s.positive, s.positive + s.negative) + information(s.negative, s.positive + s.negative)
+    if kind == POISSON:  # likewise
+        return poisson_gain(s.positive, s.hessian)
     if kind == GINI:
         # Its slope in either sum is at most 3, which allows for slack more cheaply than widening each sum.
         edge = s.positive - s.negative

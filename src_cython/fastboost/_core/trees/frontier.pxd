@@ -1,4 +1,7 @@
 # The open nodes of a growing tree, as a heap with the best first.
+from libc.stdint cimport uint64_t
+
+from fastboost._core.simd.vector cimport bits
 from fastboost._core.trees.node cimport Node
 
 
@@ -9,8 +12,9 @@ cdef struct Frontier:
 
 
 cdef inline bint before(const Frontier* frontier, const Node* a, const Node* b) noexcept nogil:
-    # Rounded, so that equal gains go from left to right and not by noise.
-    cdef float first = <float>(a.gain / frontier.gain_unit), second = <float>(b.gain / frontier.gain_unit)
+    # Rounded to 24 bits, so that equal gains go from left to right and not by noise.
+    cdef uint64_t first = bits(a.gain / frontier.gain_unit) + (1 << 28) >> 29
+    cdef uint64_t second = bits(b.gain / frontier.gain_unit) + (1 << 28) >> 29
     return first > second or (first == second and a.start < b.start)
 
 

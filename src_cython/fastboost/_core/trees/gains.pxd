@@ -3,14 +3,14 @@
 from libc.math cimport INFINITY, M_LN2, fabs, log2
 
 from fastboost._core.common.criteria cimport (
-    CLASS_WEIGHTS, ENTROPY, ERROR, GINI, NEWTON, REAL, Kind, Leaf, Penalty, Slack, Sums, leaf_gain, leaf_value,
-    split_gain,
+    CLASS_WEIGHTS, ENTROPY, ERROR, GINI, NEWTON, POISSON, REAL, Kind, Leaf, Penalty, Slack, Sums, leaf_gain, leaf_value,
+    poisson_gain, reads_hessian, split_gain,
 )
 from fastboost._core.simd cimport f64x4
 from fastboost._core.simd.vector cimport larger, smaller
 from fastboost._core.trees.sums cimport (
-    CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, SumsLayout, copy, count_in_tail, count_of_pair, limited_weight_of_pair,
-    output_weights, weight_in_tail, weight_of,
+    CLASSES, COUNTED_PAIR, OUTPUT_PAIRS, OUTPUTS, PAIR, SumsLayout, ValueLimits, copy, count_in_tail, count_of_pair,
+    limited_weight_of_pair, output_weights, weight_in_tail, weight_of,
 )
 
 
@@ -20,17 +20,18 @@ cdef extern from *:
 
 
 cdef inline Sums as_sums(Kind kind, double first, double second) noexcept nogil:
-    return Sums(first, 0, second) if kind == NEWTON else Sums(first, second, first + second)
+    return Sums(first, 0, second) if reads_hessian(kind) else Sums(first, second, first + second)
 
 
 cdef inline f64x4.Vector _output_gains(const SumsLayout* layout, f64x4.Vector gradient,
                                        f64x4.Vector weight) noexcept nogil:
-    weight = f64x4.add(weight, f64x4.fill(layout.penalty.l2 + 1e-300))
-    return f64x4.divide(f64x4.multiply(gradient, gradient), f64x4.larger(weight, f64x4.magnitude(gradient)))
+    cdef f64x4.Vector least = f64x4.multiply(f64x4.magnitude(gradient), f64x4.fill(layout.penalty.hessian_floor))
+    weight = f64x4.larger(f64x4.add(weight, f64x4.fill(layout.penalty.l2 + 1e-300)), least)
+    return f64x4.divide(f64x4.multiply(gradient, gradient), weight)
 
 
 cdef inline bint has_wide_formula(Kind kind, bint by_class) noexcept nogil:
-    """Whether `_wide_gain` and `bound_inside` know a criterion. Several outputs always go by gradient^2 / weight."""
+    """Whether `_wide_gain` and `bound_inside` know a criterion. Outputs go by Newton's, or by Poisson's."""
     return kind in (GINI, ENTROPY) or not by_class
 
 
@@ -39,7 +40,11 @@ cdef inline double _wide_gain(const SumsLayout* layout, const double* sums) noex
     cdef f64x4.Vector part, gain = f64x4.fill(0)
     cdef double weight = larger(weight_in_tail(layout.width, sums), 1e-300), entropy = 0
     cdef int j
-    if layout.form == OUTPUTS:
+    if layout.kind == POISSON:
+        for j in range(layout.n_outputs):
+            entropy += poisson_gain(sums[j], output_weights(layout, sums)[j])
+        return entropy
+    if layout.form >= OUTPUTS:
         for j in range(0, layout.padded, 4):
             part = _output_gains(layout, f64x4.load(sums + j), f64x4.load(output_weights(layout, sums) + j))
             gain = f64x4.add(gain, part)
@@ -84,7 +89,7 @@ cdef inline bint is_mixed(const SumsLayout* layout, const double* sums) noexcept
                 return True
         return False
     if layout.form != CLASSES:
-        return layout.kind == NEWTON or (sums[0] > 0 and sums[1] > 0)
+        return reads_hessian(layout.kind) or layout.form == OUTPUT_PAIRS or (sums[0] > 0 and sums[1] > 0)
     for k in range(layout.n_outputs):
         n_present += sums[k] > 0
     return n_present > 1
@@ -92,9 +97,26 @@ cdef inline bint is_mixed(const SumsLayout* layout, const double* sums) noexcept
 
 cdef inline double rank_of(const SumsLayout* layout, const double* sums, int output) noexcept nogil:
     """The order of categories along which one class or output finds its best subset."""
-    cdef double whole = output_weights(layout, sums)[output] if layout.form == OUTPUTS else weight_of(layout, sums)
+    cdef double whole = output_weights(layout, sums)[output] if layout.form >= OUTPUTS else weight_of(layout, sums)
     # Rounded, so that equal ratios stay in the order of their categories.
     return <float>(sums[output] / larger(whole, 1e-300))
+
+
+cdef inline double mean_of(Sums sums, double l2) noexcept nogil:
+    """What monotone constraints take for a leaf's value. Every kind of leaf rises with it."""
+    return (sums.positive - sums.negative) / larger(sums.hessian + l2, 1e-300)
+
+
+cdef inline double _within_limits(ValueLimits limits, Sums left, Sums right, double l2, double lost_unsplit,
+                                  double gain) noexcept nogil:
+    """What is left of a cut's gain. It never rises, so the bounds on gains still hold."""
+    cdef double a = mean_of(left, l2), b = mean_of(right, l2)
+    cdef double clipped_a = smaller(larger(a, limits.lower), limits.upper)
+    cdef double clipped_b = smaller(larger(b, limits.lower), limits.upper)
+    cdef double lost = ((a - clipped_a) * (a - clipped_a) * (left.hessian + l2)
+                        + (b - clipped_b) * (b - clipped_b) * (right.hessian + l2))
+    gain -= larger(lost - lost_unsplit, 0) if limits.clips else (INFINITY if lost * limits.direction != 0 else 0)
+    return gain if (clipped_b - clipped_a) * limits.direction >= 0 else -INFINITY
 
 
 cdef inline double _pair_gains(Kind kind, int width, const SumsLayout* layout, const double* items, int n,
@@ -114,6 +136,8 @@ cdef inline double _pair_gains(Kind kind, int width, const SumsLayout* layout, c
     cdef Penalty penalty = layout.penalty
     cdef f64x4.Vector best = f64x4.fill(-INFINITY)
     cdef Sums one, other
+    cdef ValueLimits limits
+    cdef double excess
     cdef int i, size = (n + 3) // 4 * 4
     for i in range(n):
         firsts[i] = first = first + items[i * width]
@@ -129,10 +153,20 @@ cdef inline double _pair_gains(Kind kind, int width, const SumsLayout* layout, c
         other = as_sums(kind, whole_first - firsts[i], whole_second - seconds[i])
         gain = split_gain(kind, one, other, penalty, Slack(0, 0))
         gain = gain if (one.hessian >= least) & (other.hessian >= least) else -INFINITY
+        if kind == POISSON:  # a leaf must predict more than 0
+            gain = gain if smaller(one.positive, other.positive) > NEGLIGIBLE * whole_first else -INFINITY
         if counted:
             gain = gain if (counts[i] >= min_rows) & (counts[i] <= max_rows) else -INFINITY
             gain = gain if (weights[i] >= min_weight) & (weights[i] <= max_weight) else -INFINITY
         out[i] = gain
+    if layout.value_limits:
+        limits, one = layout.value_limits[0], as_sums(kind, whole_first, whole_second)
+        excess = larger(larger(limits.lower - mean_of(one, penalty.l2), mean_of(one, penalty.l2) - limits.upper), 0)
+        excess *= excess * (one.hessian + penalty.l2)
+        for i in range(size):
+            out[i] = _within_limits(limits, as_sums(kind, firsts[i], seconds[i]),
+                                    as_sums(kind, whole_first - firsts[i], whole_second - seconds[i]), penalty.l2,
+                                    excess, out[i])
     for i in range(0, size, 4):
         best = f64x4.larger(best, f64x4.load(out + i))
         f64x4.store(gains + i, f64x4.load(out + i))
@@ -178,6 +212,9 @@ cdef inline double gains_along(const SumsLayout* layout, const double* items, in
         if (smaller(count_in_tail(width, left), count_in_tail(width, right)) >= layout.min_rows
                 and smaller(weight_in_tail(width, left), weight_in_tail(width, right)) >= least):
             gains[i] = _wide_gain(layout, left) + _wide_gain(layout, right)
+            if layout.kind == POISSON:
+                for j in range(layout.n_outputs):
+                    gains[i] = gains[i] if smaller(left[j], right[j]) > NEGLIGIBLE * whole[j] else -INFINITY
             best = larger(best, gains[i])
     return best
 
@@ -247,6 +284,8 @@ cdef inline double _classes_bound(const SumsLayout* layout, const double* left, 
 cdef inline double bound_inside(const SumsLayout* layout, const double* left, const double* block, double magnitude,
                                 const double* whole, double unsplit) noexcept nogil:
     """No cut gains more that has `left` and some of `block` on its left. `magnitude` sums the block's |gradient|."""
+    if layout.kind == POISSON or layout.form == OUTPUT_PAIRS:  # these have no bound, so every block is scanned
+        return INFINITY
     if layout.form < CLASSES:
         return _pair_bound(layout, left, block, magnitude, whole)
     if layout.form == OUTPUTS:
@@ -264,6 +303,9 @@ cdef inline void write_leaf_values(const SumsLayout* layout, Leaf rule, const do
     elif rule == CLASS_WEIGHTS:  # the second class is the positive one
         for k in range(layout.n_outputs):
             out[k] = sums[1 - k]
+    elif layout.form == OUTPUT_PAIRS:
+        for k in range(layout.n_outputs):
+            out[k] = leaf_value(rule, Sums(sums[k], 0, output_weights(layout, sums)[k]), layout.penalty.l2, smoothing)
     elif layout.form == OUTPUTS:
         for k in range(layout.n_outputs):
             gradient, weight = sums[k], output_weights(layout, sums)[k]

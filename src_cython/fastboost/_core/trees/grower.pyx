@@ -9,7 +9,7 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from libc.math cimport INFINITY, fabs
-from libc.stdint cimport INT32_MAX, UINT16_MAX, int32_t, uint16_t, uint32_t, uint64_t
+from libc.stdint cimport INT32_MAX, UINT16_MAX, int8_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memchr, memset
 
 from fastboost._core.common.criteria cimport ERROR, NEWTON, Kind, Leaf, Penalty
@@ -24,7 +24,10 @@ from fastboost._core.trees.leaves cimport BLOCK_ROWS, FEW_LEAVES, LeafJob, label
 from fastboost._core.trees.node cimport NO_BIN_SPLITS, NO_SPLIT, Node, TreeSettings, fetch_ahead
 from fastboost._core.trees.pool cimport MemoryPool, free_chain, open_pool, take, take_all_back
 from fastboost._core.trees.splitter cimport MAX_BATCH, SHARED_CELLS, Splitter
-from fastboost._core.trees.sums cimport CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, copy, limited_weight_of, set_form
+from fastboost._core.trees.sums cimport (
+    CLASSES, COUNTED_PAIR, OUTPUT_PAIRS, OUTPUTS, PAIR, copy, limited_weight_of, set_form,
+)
+from fastboost._core.trees.targets cimport Targets
 
 cnp.import_array()
 
@@ -63,21 +66,27 @@ cdef class Grower:
     cdef Py_ssize_t n_subtrees
     cdef double likely_gain  # the least that earned a split in the last tree, if that ran out of leaves
     cdef object statistics  # keeps alive the arrays that `tree.statistics` points to
+    cdef const int8_t[::1] directions
+    cdef const uint8_t[:, ::1] groups
     cdef uint16_t[::1] labelled_rows
+    #: None unless the trees are fitted to numbers. It then has the impurities of the last tree's leaves.
+    cdef readonly Targets targets
     #: Each row's leaf in the last tree, if `grow` was asked for it and could tell. Else None.
     cdef readonly object leaf_of_row
 
     def __init__(self, Splitter splitter, Splitter fallback, limits, Kind kind, Leaf rule, double hessian_floor,
-                 int n_outputs, bint by_class, Cancellation cancellation, int n_threads):
+                 int n_outputs, bint by_class, bint has_hessians, Cancellation cancellation, int n_threads):
         """`limits` is a `fastboost.trees.limits.Limits`. With `by_class`, rows come as classes and weights.
 
+        With `has_hessians`, each of several outputs has its own. Otherwise its gradient's magnitude stands for it.
         `fallback` is None, or takes over the nodes in which `splitter` finds no split.
         """
         cdef int worker
         if n_outputs > 1 + by_class:
             if not has_wide_formula(kind, by_class):
                 raise ValueError("this criterion has no formula for several classes or outputs")
-            set_form(&self.tree.layout, CLASSES if by_class else OUTPUTS, n_outputs)
+            set_form(&self.tree.layout, CLASSES if by_class else OUTPUT_PAIRS if has_hessians else OUTPUTS, n_outputs)
+            hessian_floor = hessian_floor if has_hessians else 1
         elif limits.min_samples_leaf > 1 or limits.min_weight_fraction_leaf:
             set_form(&self.tree.layout, COUNTED_PAIR, n_outputs)
         else:
@@ -89,7 +98,8 @@ cdef class Grower:
         self.max_leaves, self.min_weight_fraction = limits.max_leaf_nodes, limits.min_weight_fraction_leaf
         self.min_decrease, self.ccp_alpha = limits.min_impurity_decrease, limits.ccp_alpha
         self.splitter, self.fallback, self.rule, self.cancellation = splitter, fallback, rule, cancellation
-        self.labelled_rows = None
+        self.labelled_rows, self.tree.draws_thresholds = None, limits.splitter == "random"
+        self.take_constraints(limits.constraints)
         splitter.prepare(&self.tree, cancellation, n_threads)
         if fallback is not None:
             fallback.prepare(&self.tree, cancellation, n_threads)
@@ -100,6 +110,19 @@ cdef class Grower:
         self.pools = <MemoryPool*>splitter.reserve(n_threads * sizeof(MemoryPool))
         for worker in range(n_threads):
             open_pool(&self.pools[worker], self.node_size + max(splitter.state_size, (fallback or splitter).state_size))
+
+    cdef take_constraints(self, constraints):
+        self.directions, self.groups, self.tree.constraints.most_on_path = constraints
+        if self.directions is not None:
+            if self.directions.shape[0] != self.splitter.n_features:
+                raise ValueError("the grower needs a direction for each feature")
+            if self.tree.layout.form >= CLASSES:
+                raise ValueError("monotonic_cst needs two classes, or one target")
+            self.tree.constraints.directions = &self.directions[0]
+        if self.groups is not None:
+            if self.groups.shape[0] == 0 or self.groups.shape[1] != self.splitter.n_features:
+                raise ValueError("the grower needs groups with a flag for each feature")
+            self.tree.constraints.groups, self.tree.constraints.n_groups = &self.groups[0, 0], self.groups.shape[0]
 
     def __dealloc__(self):
         cdef int worker
@@ -117,6 +140,13 @@ cdef class Grower:
         self.statistics = labels, weights
         self.tree.statistics.labels, self.tree.statistics.gradient = &labels[0], &weights[0]
 
+    def take_targets(self, const double[:, ::1] targets, const double[::1] weights):
+        """Fit the next trees to each row's numbers and weight. The arrays are not copied."""
+        self.check_lengths(targets.shape[0], weights.shape[0])
+        if self.targets is None:
+            self.statistics = self.targets = Targets(self.splitter.n_rows, self.tree.layout.n_outputs)
+        self.targets.take(&self.tree, targets, weights)
+
     def take_gradient(self, const double[::1] gradient, const double[::1] hessian, double l2):
         """Fit the next trees to each row's gradient, with its outputs side by side. The arrays are not copied.
 
@@ -127,7 +157,7 @@ cdef class Grower:
             hessian = None
         elif hessian is None:
             hessian = np.abs(gradient)
-        self.check_lengths(n_rows, n_rows if hessian is None else hessian.shape[0])
+        self.check_lengths(n_rows, n_rows if hessian is None else hessian.shape[0] // self.tree.layout.n_outputs)
         self.statistics, self.tree.layout.penalty.l2 = (gradient, hessian), l2
         self.tree.statistics.gradient = &gradient[0]
         self.tree.statistics.hessian = address_of(hessian)
@@ -161,6 +191,8 @@ cdef class Grower:
                 self.splitter.start_tree(&features[0], features.shape[0])
                 if self.fallback is not None:
                     self.fallback.start_tree(&features[0], features.shape[0])
+                if self.targets is not None:
+                    self.targets.start_tree(root, listed, n_listed)
                 self.splitter.take_rows(root, listed, n_listed)
                 self.grow_from(root)
         self.cancellation.check()
@@ -175,7 +207,8 @@ cdef class Grower:
             return NULL
         node.children[0] = node.children[1] = NULL
         node.splitter = parent.splitter if parent else <void*>self.splitter
-        node.depth = parent.depth + 1 if parent else 0
+        node.parent, node.depth = parent, parent.depth + 1 if parent else 0
+        node.centre, node.scale, node.is_centred = parent.centre if parent else 0, parent.scale if parent else 0, False
         node.sums, node.state, node.seed = <double*>(node + 1), <char*>node + self.node_size, seed
         node.start, node.size, node.is_pruned, node.surplus, node.threshold = 0, 0, False, 0, 0
         node.split.feature, node.is_tried = NO_SPLIT, False
@@ -309,13 +342,17 @@ cdef class Grower:
         if node.split.feature == NO_BIN_SPLITS and self.fallback is not None:
             self.splitter.release(node, worker)
             self.fallback.adopt(node, self.splitter, worker)
+        if node.split.feature >= 0 and self.targets is not None and self.targets.has_lost_digits(node):
+            self.targets.centre(node)
+            (<Splitter>node.splitter).search_again(node, worker)
         if node.split.feature >= 0:
             before = unsplit_gain(&self.tree.layout, node.sums)
             node.gain = larger(node.split.gain - before, 0)
             # As in scikit-learn, an impure node is split even for no gain, since that may lead on to some.
-            # Under the other two criteria every node would be, so there the gain must be more than rounding.
+            # A booster's Newton or error tree has no pure nodes, so there the gain must be more than rounding.
             if node.gain >= (self.min_decrease - 1e-15) * self.frontier.gain_unit and (
-                    node.gain > 1e-11 * fabs(before) or self.tree.layout.kind not in (NEWTON, ERROR)):
+                    node.gain > 1e-11 * fabs(before) or self.tree.layout.kind not in (NEWTON, ERROR)
+                    or self.targets is not None):
                 return True
         (<Splitter>node.splitter).release(node, worker)
         return False
@@ -344,15 +381,17 @@ cdef class Grower:
         `subtrees`, and returns the number of splits."""
         cdef Node** splits = self.frontier.nodes
         cdef Py_ssize_t n_splits = list_nodes(root, splits, self.subtrees), n_rows = self.splitter.n_rows
-        cdef LeafJob job = LeafJob(<void*>self.splitter, self.subtrees, n_splits + 1, 0, NULL, NULL)
+        cdef LeafJob job = LeafJob(<void*>self.splitter, self.subtrees, n_splits + 1, 0, NULL, NULL, NULL)
         cdef double[::1] block_sums
         cdef bint by_row = False
+        if self.targets is not None:
+            job.targets = <void*>self.targets
         if labels_rows and job.n_leaves <= UINT16_MAX:
             if self.labelled_rows is None:
                 self.labelled_rows = np.empty(n_rows, np.uint16)
             job.leaf_of_row = &self.labelled_rows[0]
             by_row = (has_all_rows and job.n_leaves <= FEW_LEAVES and self.tree.layout.form < CLASSES
-                      and self.tree.statistics.labels == NULL)
+                      and self.tree.statistics.labels == NULL and self.targets is None)
         if by_row:
             block_sums = np.empty(3 * job.n_leaves * (n_rows // BLOCK_ROWS + 1))
             job.block_sums = &block_sums[0]
@@ -432,4 +471,7 @@ cdef class Grower:
                 write_split(node, self.splitter.categorical[node.split.feature], <SplitNode*>splits.data + i,
                             <uint32_t*>sets.data, &n_words)
                 (<double*>gains.data)[i] = node.gain / self.frontier.gain_unit
+        if self.targets is not None:
+            self.targets.describe_leaves(self.subtrees, n_splits + 1)
+            values = self.targets.values
         return splits, leaves, values, sets, gains

@@ -22,6 +22,7 @@ cdef struct SearchWorkspace:
     int32_t* class_places
     uint64_t* present_totals
     double* present_sums
+    uint64_t* left_words
     int8_t seen[4][256]
     int occupied[264]
     int bins[264]
@@ -40,7 +41,7 @@ cdef class HistogramSearch(Splitter):
     cdef const uint8_t[:, ::1] member_bins
 
     cdef prepare_search(self)
-    cdef void open_reading(self, const Node* node, int sibling, bint drops_classes, int worker,
+    cdef void open_reading(self, Node* node, int sibling, bint drops_classes, int worker,
                            int n_threads) noexcept nogil
     cdef void drop_absent_classes(self, const Node* node, int worker) noexcept nogil
     cdef void search_chunk(self, Chunk chunk, const uint64_t* histogram, int sibling, int worker) noexcept nogil
@@ -53,3 +54,5 @@ cdef class HistogramSearch(Splitter):
                             int worker) noexcept nogil
     cdef bint search_feature(self, Py_ssize_t feature, const uint64_t* histogram, const int* occupied, int n,
                              int sibling, int worker) noexcept nogil
+    cdef bint search_drawn_cut(self, Py_ssize_t feature, const uint64_t* histogram, const int* occupied, int n,
+                               int sibling, int worker) noexcept nogil

@@ -5,7 +5,7 @@ columns. A bundle has a bin for each combination of its features' bins that occu
 of them. Its histogram is then spread over its features, which are searched one by one.
 """
 cimport cython
-from libc.math cimport INFINITY
+from libc.math cimport INFINITY, isinf
 from libc.string cimport memcpy, memset
 
 from fastboost._core.simd.vector cimport larger, smaller
@@ -14,7 +14,7 @@ from fastboost._core.trees.histogram_bounds cimport bound_gains, can_bound
 from fastboost._core.trees.histogram_builder cimport BinColumn, state_of, totals_of
 from fastboost._core.trees.histograms cimport AT_ONCE, list_seen
 from fastboost._core.trees.node cimport LEFT, RIGHT, UNSEEN, MissingSide, Split
-from fastboost._core.trees.splitter cimport Search, Workspace, first_tie, start_left
+from fastboost._core.trees.splitter cimport Search, Workspace, first_tie, open_feature, random_threshold, start_left
 from fastboost._core.trees.sums cimport CLASSES, set_form
 from fastboost._core.trees.words cimport (
     CLASS_WORDS, PACKED, add_words, clear_bin, read_bin, read_bins, rows_in_bin, subtract_words, units_in_bin,
@@ -54,9 +54,10 @@ cdef class HistogramSearch(Splitter):
             own.candidates = <int32_t*>self.reserve(n_columns * sizeof(int32_t))
             own.class_places = <int32_t*>self.reserve(self.tree.layout.padded * sizeof(int32_t))
             own.present_totals = <uint64_t*>self.reserve(bin_size)
+            own.left_words = <uint64_t*>self.reserve(bin_size)
             own.present_sums = <double*>self.reserve(self.tree.layout.width * sizeof(double))
 
-    cdef void open_reading(self, const Node* node, int sibling, bint drops_classes, int worker,
+    cdef void open_reading(self, Node* node, int sibling, bint drops_classes, int worker,
                            int n_threads) noexcept nogil:
         """Begin a node's search. Only histograms that `count_and_search` makes can leave classes out."""
         cdef WordLayout words = self.builder.words
@@ -116,7 +117,7 @@ cdef class HistogramSearch(Splitter):
             own.candidates[n] = <int32_t>i
             n += rows_in_bin(reading.words, histogram + j) <= most_in_a_bin
             n_plain = n if i < self.n_plain else n_plain
-        if not can_bound(&self.tree.layout, reading.words):
+        if not can_bound(&self.tree.layout, reading.words) or self.tree.draws_thresholds:
             n_plain = 0
         for i in range(0, n_plain, 4):
             for j in range(4):
@@ -145,8 +146,7 @@ cdef class HistogramSearch(Splitter):
             n_occupied = list_seen(own.seen[j], self.builder.columns[columns[j]].n_bins, own.occupied)
             feature = self.builder.columns[columns[j]].first_feature
             if n_occupied > 1:
-                self.search_column(columns[j], histograms[j], own.occupied, n_occupied, 0, worker)
-                n_varying += 1
+                n_varying += self.search_column(columns[j], histograms[j], own.occupied, n_occupied, 0, worker)
             elif notes_constants and feature < 256:
                 state_of(node).constant[feature >> 6] |= <uint64_t>1 << (feature & 63)
             for i in range(n_occupied):
@@ -197,7 +197,7 @@ cdef class HistogramSearch(Splitter):
 
     cdef bint search_feature(self, Py_ssize_t feature, const uint64_t* histogram, const int* occupied, int n,
                              int sibling, int worker) noexcept nogil:
-        """Offer a feature's best split. Returns whether it varies."""
+        """Offer a feature's best split. Returns whether it varies, and may be used."""
         cdef Workspace* workspace = &self.workspaces[worker]
         cdef Search* search = &workspace.searches[sibling]
         cdef const Reading* reading = &self.own[worker].readings[sibling]
@@ -206,6 +206,10 @@ cdef class HistogramSearch(Splitter):
         cdef MissingSide missing
         cdef double gain
         cdef int i, missing_left
+        if not open_feature(self.tree, search, feature):
+            return False
+        if self.tree.draws_thresholds and not self.categorical[feature]:
+            return self.search_drawn_cut(feature, histogram, occupied, n, sibling, worker)
         n = read_bins(reading.words, reading.units, &search.layout, histogram, occupied, n, workspace.items, bins)
         if n < 2:
             return False
@@ -225,4 +229,43 @@ cdef class HistogramSearch(Splitter):
             if split:
                 i, missing = first_tie(search, workspace.gains, gain), LEFT if missing_left else RIGHT
                 split.below, split.above, split.missing = bins[i], bins[i + 1], missing if has_missing else UNSEEN
+        return True
+
+    cdef bint search_drawn_cut(self, Py_ssize_t feature, const uint64_t* histogram, const int* occupied, int n,
+                               int sibling, int worker) noexcept nogil:
+        """Offer a threshold drawn evenly from the node's range. A bin that it falls in goes left, unless it is last."""
+        cdef Workspace* workspace = &self.workspaces[worker]
+        cdef Search* search = &workspace.searches[sibling]
+        cdef const Reading* reading = &self.own[worker].readings[sibling]
+        cdef const double* lows = &self.lows[self.bin_starts[feature]]
+        cdef const double* highs = &self.highs[self.bin_starts[feature]]
+        cdef uint64_t* left = self.own[worker].left_words
+        cdef int* bins = self.own[worker].bins
+        cdef Py_ssize_t per_bin = reading.words.per_bin
+        cdef int i, missing_left, n_bins = 0, n_left = 1
+        cdef Split* split
+        for i in range(n):
+            bins[n_bins] = occupied[i]
+            n_bins += rows_in_bin(reading.words, histogram + occupied[i] * per_bin) > 0
+        if n_bins < 2:
+            return False
+        cdef bint has_missing = bins[n_bins - 1] == self.n_bins[feature]
+        cdef int last = n_bins - 1 - has_missing
+        cdef double threshold = random_threshold(search, feature, highs[bins[0]] if isinf(lows[bins[0]]) else
+                                                 lows[bins[0]], lows[bins[last]] if isinf(highs[bins[last]]) else
+                                                 highs[bins[last]])
+        memcpy(left, histogram + bins[0] * per_bin, per_bin * sizeof(uint64_t))
+        while n_left < last and lows[bins[n_left]] <= threshold:
+            add_words(left, histogram + bins[n_left] * per_bin, per_bin)
+            n_left += 1
+        for missing_left in range(1 + has_missing):
+            if missing_left:
+                add_words(left, histogram + bins[n_bins - 1] * per_bin, per_bin)
+            read_bin(reading.words.form, reading.words, reading.units, &search.layout, left, workspace.items)
+            start_left(&search.layout, workspace.left, NULL)
+            split = self.offer(search, feature, gains_along(&search.layout, workspace.items, 1, search.whole,
+                                                            workspace.left, workspace.right, workspace.gains))
+            if split:
+                split.below, split.above, split.drawn = bins[n_left - 1], bins[n_left], threshold
+                split.missing = (LEFT if missing_left else RIGHT) if has_missing else UNSEEN
         return True

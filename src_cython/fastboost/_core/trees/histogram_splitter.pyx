@@ -13,10 +13,10 @@ from libc.math cimport INFINITY
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memcpy
 
-from fastboost._core.common.criteria cimport NEWTON
+from fastboost._core.common.criteria cimport NEWTON, reads_hessian
 from fastboost._core.common.thread_pool cimport Cancellation
 from fastboost._core.stumps.columns cimport between
-from fastboost._core.trees.gains cimport is_mixed, unsplit_gain
+from fastboost._core.trees.gains cimport unsplit_gain
 from fastboost._core.trees.histogram_bounds cimport can_bound
 from fastboost._core.trees.histogram_builder cimport (
     BinColumn, Chunk, HistogramState, Segment, segments_of, state_of, totals_of,
@@ -32,10 +32,10 @@ from fastboost._core.trees.routing cimport (
     MAX_ROUTED_SPLITS, ROUTED_BLOCKS, ROUTED_ROWS, RoutedSplit, Routing, route_task,
 )
 from fastboost._core.trees.splitter cimport MAX_BATCH, SHARED_CELLS, share_out
-from fastboost._core.trees.sums cimport CLASSES, OUTPUTS, SumsLayout, weight_of
+from fastboost._core.trees.sums cimport CLASSES, OUTPUT_PAIRS, OUTPUTS, SumsLayout, weight_of
 from fastboost._core.trees.words cimport (
-    CLASS_WORDS, OUTPUT_WORDS, PACKED, PAIR_WORDS, WEIGHED_WORDS, Units, WordForm, WordLayout, add_words,
-    read_bin, rows_in_bin, subtract_words, units_in_bin, word_layout,
+    CLASS_WORDS, OUTPUT_PAIR_WORDS, OUTPUT_WORDS, PACKED, PAIR_WORDS, WEIGHED_WORDS, Units, WordForm, WordLayout,
+    add_words, read_bin, rows_in_bin, subtract_words, units_in_bin, word_layout,
 )
 
 
@@ -89,10 +89,12 @@ cdef class HistogramSplitter(HistogramSearch):
                 free_chain(&self.pools[worker].first_block)
 
     cdef WordForm word_form(self, const SumsLayout* layout) noexcept:
+        if layout.form == OUTPUT_PAIRS:
+            return OUTPUT_PAIR_WORDS
         if layout.form >= CLASSES:
             return OUTPUT_WORDS if layout.form == OUTPUTS else CLASS_WORDS
         if layout.min_weight:  # that limit is to be met exactly
-            return WEIGHED_WORDS if layout.kind == NEWTON else PAIR_WORDS
+            return WEIGHED_WORDS if reads_hessian(layout.kind) else PAIR_WORDS
         return PACKED if self.may_pack and self.builder.by_column is not None else PAIR_WORDS
 
     cdef prepare(self, TreeSettings* tree, Cancellation cancellation, int n_threads):
@@ -177,6 +179,8 @@ cdef class HistogramSplitter(HistogramSearch):
             node.threshold, split.below = INFINITY, above - 1
             return
         node.threshold = between(highs[split.below], lows[above])
+        if self.tree.draws_thresholds and highs[split.below] <= split.drawn < lows[above]:
+            node.threshold = split.drawn
         while split.below + 1 < above:
             middle = (split.below + above) // 2
             if lows[middle] <= node.threshold:
@@ -298,15 +302,21 @@ cdef class HistogramSplitter(HistogramSearch):
                 if plans[i].counted == NULL and self.is_searchable(child):
                     self.search_alone(child, worker, n_threads)
                 if self.may_split(child) and (self.is_faint(child) or self.is_noise(child)):
-                    self.release(child, worker)
-                    self.builder.round_again(child, worker, n_threads if child.size >= SHARED_CELLS else 1)
-                    self.read_totals(child)
-                    self.search_afresh(child, worker, n_threads)
+                    self.round_and_search(child, worker, n_threads)
+
+    cdef void search_again(self, Node* node, int worker) noexcept nogil:
+        self.round_and_search(node, worker, 1)
+
+    cdef void round_and_search(self, Node* node, int worker, int n_threads) noexcept nogil:
+        self.release(node, worker)
+        self.builder.round_again(node, worker, n_threads if node.size >= SHARED_CELLS else 1)
+        self.read_totals(node)
+        self.search_afresh(node, worker, n_threads)
 
     # Deciding how to search
 
     cdef inline bint is_searchable(self, const Node* node) noexcept nogil:
-        return self.may_split(node) and is_mixed(&self.tree.layout, node.sums) and not self.is_faint(node)
+        return self.may_split(node) and self.is_impure(node) and not self.is_faint(node)
 
     cdef inline bint is_faint(self, const Node* node) noexcept nogil:
         """Whether its parent's units are too coarse: two or fewer a row if packed, or else three digits lost."""

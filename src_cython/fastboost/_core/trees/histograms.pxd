@@ -5,8 +5,8 @@ from libc.string cimport memset
 from fastboost._core.simd cimport u64x4
 from fastboost._core.simd.vector cimport count_bits, lowest_bit, prefetch, sign_bits
 from fastboost._core.trees.words cimport (
-    CLASS_WORDS, OUTPUT_WORDS, PACKED, PAIR_WORDS, WEIGHED_WORDS, WordForm, WordLayout, add_outputs, add_row_words,
-    load_row, unpack_four,
+    CLASS_WORDS, OUTPUT_PAIR_WORDS, OUTPUT_WORDS, PACKED, PAIR_WORDS, WEIGHED_WORDS, WordForm, WordLayout, add_outputs,
+    add_row_words, load_row, unpack_four,
 )
 
 
@@ -146,6 +146,8 @@ cdef inline void add_full(int n_columns, bint flags_bins, const RowSource* sourc
         _add_full_rows(CLASS_WORDS, n_columns, flags_bins, source, columns, stride, histograms, seen)
     elif form == OUTPUT_WORDS:
         _add_full_rows(OUTPUT_WORDS, n_columns, flags_bins, source, columns, stride, histograms, seen)
+    elif form == OUTPUT_PAIR_WORDS:
+        _add_full_rows(OUTPUT_PAIR_WORDS, n_columns, flags_bins, source, columns, stride, histograms, seen)
     else:
         _add_full_rows(WEIGHED_WORDS, n_columns, flags_bins, source, columns, stride, histograms, seen)
 

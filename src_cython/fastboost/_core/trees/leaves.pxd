@@ -4,12 +4,13 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t, uint16_t
 from libc.string cimport memset
 
-from fastboost._core.common.criteria cimport NEWTON
+from fastboost._core.common.criteria cimport reads_hessian
 from fastboost._core.common.thread_pool cimport run
 from fastboost._core.simd.vector cimport add_pair
 from fastboost._core.trees.node cimport Node, TreeSettings, fetch_ahead
 from fastboost._core.trees.splitter cimport Splitter
 from fastboost._core.trees.sums cimport RowStatistics, add_rows, clear
+from fastboost._core.trees.targets cimport Targets
 
 
 cdef enum:
@@ -22,6 +23,7 @@ cdef struct LeafJob:
     Py_ssize_t n_leaves, batch
     uint16_t* leaf_of_row
     double* block_sums  # for each block and leaf: the pair, and the sample weight
+    void* targets  # NULL, or the `Targets` that the tree was fitted to
 
 
 cdef inline void _label_shard(void* context, Py_ssize_t shard, int worker) noexcept nogil:
@@ -52,6 +54,9 @@ cdef inline void _sum_leaves(void* context, Py_ssize_t index, int worker) noexce
     for k in range(index * job.batch, min((index + 1) * job.batch, job.n_leaves)):
         fetch_ahead(job.leaves, k, 1, job.n_leaves)
         leaf, weight = job.leaves[k], 0
+        if job.targets:
+            (<Targets>job.targets).sum_leaf(leaf)
+            continue
         clear(tree.layout.form, tree.layout.width, leaf.sums)
         for shard in range((<Splitter>leaf.splitter).n_shards):
             rows = (<Splitter>leaf.splitter).rows_of(leaf, shard, &n)
@@ -99,7 +104,7 @@ cdef inline void _sum_block(void* context, Py_ssize_t block, int worker) noexcep
     cdef double* out = job.block_sums + 3 * block * job.n_leaves
     cdef double sums[8 * FEW_LEAVES]
     memset(sums, 0, 8 * job.n_leaves * sizeof(double))
-    if tree.layout.kind == NEWTON:  # a constant argument, so that each loop is compiled for it
+    if reads_hessian(tree.layout.kind):  # a constant argument, so that each loop is compiled for it
         _add_block(True, tree.statistics, job.leaf_of_row, start, end, sums)
     else:
         _add_block(False, tree.statistics, job.leaf_of_row, start, end, sums)

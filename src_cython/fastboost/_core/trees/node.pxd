@@ -1,5 +1,5 @@
 # A tree while it grows. export.pxd turns it into the records of a fitted tree.
-from libc.stdint cimport int64_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from fastboost._core.simd.vector cimport prefetch
 from fastboost._core.trees.sums cimport RowStatistics, SumsLayout
@@ -18,9 +18,11 @@ cdef struct Split:
     int feature
     MissingSide missing
     int64_t below, above  # what lies on either side of a threshold, in the splitter's own terms
+    double drawn  # the threshold itself, if it was drawn at random
     uint32_t categories[2][8]  # or a bit for each category that goes left, and for each that goes right
 
 cdef struct Node:
+    const Node* parent
     Node* children[2]
     void* splitter  # the `Splitter` that holds its rows
     void* state  # what that splitter keeps for it
@@ -31,19 +33,30 @@ cdef struct Node:
     uint64_t seed
     double* sums  # as its splitter sees them; the true ones, once the tree is grown
     double sample_weight, gain, surplus, threshold
+    double lower, upper  # limits on its leaves' values, under monotone constraints
+    double centre, scale  # for numeric targets; see targets.pyx
+    bint is_centred  # on its own rows
     Split split
+
+cdef struct Constraints:  # see constraints.pxd
+    const int8_t* directions  # by feature: 1, -1 or 0. NULL if all are 0
+    const uint8_t* groups  # by group and feature: whether it is a member. NULL if any features may interact
+    Py_ssize_t n_groups
+    Py_ssize_t most_on_path  # different features between the root and a leaf, or 0 for no limit
 
 cdef struct TreeSettings:  # the grower owns these, and its splitters read them
     SumsLayout layout
     RowStatistics statistics
     Py_ssize_t max_depth, min_split
     Py_ssize_t n_drawn  # the features to try at a node
+    bint draws_thresholds  # one for each feature, as in extremely randomised trees
+    Constraints constraints
     bint out_of_memory
 
 
 cdef inline void fetch_node(const Node* node) noexcept nogil:
     cdef int line
-    for line in range(5):  # the node, and the sums and the state that follow it
+    for line in range(6):  # the node, and the sums and the state that follow it
         prefetch(<const char*>node + 64 * line)
 
 

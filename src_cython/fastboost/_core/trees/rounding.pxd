@@ -10,8 +10,8 @@ from fastboost._core.simd cimport u64x4
 from fastboost._core.simd.vector cimport bits, dot, larger, smaller, total, total_magnitude
 from fastboost._core.trees.sums cimport RowStatistics, gradient_of
 from fastboost._core.trees.words cimport (
-    CLASS_WORDS, HESSIAN_BITS, OUTPUT_WORDS, PACKED, PACKED_ROWS, WEIGHED_WORDS, Units, WordLayout, add_row_words,
-    packed, unpack, with_count,
+    CLASS_WORDS, HESSIAN_BITS, OUTPUT_PAIR_WORDS, OUTPUT_WORDS, PACKED, PACKED_ROWS, WEIGHED_WORDS, Units, WordLayout,
+    add_row_words, packed, unpack, with_count,
 )
 
 
@@ -159,6 +159,28 @@ cdef inline void _round_outputs(WordLayout words, Units units, const RowStatisti
     sums.hessian += whole
 
 
+cdef inline void _round_output_pairs(WordLayout words, Units units, const RowStatistics* statistics, int n_outputs,
+                                     const int32_t* rows, Py_ssize_t n, uint64_t* row_words, uint64_t* totals,
+                                     Magnitudes* sums) noexcept nogil:
+    cdef double per_gradient = 1 / units.gradient, per_hessian = 1 / units.hessian
+    cdef const double* gradient
+    cdef const double* hessian
+    cdef uint64_t* out
+    cdef uint64_t whole
+    cdef Py_ssize_t i, k, padded = (words.per_row - 4) // 2
+    for i in range(n):
+        gradient = statistics.gradient + rows[i] * <Py_ssize_t>n_outputs
+        hessian = statistics.hessian + rows[i] * <Py_ssize_t>n_outputs
+        out, whole = row_words + rows[i] * <Py_ssize_t>words.per_row, 0
+        for k in range(n_outputs):
+            out[k], out[padded + k] = nearest(gradient[k] * per_gradient), nearest(hessian[k] * per_hessian)
+            whole += out[padded + k]
+        out[2 * padded] = with_count(whole, words.count_bits)
+        sums.gradient += total_magnitude(gradient, n_outputs)
+        sums.hessian += total_magnitude(hessian, n_outputs)
+        add_row_words(OUTPUT_PAIR_WORDS, words, totals, 0, out)
+
+
 cdef inline void round_rows(WordLayout words, Units units, const RowStatistics* statistics, int n_outputs,
                             const int32_t* rows, Py_ssize_t n, uint64_t* row_words, uint64_t* totals,
                             Magnitudes* sums) noexcept nogil:
@@ -170,6 +192,8 @@ cdef inline void round_rows(WordLayout words, Units units, const RowStatistics* 
         _round_classes(words, units, statistics, rows, n, row_words, totals, sums)
     elif words.form == OUTPUT_WORDS:
         _round_outputs(words, units, statistics, n_outputs, rows, n, row_words, totals, sums)
+    elif words.form == OUTPUT_PAIR_WORDS:
+        _round_output_pairs(words, units, statistics, n_outputs, rows, n, row_words, totals, sums)
     else:
         for first in range(0, n, 256):
             size = min(<Py_ssize_t>ROUNDED_AT_ONCE, n - first)

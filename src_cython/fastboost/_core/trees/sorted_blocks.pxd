@@ -5,7 +5,7 @@ from libc.stdint cimport uint32_t
 from fastboost._core.simd.vector cimport prefetch
 from fastboost._core.stumps.columns cimport NEW_VALUE, ROW_MASK
 from fastboost._core.trees.sums cimport (
-    CLASSES, COUNTED_PAIR, OUTPUTS, PAIR, Form, SumsLayout, add_row, clear, copy, finish_rows,
+    CLASSES, COUNTED_PAIR, OUTPUT_PAIRS, OUTPUTS, PAIR, Form, SumsLayout, add_row, clear, copy, finish_rows,
 )
 
 
@@ -60,5 +60,8 @@ cdef inline Py_ssize_t sum_blocks(const SumsLayout* layout, const double* statis
         return _sum_blocks(COUNTED_PAIR, 4, 4, statistics, entries, start, end, size, limit, out, blocks)
     if layout.form == CLASSES:
         return _sum_blocks(CLASSES, layout.width, 2, statistics, entries, start, end, size, limit, out, blocks)
+    if layout.form == OUTPUT_PAIRS:
+        return _sum_blocks(OUTPUT_PAIRS, layout.width, layout.width, statistics, entries, start, end, size, limit, out,
+                           blocks)
     return _sum_blocks(OUTPUTS, layout.width, layout.row_width, statistics, entries, start, end, size, limit, out,
                        blocks)

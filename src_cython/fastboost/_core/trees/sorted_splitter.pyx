@@ -15,9 +15,9 @@ from libc.string cimport memcpy, memset
 from fastboost._core.common.criteria cimport Ranked, sort_ranked
 from fastboost._core.common.matrix cimport Matrix, read_column
 from fastboost._core.common.thread_pool cimport Cancellation, Task, run
-from fastboost._core.simd.vector cimport larger
+from fastboost._core.simd.vector cimport larger, smaller
 from fastboost._core.stumps.columns cimport NEW_VALUE, ROW_MASK, between
-from fastboost._core.trees.gains cimport bound_inside, gains_along, is_mixed, unsplit_gain
+from fastboost._core.trees.gains cimport bound_inside, gains_along, unsplit_gain
 from fastboost._core.trees.node cimport (
     LEFT, RIGHT, UNSEEN, MissingSide, Node, Split, TreeSettings, has_category, set_sizes,
 )
@@ -27,7 +27,9 @@ from fastboost._core.trees.sorted_blocks cimport Block, sum_blocks
 from fastboost._core.trees.sorted_lists cimport (
     SortedList, SortedLists, drop_empty_lists, list_of, partition_list, varies,
 )
-from fastboost._core.trees.splitter cimport Search, Splitter, Workspace, first_tie, share_out, start_left
+from fastboost._core.trees.splitter cimport (
+    Search, Splitter, Workspace, first_tie, open_feature, random_threshold, share_out, start_left,
+)
 from fastboost._core.trees.sums cimport CLASSES, SumsLayout, add, add_rows, clear, copy, first_unsigned_slot, write_row
 
 cnp.import_array()
@@ -224,6 +226,11 @@ cdef class SortedSplitter(Splitter):
         self.sort_rows(node, worker)
         self.search(node, worker, 1)
 
+    cdef void search_again(self, Node* node, int worker) noexcept nogil:
+        self.lay_out(&self.rows[0], node.start, node.start + node.size)
+        self.sum_rows(node, worker)
+        self.search(node, worker, 1)
+
     cdef void sort_rows(self, Node* node, int worker) noexcept nogil:
         """Make the lists of every feature, for a node that came without."""
         cdef Py_ssize_t feature, i, n_present, n_missing, n = node.size
@@ -345,6 +352,8 @@ cdef class SortedSplitter(Splitter):
             node.threshold = between(low, self.value(column.feature, entries[n_left] & ROW_MASK))
         else:
             node.threshold = INFINITY
+        if self.tree.draws_thresholds and node.threshold < INFINITY:
+            node.threshold = node.split.drawn
 
     cdef void sum_children(self, const Node* parent, int worker) noexcept nogil:
         """The larger child's sums are the rest of the parent's, unless the subtraction would lose two digits."""
@@ -363,7 +372,7 @@ cdef class SortedSplitter(Splitter):
     # Finding a split
 
     cdef inline bint is_searchable(self, const Node* node) noexcept nogil:
-        return self.may_split(node) and is_mixed(&self.tree.layout, node.sums)
+        return self.may_split(node) and self.is_impure(node)
 
     cdef void search(self, Node* node, int worker, int n_threads) noexcept nogil:
         cdef Workspace* workspace = &self.workspaces[worker]
@@ -385,13 +394,14 @@ cdef class SortedSplitter(Splitter):
 
     cdef int search_features(self, Node* node, const int32_t* features, int n, int worker) noexcept nogil:
         cdef const SortedList* column
+        cdef Search* search = &self.workspaces[worker].searches[0]
         cdef int j, n_varying = 0
         for j in range(n):
             if self.is_allowed is None:
                 column = list_of(lists_of(node), features[j])
             else:  # lists were drawn
                 column = &lists_of(node).lists[features[j]]
-            if column and varies(lists_of(node), column):
+            if column and varies(lists_of(node), column) and open_feature(self.tree, search, column.feature):
                 self.search_list(lists_of(node), column, worker)
                 n_varying += 1
         return n_varying
@@ -409,8 +419,13 @@ cdef class SortedSplitter(Splitter):
         cdef bint has_missing = column.n > column.n_present, has_zeros = column.n < node.n_rows
         if column.n > SHORT and self.is_cancelled(worker, column.n):
             return
+        if not open_feature(self.tree, &self.workspaces[worker].searches[0], column.feature):
+            return
         if self.categorical[column.feature]:
             self.search_category_list(entries, column, worker)
+            return
+        if self.tree.draws_thresholds:
+            self.search_drawn_cut(entries, column, has_zeros, worker)
             return
         if column.n <= FEW and has_zeros and layout.form != CLASSES and self.is_too_light(entries, column.n, worker):
             return
@@ -437,6 +452,43 @@ cdef class SortedSplitter(Splitter):
             if runs[i].end <= column.n_present:
                 workspace.categories[i] = <int>self.value(column.feature, entries[runs[i].end - 1] & ROW_MASK)
         self.search_categories(workspace, &workspace.searches[0], column.feature, <int>n)
+
+    cdef void search_drawn_cut(self, const uint32_t* entries, const SortedList* column, bint has_zeros,
+                               int worker) noexcept nogil:
+        """Offer a threshold drawn evenly from the node's range. The blocks are its left, its right, and the zeros."""
+        cdef Workspace* workspace = &self.workspaces[worker]
+        cdef Search* search = &workspace.searches[0]
+        cdef const SumsLayout* layout = &search.layout
+        cdef double* sums = self.own[worker].block_sums
+        cdef bint has_missing = column.n > column.n_present
+        cdef Py_ssize_t middle, missing_left, n_left = 0, end = column.n_present
+        cdef double low = self.value(column.feature, entries[0] & ROW_MASK) if end else 0
+        cdef double high = self.value(column.feature, entries[end - 1] & ROW_MASK) if end else 0
+        cdef Split* split
+        cdef Block block
+        if has_zeros:
+            low, high = smaller(low, 0), larger(high, 0)
+        cdef double threshold = random_threshold(search, column.feature, low, high)
+        while n_left < end:
+            middle = (n_left + end) // 2
+            if self.value(column.feature, entries[middle] & ROW_MASK) <= threshold:
+                n_left = middle + 1
+            else:
+                end = middle
+        memset(sums, 0, 3 * layout.width * sizeof(double))
+        self.sum_list(entries, 0, n_left, column.n, 1, sums, &block)
+        self.sum_list(entries, column.n_present, column.n, column.n, 1, self.own[worker].missing, &block)
+        if has_zeros and threshold >= 0:
+            self.sum_list(entries, n_left, column.n_present, column.n, 1, sums + layout.width, &block)
+            self.sum_zeros(2, 3, has_missing, worker)
+            add(layout.form, layout.width, sums, sums + 2 * layout.width, 1)
+        for missing_left in range(1 + has_missing):
+            start_left(layout, workspace.left, self.own[worker].missing if missing_left else NULL)
+            split = self.offer(search, column.feature, gains_along(layout, sums, 1, search.whole, workspace.left,
+                                                                   workspace.right, workspace.gains))
+            if split:
+                split.below, split.above, split.drawn = n_left, threshold < 0, threshold
+                split.missing = (LEFT if missing_left else RIGHT) if has_missing else UNSEEN
 
     cdef inline bint is_too_light(self, const uint32_t* entries, Py_ssize_t n, int worker) noexcept nogil:
         """Whether no part of a list, set against the zeros, could gain enough."""

@@ -1,11 +1,12 @@
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 
 from fastboost._core.common.criteria cimport Ranked
+from fastboost._core.common.hashing cimport mixed
 from fastboost._core.common.thread_pool cimport Cancellation, Task, run
 from fastboost._core.simd cimport f64x4
 from fastboost._core.trees.node cimport Node, Split, TreeSettings
-from fastboost._core.trees.sums cimport SumsLayout, clear, copy
+from fastboost._core.trees.sums cimport SumsLayout, ValueLimits, clear, copy
 
 
 cdef enum:
@@ -20,6 +21,9 @@ cdef struct Search:  # one thread's part of the search for one node's best split
     double floor  # no lower gain can win
     Split* contenders  # the best split of each feature that could win when it was searched
     int n_contenders
+    ValueLimits value_limits
+    const uint8_t* is_allowed  # by feature; NULL if all are
+    uint64_t seed
 
 cdef struct Workspace:  # one thread's scratch space
     Search searches[2]  # for two siblings
@@ -30,6 +34,7 @@ cdef struct Workspace:  # one thread's scratch space
     double* gains
     int* categories
     Ranked* ranked
+    uint8_t* allowed_features  # for two siblings
     int32_t* features  # to draw from
     int32_t* swaps
     Py_ssize_t n_features
@@ -53,6 +58,7 @@ cdef class Splitter:
     cdef void start_tree(self, const int32_t* features, Py_ssize_t n_features) noexcept nogil
     cdef void take_rows(self, Node* root, const int32_t* rows, Py_ssize_t n) noexcept nogil
     cdef void search_root(self, Node* root, int n_threads) noexcept nogil
+    cdef void search_again(self, Node* node, int worker) noexcept nogil
     cdef void adopt(self, Node* node, Splitter other, int worker) noexcept nogil
     cdef void split(self, Node** parents, int n, bint search, int worker, int n_threads) noexcept nogil
     cdef bint may_split_ahead(self, const Node* node) noexcept nogil
@@ -71,8 +77,8 @@ cdef class Splitter:
     cdef void* reserve(self, Py_ssize_t size) except NULL
     cdef bint is_cancelled(self, int worker, Py_ssize_t work) noexcept nogil
     cdef bint may_split(self, const Node* node) noexcept nogil
-    cdef void open_search(self, const Node* node, int sibling, double tolerance, int worker,
-                          int n_threads) noexcept nogil
+    cdef bint is_impure(self, const Node* node) noexcept nogil
+    cdef void open_search(self, Node* node, int sibling, double tolerance, int worker, int n_threads) noexcept nogil
     cdef Split* offer(self, Search* search, Py_ssize_t feature, double gain) noexcept nogil
     cdef void close_search(self, Node* node, int sibling, int worker, int n_threads) noexcept nogil
     cdef void draw_and_search(self, Node* node, int worker) noexcept nogil
@@ -87,6 +93,24 @@ cdef inline void share_out(Task task, void* job, Py_ssize_t n_tasks, int worker,
     else:
         for index in range(n_tasks):
             task(job, index, worker)
+
+
+cdef inline bint open_feature(const TreeSettings* tree, Search* search, Py_ssize_t feature) noexcept nogil:
+    """Begin the search of a feature. Returns whether the constraints allow it."""
+    if tree.constraints.directions:
+        search.value_limits.direction = tree.constraints.directions[feature]
+    return search.is_allowed == NULL or search.is_allowed[feature]
+
+
+cdef inline double random_share(const Search* search, Py_ssize_t feature, int draw) noexcept nogil:
+    """A number in [0, 1) that depends on the node, the feature and the number of the draw alone."""
+    return (mixed(mixed(search.seed - 1 - feature) + draw) >> 11) * 2.0**-53
+
+
+cdef inline double random_threshold(const Search* search, Py_ssize_t feature, double low, double high) noexcept nogil:
+    """One that `low` meets, and that `high` exceeds if they differ."""
+    cdef double share = random_share(search, feature, 0), threshold = low * (1 - share) + high * share
+    return threshold if low <= threshold < high else low
 
 
 cdef inline void start_left(const SumsLayout* layout, double* left, const double* missing) noexcept nogil:

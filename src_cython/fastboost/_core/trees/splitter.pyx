@@ -7,15 +7,14 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport uint64_t
 from libc.string cimport memcpy, memset
 
-from fastboost._core.common.criteria cimport sort_ranked
-from fastboost._core.common.hashing cimport mixed
+from fastboost._core.common.criteria cimport NEWTON, sort_ranked
 from fastboost._core.simd.vector cimport larger
-from fastboost._core.trees.gains cimport gains_along, rank_of
-from fastboost._core.trees.node cimport LEFT, NO_SPLIT, RIGHT, UNSEEN, add_category
-from fastboost._core.trees.sums cimport CLASSES
+from fastboost._core.trees.constraints cimport allow_features, inherit_limits, limits_features
+from fastboost._core.trees.gains cimport gains_along, is_mixed, rank_of
+from fastboost._core.trees.node cimport LEFT, NO_SPLIT, RIGHT, UNSEEN, Constraints, add_category
+from fastboost._core.trees.sums cimport CLASSES, add
 
 
 cdef Py_ssize_t POLL_WORK = 20_000_000  # additions between looks for Ctrl-C: some tens of milliseconds
@@ -48,6 +47,7 @@ cdef class Splitter:
             workspace.gains = <double*>self.reserve(MAX_ITEMS * sizeof(double))
             workspace.categories = <int*>self.reserve(MAX_ITEMS * sizeof(int))
             workspace.ranked = <Ranked*>self.reserve(MAX_ITEMS * sizeof(Ranked))
+            workspace.allowed_features = <uint8_t*>self.reserve(2 * self.n_features)
             workspace.features = <int32_t*>self.reserve(2 * self.n_features * sizeof(int32_t))
             workspace.swaps = workspace.features + self.n_features
 
@@ -64,6 +64,9 @@ cdef class Splitter:
 
     cdef void search_root(self, Node* root, int n_threads) noexcept nogil:
         """Find the root's best split, if it may be split."""
+
+    cdef void search_again(self, Node* node, int worker) noexcept nogil:
+        """Sum and search a node anew, since its rows' statistics have changed."""
 
     cdef void adopt(self, Node* node, Splitter other, int worker) noexcept nogil:
         """Take over a node that another splitter has released, and find its best split."""
@@ -128,14 +131,44 @@ cdef class Splitter:
     cdef bint may_split(self, const Node* node) noexcept nogil:
         return node.depth < self.tree.max_depth and node.size >= self.tree.min_split
 
-    cdef void open_search(self, const Node* node, int sibling, double tolerance, int worker,
-                          int n_threads) noexcept nogil:
+    cdef bint is_impure(self, const Node* node) noexcept nogil:
+        """Whether its rows differ in what the tree is fitted to. Sums cannot tell that of numbers, but a glance can."""
+        cdef const double* targets = self.tree.statistics.targets
+        cdef const double* first = NULL
+        cdef const int32_t* rows
+        cdef Py_ssize_t i, k, n, n_outputs = self.tree.layout.n_outputs
+        cdef int shard
+        if not is_mixed(&self.tree.layout, node.sums):
+            return False
+        if targets == NULL:
+            return True
+        for shard in range(self.n_shards):
+            rows = self.rows_of(node, shard, &n)
+            for i in range(n):
+                first = first if first else targets + rows[i] * n_outputs
+                for k in range(n_outputs):
+                    if targets[rows[i] * n_outputs + k] != first[k]:
+                        return True
+        return False
+
+    cdef void open_search(self, Node* node, int sibling, double tolerance, int worker, int n_threads) noexcept nogil:
+        cdef const Constraints* constraints = &self.tree.constraints
+        cdef uint8_t* is_allowed = NULL
         cdef Search* search
         cdef int i
+        if constraints.directions:
+            inherit_limits(self.tree, node)
+        if limits_features(constraints):
+            is_allowed = self.workspaces[worker].allowed_features + sibling * self.n_features
+            allow_features(constraints, node, self.n_features, is_allowed)
         for i in range(worker, worker + n_threads):
             search = &self.workspaces[i].searches[sibling]
             search.layout, search.whole, search.tolerance = self.tree.layout, node.sums, tolerance
-            search.floor, search.n_contenders = -1e300, 0
+            search.floor, search.n_contenders, search.is_allowed, search.seed = -1e300, 0, is_allowed, node.seed
+            if constraints.directions:  # a booster's Newton trees clip, and others refuse, as scikit-learn's do
+                search.value_limits = ValueLimits(node.lower - node.centre, node.upper - node.centre, 0,
+                                                  search.layout.kind == NEWTON and self.tree.statistics.targets == NULL)
+                search.layout.value_limits = &search.value_limits
 
     cdef Split* offer(self, Search* search, Py_ssize_t feature, double gain) noexcept nogil:
         """A place for a feature's cut, or NULL if it cannot win. A feature's later cut must beat its earlier one."""
@@ -205,23 +238,30 @@ cdef class Splitter:
         cdef Ranked* ranked = workspace.ranked
         cdef Split* split
         cdef int i, output, category, n_left, width = layout.width
-        cdef int n_rankings = layout.n_outputs if layout.form >= CLASSES else 1
+        cdef int n_rankings = layout.n_outputs if layout.form >= CLASSES and not self.tree.draws_thresholds else 1
+        cdef int first_cut = 0, n_cuts = n - 1
         cdef double gain
         for output in range(n_rankings):
-            if layout.form == CLASSES and search.whole[output] == 0:
+            if layout.form == CLASSES and search.whole[output] == 0 and n_rankings > 1:
                 continue
             for i in range(n):
                 ranked[i] = Ranked(rank_of(layout, workspace.items + i * width, output), i)
+                if self.tree.draws_thresholds:  # a random subset is a random cut of a random order
+                    ranked[i].ratio = random_share(search, feature, 2 + workspace.categories[i])
             sort_ranked(ranked, n)
             for i in range(n):
                 copy(width, workspace.ranked_items + i * width, workspace.items + ranked[i].bin * width)
             start_left(layout, workspace.left, NULL)
-            gain = gains_along(layout, workspace.ranked_items, n - 1, search.whole, workspace.left, workspace.right,
-                               workspace.gains)
+            if self.tree.draws_thresholds:
+                first_cut, n_cuts = <int>(random_share(search, feature, 0) * (n - 1)), 1
+                for i in range(first_cut):
+                    add(layout.form, width, workspace.left, workspace.ranked_items + i * width, 1)
+            gain = gains_along(layout, workspace.ranked_items + first_cut * width, n_cuts, search.whole, workspace.left,
+                               workspace.right, workspace.gains)
             split = self.offer(search, feature, gain)
             if split == NULL:
                 continue
-            n_left, split.missing = 1 + first_tie(search, workspace.gains, gain), UNSEEN
+            n_left, split.missing = 1 + first_cut + first_tie(search, workspace.gains, gain), UNSEEN
             memset(split.categories, 0, sizeof(split.categories))
             for i in range(n):
                 category = workspace.categories[ranked[i].bin]

@@ -4,9 +4,9 @@ from libc.math cimport fabs
 from libc.stdint cimport int32_t
 from libc.string cimport memcpy, memset
 
-from fastboost._core.common.criteria cimport NEWTON, Kind, Penalty
+from fastboost._core.common.criteria cimport Kind, Penalty, reads_hessian
 from fastboost._core.simd cimport f64x4
-from fastboost._core.simd.vector cimport add_pair, bits, from_bits, total_magnitude
+from fastboost._core.simd.vector cimport add_pair, bits, from_bits, total, total_magnitude
 
 
 cdef enum Form:
@@ -19,9 +19,16 @@ cdef enum Form:
     CLASSES
     # Each output's gradient, each output's weight, then a tail. A single row is its gradients and a tail.
     OUTPUTS
+    # The same, where an output's weight is a hessian of its own. A single row is laid out as the sums are.
+    OUTPUT_PAIRS
 
 cdef enum:
     TAIL = 4  # the number of rows, their whole weight, and two blanks that fill up a vector
+
+cdef struct ValueLimits:  # what monotone constraints ask of a split's two values; see constraints.pxd
+    double lower, upper
+    int direction  # 1 if the right value must not be below the left, -1 for the reverse, and else 0
+    bint clips  # whether a value out of bounds only lowers the gain; else it rules out a split that has a direction
 
 cdef struct SumsLayout:
     Form form
@@ -30,12 +37,14 @@ cdef struct SumsLayout:
     int n_outputs, padded  # the classes or outputs, and that number rounded up to whole vectors
     int width, row_width  # the doubles in the sums, and in a single row
     double min_rows, min_weight  # of a leaf
+    const ValueLimits* value_limits  # NULL if there are none
 
 cdef struct RowStatistics:  # what a tree is fitted to
     const double* gradient  # with a row's outputs side by side; or, if there are `labels`, the rows' weights
     const double* hessian  # NULL stands for the magnitude of the gradient
     const int32_t* labels  # NULL unless the tree is fitted to classes
     const double* sample_weight  # NULL if all are equal
+    const double* targets  # NULL unless the tree is fitted to numbers, from which the gradient was made
 
 
 cdef inline void set_form(SumsLayout* layout, Form form, int n_outputs) noexcept nogil:
@@ -44,6 +53,8 @@ cdef inline void set_form(SumsLayout* layout, Form form, int n_outputs) noexcept
         layout.width, layout.row_width = layout.padded + TAIL, 2
     elif form == OUTPUTS:
         layout.width, layout.row_width = 2 * layout.padded + TAIL, layout.padded + TAIL
+    elif form == OUTPUT_PAIRS:
+        layout.width = layout.row_width = 2 * layout.padded + TAIL
     else:
         layout.width = layout.row_width = 2 if form == PAIR else 4
 
@@ -76,7 +87,7 @@ cdef inline double weight_of(const SumsLayout* layout, const double* sums) noexc
     """The rows' whole weight, or under Newton's criterion their hessian."""
     if layout.form >= CLASSES:
         return weight_in_tail(layout.width, sums)
-    return sums[1] if layout.kind == NEWTON else sums[0] + sums[1]
+    return sums[1] if reads_hessian(layout.kind) else sums[0] + sums[1]
 
 
 cdef inline double limited_weight_of(const SumsLayout* layout, const double* sums) noexcept nogil:
@@ -86,19 +97,19 @@ cdef inline double limited_weight_of(const SumsLayout* layout, const double* sum
 
 cdef inline int first_unsigned_slot(const SumsLayout* layout) noexcept nogil:
     """From here on, the slots sum numbers that are never negative."""
-    return layout.padded if layout.form == OUTPUTS else layout.kind == NEWTON
+    return layout.padded if layout.form >= OUTPUTS else reads_hessian(layout.kind)
 
 
 cdef inline void set_pair(const SumsLayout* layout, double* sums, double gradient, double hessian, double n_rows,
                           double sample_weight) noexcept nogil:
     """Unless the criterion is Newton's, `hessian` is the sum of the gradient's magnitudes."""
-    if layout.kind == NEWTON:
+    if reads_hessian(layout.kind):
         sums[0], sums[1] = gradient, hessian
     else:
         sums[0], sums[1] = (hessian + gradient) / 2, (hessian - gradient) / 2
     if layout.form == COUNTED_PAIR:
         # The hessian fades where rows are fitted well, so it would be a poor measure of a leaf's size.
-        sums[2], sums[3] = n_rows, sample_weight if layout.kind == NEWTON else hessian
+        sums[2], sums[3] = n_rows, sample_weight if reads_hessian(layout.kind) else hessian
 
 
 cdef inline double gradient_of(const RowStatistics* statistics, Py_ssize_t row) noexcept nogil:
@@ -125,6 +136,11 @@ cdef inline void write_row(Form form, const SumsLayout* layout, const RowStatist
         f64x4.store(out + last, f64x4.of(outputs[last], outputs[last + 1] if k > 1 else 0,
                                          outputs[last + 2] if k > 2 else 0, outputs[last + 3] if k > 3 else 0))
         set_tail(layout.row_width, out, 1, total_magnitude(outputs, layout.n_outputs))
+    elif form == OUTPUT_PAIRS:
+        for k in range(layout.padded):
+            out[k] = statistics.gradient[row * layout.n_outputs + k] if k < layout.n_outputs else 0
+            out[layout.padded + k] = statistics.hessian[row * layout.n_outputs + k] if k < layout.n_outputs else 0
+        set_tail(layout.row_width, out, 1, total(statistics.hessian + row * layout.n_outputs, layout.n_outputs))
     else:
         gradient = gradient_of(statistics, row)
         set_pair(layout, out, gradient, statistics.hessian[row] if statistics.hessian else fabs(gradient), 1,
@@ -184,7 +200,7 @@ cdef inline void _add_rows(Form form, const SumsLayout* layout, const RowStatist
                            Py_ssize_t n, double* sums, double* spare) noexcept nogil:
     cdef double narrow[4]  # these can live in registers
     cdef double running[4]
-    cdef double* row = spare if form == OUTPUTS else &narrow[0]
+    cdef double* row = spare if form >= OUTPUTS else &narrow[0]
     cdef SumsLayout local = layout[0]
     cdef RowStatistics source = statistics[0]
     cdef Py_ssize_t i
@@ -216,5 +232,7 @@ cdef inline void add_rows(const SumsLayout* layout, const RowStatistics* statist
         _add_rows(COUNTED_PAIR, layout, statistics, rows, n, sums, spare)
     elif layout.form == CLASSES:
         _add_rows(CLASSES, layout, statistics, rows, n, sums, spare)
-    else:
+    elif layout.form == OUTPUTS:
         _add_rows(OUTPUTS, layout, statistics, rows, n, sums, spare)
+    else:
+        _add_rows(OUTPUT_PAIRS, layout, statistics, rows, n, sums, spare)

@@ -24,6 +24,8 @@ cdef enum WordForm:
     # A bin is each output's gradient, then their magnitudes, then the whole weight with the count, and three blanks.
     # A row is the same without the magnitudes.
     OUTPUT_WORDS
+    # The same bin, with each output's hessian for its magnitude. So is a row.
+    OUTPUT_PAIR_WORDS
 
 cdef enum:
     # A packed word has 26 bits for the gradient, 24 for the hessian and 14 for the count, from the top down.
@@ -46,6 +48,8 @@ cdef inline WordLayout word_layout(WordForm form, const SumsLayout* layout, int 
         return WordLayout(form, 2, layout.padded, count_bits)
     if form == OUTPUT_WORDS:
         return WordLayout(form, layout.padded + 4, 2 * layout.padded + 4, count_bits)
+    if form == OUTPUT_PAIR_WORDS:
+        return WordLayout(form, 2 * layout.padded + 4, 2 * layout.padded + 4, count_bits)
     if form == WEIGHED_WORDS:
         return WordLayout(form, 4, 4, count_bits)
     return WordLayout(form, 1 if form == PACKED else 2, 2, count_bits)
@@ -142,6 +146,8 @@ cdef inline void add_row_words(WordForm form, WordLayout words, uint64_t* histog
         add_words(histogram + 4 * bin, row, 4)
     elif form == CLASS_WORDS:
         histogram[bin * words.per_bin + <Py_ssize_t>row[1]] += row[0]
+    elif form == OUTPUT_PAIR_WORDS:
+        add_words(histogram + bin * words.per_bin, row, words.per_bin)
     else:
         histogram += bin * words.per_bin
         add_outputs(words, &histogram, 1, row)
@@ -152,7 +158,7 @@ cdef inline uint64_t counted_word(WordForm form, WordLayout words, const uint64_
     cdef u64x4.Words total = u64x4.fill(0)
     cdef int j
     if form != CLASS_WORDS:
-        return bin[words.per_bin - 4] if form == OUTPUT_WORDS else bin[1]
+        return bin[words.per_bin - 4] if form >= OUTPUT_WORDS else bin[1]
     for j in range(0, words.per_bin, 4):
         total = u64x4.add(total, u64x4.load(bin + j))
     return u64x4.total(total)
@@ -182,9 +188,10 @@ cdef inline Py_ssize_t read_bin(WordForm form, WordLayout words, Units units, co
     if form == CLASS_WORDS:
         for j in range(0, words.per_bin, 4):
             f64x4.store(sums + j, f64x4.multiply(u64x4.to_doubles(u64x4.shift_right(u64x4.load(bin + j), shift)), unit))
-    elif form == OUTPUT_WORDS:
+    elif form >= OUTPUT_WORDS:
         for j in range(0, layout.padded, 4):
-            f64x4.store(sums + j, f64x4.multiply(u64x4.to_doubles(u64x4.load(bin + j)), unit))
+            f64x4.store(sums + j, f64x4.multiply(u64x4.to_doubles(u64x4.load(bin + j)),
+                                                 unit if form == OUTPUT_WORDS else f64x4.fill(units.gradient)))
             f64x4.store(<double*>output_weights(layout, sums) + j,
                         f64x4.multiply(u64x4.to_doubles(u64x4.load(bin + layout.padded + j)), unit))
     else:

@@ -1,0 +1,3 @@
+from numpy.typing import NDArray
+
+def clip_leaves(split_records: NDArray, weights: NDArray, directions: NDArray, values: NDArray) -> None: ...

@@ -1,0 +1,128 @@
+"""Numeric targets, as the grower fits them.
+
+Under the squared error, a row's gradient is its weight times its target's distance from a centre, and its hessian is
+its weight. Newton's gain is then the fall in the squared error, whatever the centre. But sums lose digits where a
+node's targets lie close together and far from the centre, or beside a wild outlier. Such a node gets its own mean for a
+centre, and is searched again. Under Poisson's criterion the centre stays 0.
+"""
+import numpy as np
+
+cimport cython
+from libc.math cimport fabs, log
+
+from fastboost._core.common.criteria cimport POISSON
+from fastboost._core.trees.gains cimport unsplit_gain
+from fastboost._core.trees.node cimport fetch_ahead
+from fastboost._core.trees.splitter cimport Splitter
+from fastboost._core.trees.sums cimport OUTPUT_PAIRS, clear, output_weights, set_pair, set_tail, weight_of
+
+
+@cython.final
+cdef class Targets:
+    def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_outputs):
+        self.gradient, self.root_centres = np.zeros((n_rows, n_outputs)), np.zeros(n_outputs)
+        self.hessian = np.zeros((n_rows, n_outputs))
+
+    cdef take(self, TreeSettings* tree, const double[:, ::1] targets, const double[::1] weights):
+        if targets.shape[1] != self.gradient.shape[1]:
+            raise ValueError(f"the grower needs {self.gradient.shape[1]} targets for each row")
+        self.tree, self.targets, self.weights = tree, targets, weights
+        tree.statistics.targets = &targets[0, 0]
+        tree.statistics.gradient, tree.statistics.hessian = &self.gradient[0, 0], &self.hessian[0, 0]
+
+    cdef void start_tree(self, Node* root, const int32_t* rows, Py_ssize_t n) noexcept nogil:
+        """Write the statistics of some rows, or of all if `rows` is NULL."""
+        cdef Py_ssize_t i, k, row
+        cdef double total, weight, centre
+        for k in range(self.targets.shape[1]):
+            total = weight = 0
+            for i in range(n):
+                row = rows[i] if rows else i
+                total, weight = total + self.weights[row] * self.targets[row, k], weight + self.weights[row]
+            root.centre = self.root_centres[k] = centre = 0 if self.tree.layout.kind == POISSON else total / weight
+            for i in range(n):
+                row = rows[i] if rows else i
+                self.gradient[row, k] = self.weights[row] * (self.targets[row, k] - centre)
+                self.hessian[row, k] = self.weights[row]
+                root.scale += fabs(self.gradient[row, k])
+        root.is_centred = True
+
+    cdef bint has_lost_digits(self, const Node* node) noexcept nogil:
+        """Whether the gain of a node's split is tiny beside what its offset gains, or beside the sums' rounding."""
+        if node.is_centred or self.tree.layout.kind == POISSON:
+            return False
+        cdef double before = unsplit_gain(&self.tree.layout, node.sums), gain = node.split.gain - before
+        return gain < 1e-5 * before or gain * weight_of(&self.tree.layout, node.sums) < (1e-9 * node.scale) ** 2
+
+    cdef void centre(self, Node* node) noexcept nogil:
+        cdef const int32_t* rows
+        cdef Py_ssize_t i, k, n
+        cdef double weight
+        cdef int shard
+        node.scale, node.is_centred = 0, True
+        for k in range(self.targets.shape[1]):
+            node.centre = self.mean(node, k, &weight)
+            for shard in range((<Splitter>node.splitter).n_shards):
+                rows = (<Splitter>node.splitter).rows_of(node, shard, &n)
+                for i in range(n):
+                    self.gradient[rows[i], k] = self.weights[rows[i]] * (self.targets[rows[i], k] - node.centre)
+                    node.scale += fabs(self.gradient[rows[i], k])
+
+    cdef double mean(self, const Node* node, Py_ssize_t output, double* weight) noexcept nogil:
+        """Summed from the first target, so that equal targets give just that value. This writes the weight too."""
+        cdef const int32_t* rows
+        cdef Py_ssize_t i, n
+        cdef double first = 0, total = 0, whole = 0
+        cdef int shard
+        for shard in range((<Splitter>node.splitter).n_shards):
+            rows = (<Splitter>node.splitter).rows_of(node, shard, &n)
+            if n and whole == 0:
+                first = self.targets[rows[0], output]
+            for i in range(n):
+                total += self.weights[rows[i]] * (self.targets[rows[i], output] - first)
+                whole += self.weights[rows[i]]
+        weight[0] = whole
+        return first + total / whole
+
+    cdef void sum_leaf(self, Node* leaf) noexcept nogil:
+        """A leaf's true sums, about the root's centre."""
+        cdef Py_ssize_t k
+        cdef double distance
+        clear(self.tree.layout.form, self.tree.layout.width, leaf.sums)
+        for k in range(self.targets.shape[1]):
+            distance = self.mean(leaf, k, &leaf.sample_weight) - self.root_centres[k]
+            if self.tree.layout.form == OUTPUT_PAIRS:
+                leaf.sums[k] = distance * leaf.sample_weight
+                (<double*>output_weights(&self.tree.layout, leaf.sums))[k] = leaf.sample_weight
+                set_tail(self.tree.layout.width, leaf.sums, leaf.size, (k + 1) * leaf.sample_weight)
+            else:
+                set_pair(&self.tree.layout, leaf.sums, distance * leaf.sample_weight, leaf.sample_weight, leaf.size,
+                         leaf.sample_weight)
+
+    cdef describe_leaves(self, Node** leaves, Py_ssize_t n_leaves):
+        """Set `values` and `impurities`."""
+        cdef Py_ssize_t i
+        self.value_view = self.values = np.empty((n_leaves, self.targets.shape[1]))
+        self.impurity_view = self.impurities = np.empty(n_leaves)
+        with nogil:
+            for i in range(n_leaves):
+                fetch_ahead(leaves, i, 1, n_leaves)
+                self.describe_leaf(leaves[i], i)
+
+    cdef void describe_leaf(self, const Node* leaf, Py_ssize_t number) noexcept nogil:
+        """The impurity is the variance, or half the Poisson deviance, averaged over the outputs."""
+        cdef const int32_t* rows
+        cdef Py_ssize_t i, k, n
+        cdef double mean, target, weight = 0, total = 0
+        cdef int shard
+        for k in range(self.targets.shape[1]):
+            self.value_view[number, k] = mean = self.mean(leaf, k, &weight)
+            for shard in range((<Splitter>leaf.splitter).n_shards):
+                rows = (<Splitter>leaf.splitter).rows_of(leaf, shard, &n)
+                for i in range(n):
+                    target = self.targets[rows[i], k]
+                    if self.tree.layout.kind != POISSON:
+                        total += self.weights[rows[i]] * (target - mean) * (target - mean)
+                    elif target > 0:
+                        total += self.weights[rows[i]] * target * log(target / mean)
+        self.impurity_view[number] = total / weight / self.targets.shape[1]
