@@ -1,7 +1,5 @@
-"""Pictures of `fastboost.diagnostics`, drawn with matplotlib. Each function draws on `ax`, and returns the axes."""
+"""Pictures of `fastboost.diagnostics`. Each function draws on `ax`, and returns the axes."""
 
-import itertools
-import textwrap
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -9,30 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost import diagnostics
-from fastboost._optional import require
 from fastboost.base.classifier import Classifier, check_classifier
-from fastboost.base.parameters import integer
-from fastboost.trees.rules import conditions
-
-LEAF_COLOUR, SPLIT_COLOUR = "#e4f1dc", "#dde8f5"
-
-
-def _axes(ax: Any, **labels: str) -> Any:
-    if ax is None:
-        ax = require("matplotlib.pyplot", "fastboost.plots").subplots(layout="constrained")[1]
-    ax.set(**labels)
-    return ax
-
-
-def _text(value: Any) -> str:
-    """Between dollar signs, matplotlib would read a formula."""
-    return str(value).replace("$", r"\$")
+from fastboost.plots.canvas import axes, plain
 
 
 def _legend(ax: Any, handles: list, labels: Iterable[Any], **options: Any) -> Any:
     """A legend drops the labels that start with an underscore, so it is made with stand-ins, which are replaced."""
     for text, label in zip(ax.legend(handles, ["."] * len(handles), **options).get_texts(), labels):
-        text.set_text(_text(label))
+        text.set_text(plain(label))
     return ax
 
 
@@ -42,7 +24,7 @@ def _by_round(ax: Any, curve: NDArray, **style: Any) -> Any:
 
 def _bars(ax: Any, names: Iterable[Any], values: NDArray) -> Any:
     ax.barh(-np.arange(len(values)), values)
-    ax.set_yticks(-np.arange(len(values)), [_text(name) for name in names])
+    ax.set_yticks(-np.arange(len(values)), [plain(name) for name in names])
     return ax
 
 
@@ -71,7 +53,7 @@ def error_curves(curves: diagnostics.ErrorCurves, ax: Any = None) -> Any:
     >>> curves = fb.diagnostics.error_curves(fb.AdaBoostClassifier(n_estimators=20), X, y, cv=3)
     >>> ax = fb.plots.error_curves(curves)
     """
-    ax = _axes(ax, xlabel="round", ylabel="error")
+    ax = axes(ax, xlabel="round", ylabel="error")
     for label, table in (("training", curves.train), ("validation", curves.validation)):
         mean, spread = table.mean(axis=0), table.std(axis=0) / np.sqrt(max(len(table) - 1, 1))
         line = _by_round(ax, mean, label=label)
@@ -120,7 +102,7 @@ def margins(model: Classifier, X: Any, y: Any, rounds: Iterable[int] | None = No
         raise ValueError("this model has no rounds, so every margin is 0")
     counts = sorted({max(1, model.model_.n_rounds // n) for n in (100, 10, 1)}) if rounds is None else list(rounds)
     table = diagnostics.margins(model, X, y, counts)
-    ax = _axes(ax, xlabel="margin", ylabel="share of rows at or below it")
+    ax = axes(ax, xlabel="margin", ylabel="share of rows at or below it")
     for count, row in zip(counts, table):
         ax.ecdf(row, label=f"round {count}")
     ax.axvline(0, color="gray", linestyle=":")
@@ -159,7 +141,7 @@ def hardest_samples(model: Classifier, X: Any, y: Any, n: int = 10, ax: Any = No
     """
     rows, values = diagnostics.hardest_samples(model, X, y, n)
     names = (f"row {row}: {label}" for row, label in zip(rows, np.ravel(y)[rows]))
-    return _bars(_axes(ax, xlabel="mean margin over the rounds"), names, values)
+    return _bars(axes(ax, xlabel="mean margin over the rounds"), names, values)
 
 
 def cost_curves(costs: Iterable[Any] | None = None, ax: Any = None) -> Any:
@@ -183,7 +165,7 @@ def cost_curves(costs: Iterable[Any] | None = None, ax: Any = None) -> Any:
     >>> ax = fb.plots.cost_curves(["exponential", "logistic"])
     """
     grid, curves = diagnostics.cost_curves(costs)
-    ax = _axes(ax, xlabel="margin", ylabel="cost, scaled to 1 at margin 0")
+    ax = axes(ax, xlabel="margin", ylabel="cost, scaled to 1 at margin 0")
     first, *others = curves.values()
     lines = [*ax.plot(grid, first, color="black"), *(ax.plot(grid, curve)[0] for curve in others)]
     ax.set_ylim(-0.1, 4)  # The exponential cost would dwarf the others.
@@ -212,7 +194,7 @@ def convergence(costs: Mapping[str, NDArray], ax: Any = None) -> Any:
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
     >>> ax = fb.plots.convergence(fb.diagnostics.convergence(X, y, n_estimators=10))
     """
-    ax = _axes(ax, xlabel="round", ylabel="training cost", yscale="log")
+    ax = axes(ax, xlabel="round", ylabel="training cost", yscale="log")
     return _legend(ax, [_by_round(ax, curve) for curve in costs.values()], costs)
 
 
@@ -242,10 +224,10 @@ def bias_variance(results: Mapping[Any, diagnostics.BiasVariance], ax: Any = Non
     ...     results[depth] = fb.diagnostics.bias_variance(tree, X[::2], y[::2], X[1::2], y[1::2], n_resamples=5)
     >>> ax = fb.plots.bias_variance(results)
     """
-    ax = _axes(ax, ylabel="mean over the test rows")
+    ax = axes(ax, ylabel="mean over the test rows")
     means = np.array([[part.mean() for part in result] for result in results.values()])
     ax.plot(means, marker="o", label=diagnostics.BiasVariance._fields)
-    ax.set_xticks(range(len(results)), [_text(setting) for setting in results])
+    ax.set_xticks(range(len(results)), [plain(setting) for setting in results])
     ax.legend()
     return ax
 
@@ -278,7 +260,7 @@ def oob_curve(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     >>> ax = fb.plots.oob_curve(forest, X, y)
     """
     curve = diagnostics.oob_curve(model, X, y)
-    ax = _axes(ax, xlabel="members", ylabel="out-of-bag error")
+    ax = axes(ax, xlabel="members", ylabel="out-of-bag error")
     _by_round(ax, curve)
     return ax
 
@@ -309,7 +291,7 @@ def importances(model: Classifier, n: int = 20, ax: Any = None) -> Any:
     >>> ax = fb.plots.importances(model, n=5)
     """
     names, values = diagnostics.importances(model)
-    return _bars(_axes(ax, xlabel="importance"), names[:n], values[:n])
+    return _bars(axes(ax, xlabel="importance"), names[:n], values[:n])
 
 
 def step_function(model: Classifier, feature: int | str, ax: Any = None) -> Any:
@@ -344,10 +326,10 @@ def step_function(model: Classifier, feature: int | str, ax: Any = None) -> Any:
         raise ValueError(
             f"no stump splits on {feature!r}; those in use are {[function.name for function in functions]}"
         )
-    ax = _axes(ax, xlabel=_text(step.name), ylabel="added to the score")
+    ax = axes(ax, xlabel=plain(step.name), ylabel="added to the score")
     if step.categories is not None:
         lines = ax.plot(np.concatenate([step.values, [step.missing]]), marker="o", linestyle="")
-        ax.set_xticks(range(len(step.values) + 1), [*map(_text, step.categories), "(missing)"], rotation=45, ha="right")
+        ax.set_xticks(range(len(step.values) + 1), [*map(plain, step.categories), "(missing)"], rotation=45, ha="right")
     else:
         finite = np.isfinite(step.thresholds)
         edges = step.thresholds[finite] if finite.any() else np.zeros(1)
@@ -357,64 +339,3 @@ def step_function(model: Classifier, feature: int | str, ax: Any = None) -> Any:
         lines = ax.step(edges, step.values[np.searchsorted(step.thresholds, edges)], where="pre")
     ax.axhline(0, color="gray", linestyle=":")
     return _legend(ax, lines, model.classes_) if len(lines) > 1 else ax
-
-
-def tree(model: Classifier, index: int = 0, max_depth: int = 3, ax: Any = None) -> Any:
-    """Draw one tree of a model. The rows that meet a box's condition go left.
-
-    Parameters
-    ----------
-    model : classifier
-        A fitted fastboost classifier whose members are its own trees or stumps.
-    index : int, default=0
-        Which of its trees to draw, counted from 0.
-    max_depth : int, default=3
-        How many levels of splits to show, up to 10.
-    ax : matplotlib.axes.Axes, default=None
-        Where to draw. None makes a new figure.
-
-    Returns
-    -------
-    matplotlib.axes.Axes
-        The axes that were drawn on.
-
-    Examples
-    --------
-    >>> import fastboost as fb
-    >>> from sklearn.datasets import load_breast_cancer
-    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
-    >>> ax = fb.plots.tree(fb.DecisionTreeClassifier().fit(X, y), max_depth=2)
-    """
-    check_classifier(model, trees_for="plots.tree")
-    if not integer(0, len(model.model_.terms) - 1).accepts(index) or not integer(0, 10).accepts(max_depth):
-        raise ValueError(f"index must be below the {len(model.model_.terms)} trees, and max_depth from 0 to 10")
-    drawn, ax = model.model_.tree(index), _axes(ax)
-    values, ends = drawn.leaf_values(), itertools.count()
-
-    def describe(leaf: int) -> str:
-        best = values[leaf].argmax()
-        answer = (
-            f"{values[leaf, 0]:+.3g}"
-            if values.shape[1] == 1
-            else f"{model._scored_classes[best]}: {values[leaf, best]:.2f}"
-        )
-        return f"{answer}\n{drawn.leaves['weight'][leaf]:.1%} of rows"
-
-    def place(node: int, depth: int) -> float:
-        """Draw a subtree and return its root's x. The ends stand one unit apart, and a split above its children."""
-        if node < 0 or depth == max_depth:
-            x, text, colour = float(next(ends)), describe(~node) if node < 0 else "...", LEAF_COLOUR
-        else:
-            below = [place(drawn.splits[side][node], depth + 1) for side in ("left", "right")]
-            x, text, colour = sum(below) / 2, conditions(drawn, node, model.schema_, digits=4)[0], SPLIT_COLOUR
-            ax.plot([below[0], x, below[1]], [-depth - 1, -depth, -depth - 1], color="gray")
-            text = textwrap.fill(text, 22, max_lines=4, placeholder=" ...")
-        box = {"boxstyle": "round", "facecolor": colour, "edgecolor": "gray"}
-        ax.text(x, -depth, _text(text), ha="center", va="center", fontsize="small", bbox=box)
-        return x
-
-    place(0 if len(drawn.splits) else ~0, 0)
-    ax.set_xlim(-0.6, next(ends) - 0.4)
-    ax.margins(y=0.15)
-    ax.set_axis_off()
-    return ax

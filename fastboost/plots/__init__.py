@@ -1,0 +1,27 @@
+"""Pictures of `fastboost.diagnostics` and of trees, drawn with matplotlib."""
+
+from fastboost.plots.charts import (
+    bias_variance,
+    convergence,
+    cost_curves,
+    error_curves,
+    hardest_samples,
+    importances,
+    margins,
+    oob_curve,
+    step_function,
+)
+from fastboost.plots.trees import tree
+
+__all__ = [
+    "bias_variance",
+    "convergence",
+    "cost_curves",
+    "error_curves",
+    "hardest_samples",
+    "importances",
+    "margins",
+    "oob_curve",
+    "step_function",
+    "tree",
+]
