@@ -23,6 +23,7 @@ from fastboost.boosting.classifiers.voting import ArcX4Classifier, DoomIIClassif
 from fastboost.persistence import records as _records
 from fastboost.persistence.saving import load
 from fastboost.trees.classifier import DecisionTreeClassifier
+from fastboost.trees.regressor import DecisionTreeRegressor
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,6 +35,7 @@ __all__ = [
     "BrownBoostClassifier",
     "CGBoostClassifier",
     "DecisionTreeClassifier",
+    "DecisionTreeRegressor",
     "DoomIIClassifier",
     "GentleBoostClassifier",
     "LPBoostClassifier",

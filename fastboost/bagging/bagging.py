@@ -56,6 +56,10 @@ class BaggingClassifier(BaggedClassifier):
     ----------
     estimators_features_ : list of ndarray
         The columns that each member drew.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     estimators_ : list
@@ -70,10 +74,6 @@ class BaggingClassifier(BaggedClassifier):
         Each training row's out-of-bag probabilities. They are NaN for a row that every member drew.
     oob_error_curve_ : ndarray of shape (n_estimators,)
         The out-of-bag error after each member.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_classes_ : int
-        The number of classes.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -89,6 +89,7 @@ class BaseBoosting(SupervisedEstimator):
     ccp_alpha: float
     max_features: float | str | None
     max_bins: int | None
+    splitter = "best"
 
     n_estimators_: Saved[int]
     estimator_weights_: Saved[NDArray]

@@ -13,7 +13,7 @@ from fastboost.trees.classifier import DecisionTreeClassifier
 from fastboost.trees.limits import CLASS_CRITERION, TREE_PARAMETERS, TreeParameters
 
 #: The parameters of scikit-learn's tree that our kernels take at these values alone
-_FIXED = {"splitter": "best", "class_weight": None, "monotonic_cst": None}
+_FIXED = {"class_weight": None, "monotonic_cst": None}
 
 
 class BaseLearner:

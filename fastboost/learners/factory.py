@@ -87,8 +87,8 @@ class TreeFactory(LearnerFactory):
     def __init__(self, data: Dataset, limits: Limits, sampler: Sampler, n_rounds: int, n_threads: int) -> None:
         super().__init__(data, sampler, n_threads)
         self._limits, self._n_rounds = limits, n_rounds
-        # The grower draws a node's features itself. All that a learner does for it is to pass a seed.
-        self._draws_features = limits.n_drawn < data.schema.n_features
+        # The grower draws a node's features and thresholds itself. All that a learner does for it is to pass a seed.
+        self._draws_features = limits.n_drawn < data.schema.n_features or limits.splitter == "random"
 
     @cached
     def _ranks(self) -> Ranks:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.base.parameters import generator, one_of
+from fastboost.base.parameters import generator
 from fastboost.base.supervised import SupervisedEstimator
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
@@ -19,7 +19,6 @@ from fastboost.trees.rules import rules
 class BaseDecisionTree(SupervisedEstimator, TreeParameters):
     """A task supplies `_grow` and `_leaf_texts`."""
 
-    splitter: Annotated[str, one_of("best")]
     monotonic_cst: Annotated[None, UNSUPPORTED]
 
     def _grow(self, data: Dataset, seed: int) -> Term:
@@ -37,8 +36,8 @@ class BaseDecisionTree(SupervisedEstimator, TreeParameters):
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             The training rows. They may hold missing values, and a data frame also categories, text and times.
-        y : array-like of shape (n_samples,)
-            Each row's label.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Each row's label, or for a regressor its target, or several.
         sample_weight : array-like of shape (n_samples,), default=None
             Each row's weight. A row of weight 0 is left out.
 

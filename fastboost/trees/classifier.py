@@ -25,8 +25,8 @@ class DecisionTreeClassifier(Classifier, BaseDecisionTree):
     ----------
     criterion : {"gini", "entropy", "log_loss"}, default="gini"
         The impurity that a split lowers. The last two are the same.
-    splitter : {"best"}, default="best"
-        Random thresholds are not supported.
+    splitter : {"best", "random"}, default="best"
+        Whether a node tries every threshold of a feature, or one that is drawn between its least and greatest value.
     max_depth : int or None, default=None
         The most splits from the root to a leaf. None sets no limit.
     max_leaf_nodes : int or None, default=None

@@ -1,6 +1,7 @@
 """The parameters of a tree."""
 
 import math
+import warnings
 from typing import Annotated, Any, NamedTuple, Self
 
 from numpy.typing import NDArray
@@ -61,6 +62,7 @@ class TreeParameters:
     """scikit-learn's tree parameters, and `max_bins`: a mixin for trees and forests, and a record by itself."""
 
     criterion: Annotated[str, CLASS_CRITERION] = "gini"
+    splitter: Annotated[str, one_of("best", "random")] = "best"
     max_depth: Annotated[Any, NONE, integer(1)] = None
     min_samples_split: Annotated[float, integer(2), FLOAT_SHARE] = 2
     min_samples_leaf: Annotated[Any, integer(1), number(0, 1, "()")] = 1
@@ -107,7 +109,8 @@ class TreeParameters:
             ccp_alpha=self.ccp_alpha,
             n_drawn=round(max(1, min(n_columns, n_drawn)) * features_a_column),
             max_bins=self.max_bins,
-            criterion=self.criterion.replace("log_loss", "entropy"),
+            criterion=self.criterion.replace("log_loss", "entropy").replace("friedman_mse", "squared_error"),
+            splitter=self.splitter,
         )
         return limits._replace(max_bins=None) if limits.is_stump else limits  # Stumps are always exact.
 
@@ -115,6 +118,25 @@ class TreeParameters:
         """For trees on all the columns, or on some."""
         schema, n_rows = data.schema, data.count_rows()
         return self._limits(n_rows, n_columns or schema.n_columns, schema.n_features / schema.n_columns)
+
+
+class RegressionTreeParameters(TreeParameters):
+    """The same for a tree that predicts numbers."""
+
+    criterion: Annotated[str, one_of("squared_error", "absolute_error", "poisson", "friedman_mse")] = "squared_error"
+
+    def _check_criterion(self, data: Dataset) -> None:
+        """That the criterion suits these targets. A row of weight 0 is left out, so it may hold anything."""
+        if self.criterion == "friedman_mse":
+            message = "criterion='friedman_mse' is deprecated in scikit-learn; it is the same as 'squared_error'"
+            warnings.warn(message, FutureWarning, stacklevel=4)
+        if self.criterion != "poisson":
+            return
+        targets = data.with_weight().targets
+        if (least := -data.shards.max(-targets.min(initial=0))) < 0:
+            raise ValueError(f"Some value(s) of y are negative, such as {least:g}; criterion='poisson' needs y >= 0")
+        if not data.shards.max(targets.max(initial=0)):
+            raise ValueError("Sum of y is not positive; criterion='poisson' needs a target above 0")
 
 
 class BoosterTreeParameters(TreeParameters):

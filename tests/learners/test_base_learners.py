@@ -50,7 +50,7 @@ def test_trees_run_on_our_kernels_where_all_their_settings_can(make):
     assert isinstance(theirs.model_, Model)
     np.testing.assert_array_equal(ours.predict_proba(X), theirs.predict_proba(X))
     assert not isinstance(
-        make(estimator=DecisionTreeClassifier(max_depth=3, splitter="random")).fit(X, y).model_, Model
+        make(estimator=DecisionTreeClassifier(max_depth=3, class_weight="balanced")).fit(X, y).model_, Model
     )
 
 

@@ -107,6 +107,10 @@ class AdaBoostClassifier(DescentClassifier):
         The learning rate that was used.
     smoothing_ : float
         `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -122,10 +126,6 @@ class AdaBoostClassifier(DescentClassifier):
         The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_classes_ : int
-        The number of classes.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -324,6 +324,10 @@ class RUSBoostClassifier(AdaBoostClassifier):
         The learning rate that was used.
     smoothing_ : float
         `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -339,10 +343,6 @@ class RUSBoostClassifier(AdaBoostClassifier):
         The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_classes_ : int
-        The number of classes.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)

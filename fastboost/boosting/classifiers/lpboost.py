@@ -115,6 +115,10 @@ class LPBoostClassifier(CorrectiveClassifier):
     train_cost_ : ndarray of shape (n_estimators_,)
         This booster has no fixed cost. In its place, after each round, stands the training error that normally
         distributed margins of the same mean and spread would give.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -130,10 +134,6 @@ class LPBoostClassifier(CorrectiveClassifier):
         The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_classes_ : int
-        The number of classes.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -296,6 +296,10 @@ class TotalBoostClassifier(CorrectiveClassifier):
     train_cost_ : ndarray of shape (n_estimators_,)
         This booster has no fixed cost. In its place, after each round, stands the training error that normally
         distributed margins of the same mean and spread would give.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -311,10 +315,6 @@ class TotalBoostClassifier(CorrectiveClassifier):
         The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_classes_ : int
-        The number of classes.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)

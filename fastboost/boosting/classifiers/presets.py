@@ -94,6 +94,10 @@ class RealAdaBoostClassifier(DescentClassifier):
         The learning rate that was used.
     smoothing_ : float
         `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -111,10 +115,6 @@ class RealAdaBoostClassifier(DescentClassifier):
         The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_classes_ : int
-        The number of classes.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -273,6 +273,10 @@ class GentleBoostClassifier(DescentClassifier):
         The learning rate that was used.
     smoothing_ : float
         `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -290,10 +294,6 @@ class GentleBoostClassifier(DescentClassifier):
         The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_classes_ : int
-        The number of classes.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -454,6 +454,10 @@ class LogitBoostClassifier(DescentClassifier):
         The learning rate that was used.
     smoothing_ : float
         `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -471,10 +475,6 @@ class LogitBoostClassifier(DescentClassifier):
         The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_classes_ : int
-        The number of classes.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -637,6 +637,10 @@ class CGBoostClassifier(DescentClassifier):
         The learning rate that was used.
     smoothing_ : float
         `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -654,10 +658,6 @@ class CGBoostClassifier(DescentClassifier):
         The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_classes_ : int
-        The number of classes.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -811,6 +811,10 @@ class MadaBoostClassifier(DescentClassifier):
         The learning rate that was used.
     smoothing_ : float
         `smoothing`, with "auto" worked out. Only log-ratio leaves use it.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -828,10 +832,6 @@ class MadaBoostClassifier(DescentClassifier):
         The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_classes_ : int
-        The number of classes.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)

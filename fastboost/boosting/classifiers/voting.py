@@ -126,6 +126,10 @@ class ArcX4Classifier(VotingBooster):
     train_cost_ : ndarray of shape (n_estimators_,)
         This booster has no fixed cost. In its place, after each round, stands the training error that normally
         distributed margins of the same mean and spread would give.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -141,10 +145,6 @@ class ArcX4Classifier(VotingBooster):
         The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_classes_ : int
-        The number of classes.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -285,6 +285,10 @@ class DoomIIClassifier(VotingBooster):
     train_cost_ : ndarray of shape (n_estimators_,)
         This booster has no fixed cost. In its place, after each round, stands the training error that normally
         distributed margins of the same mean and spread would give.
+    classes_ : ndarray of shape (n_classes,)
+        The labels, sorted.
+    n_classes_ : int
+        The number of classes.
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     n_estimators_ : int
@@ -300,10 +304,6 @@ class DoomIIClassifier(VotingBooster):
         The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
-    classes_ : ndarray of shape (n_classes,)
-        The labels, sorted.
-    n_classes_ : int
-        The number of classes.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
