@@ -39,6 +39,7 @@ class Partitions(Pieces):
     ) -> None:
         """A warm start adds to the `earlier` schema."""
         self.client, self.parts = client, aligned_parts(client, X, y, sample_weight)
+        self.has_classes = True
         censuses = take_censuses(client, self.parts, earlier)
         classes = encode_labels(np.concatenate([census.classes for census in censuses]))[0]
         self.counts, totals = np.zeros((len(censuses), len(classes)), np.int64), np.zeros(len(classes))
