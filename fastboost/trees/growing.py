@@ -32,7 +32,15 @@ class Criterion(enum.IntEnum):
     NEWTON = 3  # G^2 / (H + l2)
     ENTROPY = 4  # W+ log W+ + W- log W- - (W+ + W-) log(W+ + W-)
     POISSON = 5  # G ln(G / H), where G sums weighted counts and H their weights
-    SVM = 6  # for stumps alone: |G|, at the threshold of each feature's support vector machine
+    ABSOLUTE = 6  # minus the targets' weighted distance from their median
+    SVM = 7  # for stumps alone: |G|, at the threshold of each feature's support vector machine
+
+
+REGRESSION_CRITERIA = {
+    "squared_error": Criterion.NEWTON,
+    "poisson": Criterion.POISSON,
+    "absolute_error": Criterion.ABSOLUTE,
+}
 
 
 class LeafRule(enum.IntEnum):
@@ -90,7 +98,7 @@ class BinnedData:
         return self.grower(criterion, LeafRule.CLASS_WEIGHTS, 1.0, len(self.data.classes), n_threads, by_counts)
 
     def regression_grower(self, n_threads: int) -> Grower:
-        criterion = {"squared_error": Criterion.NEWTON, "poisson": Criterion.POISSON}[self.limits.criterion]
+        criterion = REGRESSION_CRITERIA[self.limits.criterion]
         settings = criterion, LeafRule.MEAN, 0.0, self.data.targets[0].size, False, True
         splitter, fallback = self._splitters.make(needs_precision=True, by_counts=False, parts_all_rows=True)
         return Grower(splitter, fallback, self.limits, *settings, self.cancellation, n_threads)

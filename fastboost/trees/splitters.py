@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fastboost._core.trees.absolute_splitter import AbsoluteSplitter
 from fastboost._core.trees.histogram_splitter import HistogramSplitter
 from fastboost._core.trees.sorted_splitter import SortedSplitter
 from fastboost._core.trees.splitter import Splitter
@@ -40,6 +41,8 @@ def _suits_packing(data: Dataset) -> bool:
 def _bin_table(data: Dataset, limits: Limits, share_tried: float, n_threads: int) -> BinTable | None:
     """None where only the exact search will do, or is the quicker."""
     max_bins, is_exact = limits.max_bins or MAX_BINS, limits.max_bins is None
+    if limits.criterion == "absolute_error":
+        return None
     if data.shards.bin_bounds:
         features, bin_indices = assign_agreed_bins(data, data.shards.bin_bounds, max_bins, n_threads)
     elif is_mostly_empty(data.matrix):
@@ -69,7 +72,7 @@ class Splitters:
 
     def __init__(self, data: Dataset, limits: Limits, share_tried: float, n_threads: int) -> None:
         self._shards, self._bins = data.shards, _bin_table(data, limits, share_tried, n_threads)
-        self._sorted = None
+        self._sorted, self._is_absolute = None, limits.criterion == "absolute_error"
         if self._bins is None:
             self._sorted = SortedTable(data, n_threads)
             return
@@ -86,7 +89,7 @@ class Splitters:
         criterion goes on until a node is pure, so that rows which share all their bins must still be told apart.
         """
         if self._bins is None:
-            return SortedSplitter(self._sorted), None
+            return (AbsoluteSplitter if self._is_absolute else SortedSplitter)(self._sorted), None
         all_reduce = None if self._shards.is_alone else self._shards.all_reduce
         # Rounding leaves counts as they are.
         may_pack = self._suits_packing and (by_counts or not needs_precision)

@@ -1,7 +1,6 @@
-from typing import Any, final
+from typing import final
 
-from fastboost._core.trees.splitter import Splitter
+from fastboost._core.trees.sorted_rows import SortedRows
 
 @final
-class SortedSplitter(Splitter):
-    def __init__(self, table: Any) -> None: ...
+class SortedSplitter(SortedRows): ...

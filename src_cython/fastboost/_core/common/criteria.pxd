@@ -12,7 +12,7 @@ from fastboost._core.simd.vector cimport larger, log2, smaller
 
 
 cdef enum Kind:  # as in fastboost.trees.growing.Criterion
-    GINI, ERROR, REAL, NEWTON, ENTROPY, POISSON
+    GINI, ERROR, REAL, NEWTON, ENTROPY, POISSON, ABSOLUTE
 
 cdef enum Leaf:  # as in fastboost.trees.growing.LeafRule
     SIGN, LOG_RATIO, MEAN, CLASS_WEIGHTS
@@ -36,7 +36,7 @@ cdef struct Ranked:  # a category with the value of a leaf that held it alone, o
 
 cdef inline bint reads_hessian(Kind kind) noexcept nogil:
     """Whether a criterion goes by the summed gradient and hessian. The others go by W+ and W-."""
-    return kind == NEWTON or kind == POISSON
+    return kind == NEWTON or kind >= POISSON
 
 
 cdef inline Sums plus(Sums a, Sums b) noexcept nogil:
@@ -64,6 +64,8 @@ cdef inline double leaf_gain(Kind kind, Sums s, Penalty penalty, Slack slack) no
         return information(s.positive, s.positive + s.negative) + information(s.negative, s.positive + s.negative)
     if kind == POISSON:  # likewise
         return poisson_gain(s.positive, s.hessian)
+    if kind == ABSOLUTE:  # no sums give it, so its splitter reports the fall in the error
+        return 0
     if kind == GINI:
         # Its slope in either sum is at most 3, which allows for slack more cheaply than widening each sum.
         edge = s.positive - s.negative

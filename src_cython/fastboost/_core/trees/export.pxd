@@ -2,7 +2,7 @@
 from libc.stdint cimport int32_t, uint32_t
 from libc.string cimport memcpy
 
-from fastboost._core.common.criteria cimport heavier_is_left
+from fastboost._core.common.criteria cimport ABSOLUTE, heavier_is_left
 from fastboost._core.common.nodes cimport SplitNode
 from fastboost._core.simd.vector cimport larger
 from fastboost._core.trees.gains cimport gain_of_split, unsplit_gain
@@ -46,7 +46,8 @@ cdef inline void sum_upwards(const SumsLayout* layout, Node** splits, Py_ssize_t
         copy(layout.width, node.sums, left.sums)
         add(layout.form, layout.width, node.sums, right.sums, 1)
         node.sample_weight = left.sample_weight + right.sample_weight
-        node.gain = larger(gain_of_split(layout, left.sums, right.sums) - unsplit_gain(layout, node.sums), 0)
+        if layout.kind != ABSOLUTE:  # whose search was exact
+            node.gain = larger(gain_of_split(layout, left.sums, right.sums) - unsplit_gain(layout, node.sums), 0)
         if node.split.missing == UNSEEN:
             node.split.missing = LEFT if heavier_is_left(left.sample_weight, right.sample_weight) else RIGHT
 

@@ -3,8 +3,8 @@
 from libc.math cimport INFINITY, M_LN2, fabs, log2
 
 from fastboost._core.common.criteria cimport (
-    CLASS_WEIGHTS, ENTROPY, ERROR, GINI, NEWTON, POISSON, REAL, Kind, Leaf, Penalty, Slack, Sums, leaf_gain, leaf_value,
-    poisson_gain, reads_hessian, split_gain,
+    ABSOLUTE, CLASS_WEIGHTS, ENTROPY, ERROR, GINI, NEWTON, POISSON, REAL, Kind, Leaf, Penalty, Slack, Sums, leaf_gain,
+    leaf_value, poisson_gain, reads_hessian, split_gain,
 )
 from fastboost._core.simd cimport f64x4
 from fastboost._core.simd.vector cimport larger, smaller
@@ -31,7 +31,7 @@ cdef inline f64x4.Vector _output_gains(const SumsLayout* layout, f64x4.Vector gr
 
 
 cdef inline bint has_wide_formula(Kind kind, bint by_class) noexcept nogil:
-    """Whether `_wide_gain` and `bound_inside` know a criterion. Outputs go by Newton's, or by Poisson's."""
+    """Whether `_wide_gain` and `bound_inside` know a criterion. Outputs go by Newton's, or a regression tree's."""
     return kind in (GINI, ENTROPY) or not by_class
 
 
@@ -40,6 +40,8 @@ cdef inline double _wide_gain(const SumsLayout* layout, const double* sums) noex
     cdef f64x4.Vector part, gain = f64x4.fill(0)
     cdef double weight = larger(weight_in_tail(layout.width, sums), 1e-300), entropy = 0
     cdef int j
+    if layout.kind == ABSOLUTE:
+        return 0
     if layout.kind == POISSON:
         for j in range(layout.n_outputs):
             entropy += poisson_gain(sums[j], output_weights(layout, sums)[j])

@@ -1,11 +1,12 @@
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t
+from libc.string cimport memset
 
 from fastboost._core.common.criteria cimport Ranked
 from fastboost._core.common.hashing cimport mixed
 from fastboost._core.common.thread_pool cimport Cancellation, Task, run
 from fastboost._core.simd cimport f64x4
-from fastboost._core.trees.node cimport Node, Split, TreeSettings
+from fastboost._core.trees.node cimport LEFT, RIGHT, UNSEEN, Node, Split, TreeSettings, add_category
 from fastboost._core.trees.sums cimport SumsLayout, ValueLimits, clear, copy
 
 
@@ -23,7 +24,7 @@ cdef struct Search:  # one thread's part of the search for one node's best split
     int n_contenders
     ValueLimits value_limits
     const uint8_t* is_allowed  # by feature; NULL if all are
-    uint64_t seed
+    const Node* node
 
 cdef struct Workspace:  # one thread's scratch space
     Search searches[2]  # for two siblings
@@ -104,7 +105,7 @@ cdef inline bint open_feature(const TreeSettings* tree, Search* search, Py_ssize
 
 cdef inline double random_share(const Search* search, Py_ssize_t feature, int draw) noexcept nogil:
     """A number in [0, 1) that depends on the node, the feature and the number of the draw alone."""
-    return (mixed(mixed(search.seed - 1 - feature) + draw) >> 11) * 2.0**-53
+    return (mixed(mixed(search.node.seed - 1 - feature) + draw) >> 11) * 2.0**-53
 
 
 cdef inline double random_threshold(const Search* search, Py_ssize_t feature, double low, double high) noexcept nogil:
@@ -133,3 +134,16 @@ cdef inline int first_tie(const Search* search, const double* gains, double best
     while gains[i] < floor:
         i += 1
     return i
+
+
+cdef inline void set_categories(Split* split, const int* categories, const Ranked* ranked, int n,
+                                int n_left) noexcept nogil:
+    """Send the first of `n` ranked categories left. NaN is category -1."""
+    cdef int i
+    split.missing = UNSEEN
+    memset(split.categories, 0, sizeof(split.categories))
+    for i in range(n):
+        if categories[ranked[i].bin] < 0:
+            split.missing = LEFT if i < n_left else RIGHT
+        else:
+            add_category(split.categories[i >= n_left], categories[ranked[i].bin])

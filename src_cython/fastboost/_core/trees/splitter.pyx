@@ -7,13 +7,14 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.string cimport memcpy, memset
+from libc.stdint cimport uint64_t
+from libc.string cimport memcpy
 
 from fastboost._core.common.criteria cimport NEWTON, sort_ranked
 from fastboost._core.simd.vector cimport larger
 from fastboost._core.trees.constraints cimport allow_features, inherit_limits, limits_features
 from fastboost._core.trees.gains cimport gains_along, is_mixed, rank_of
-from fastboost._core.trees.node cimport LEFT, NO_SPLIT, RIGHT, UNSEEN, Constraints, add_category
+from fastboost._core.trees.node cimport NO_SPLIT, Constraints
 from fastboost._core.trees.sums cimport CLASSES, add
 
 
@@ -164,7 +165,7 @@ cdef class Splitter:
         for i in range(worker, worker + n_threads):
             search = &self.workspaces[i].searches[sibling]
             search.layout, search.whole, search.tolerance = self.tree.layout, node.sums, tolerance
-            search.floor, search.n_contenders, search.is_allowed, search.seed = -1e300, 0, is_allowed, node.seed
+            search.floor, search.n_contenders, search.is_allowed, search.node = -1e300, 0, is_allowed, node
             if constraints.directions:  # a booster's Newton trees clip, and others refuse, as scikit-learn's do
                 search.value_limits = ValueLimits(node.lower - node.centre, node.upper - node.centre, 0,
                                                   search.layout.kind == NEWTON and self.tree.statistics.targets == NULL)
@@ -237,7 +238,7 @@ cdef class Splitter:
         cdef const SumsLayout* layout = &search.layout
         cdef Ranked* ranked = workspace.ranked
         cdef Split* split
-        cdef int i, output, category, n_left, width = layout.width
+        cdef int i, output, width = layout.width
         cdef int n_rankings = layout.n_outputs if layout.form >= CLASSES and not self.tree.draws_thresholds else 1
         cdef int first_cut = 0, n_cuts = n - 1
         cdef double gain
@@ -259,13 +260,6 @@ cdef class Splitter:
             gain = gains_along(layout, workspace.ranked_items + first_cut * width, n_cuts, search.whole, workspace.left,
                                workspace.right, workspace.gains)
             split = self.offer(search, feature, gain)
-            if split == NULL:
-                continue
-            n_left, split.missing = 1 + first_cut + first_tie(search, workspace.gains, gain), UNSEEN
-            memset(split.categories, 0, sizeof(split.categories))
-            for i in range(n):
-                category = workspace.categories[ranked[i].bin]
-                if category < 0:
-                    split.missing = LEFT if i < n_left else RIGHT
-                else:
-                    add_category(split.categories[i >= n_left], category)
+            if split:
+                set_categories(split, workspace.categories, ranked, n,
+                               1 + first_cut + first_tie(search, workspace.gains, gain))

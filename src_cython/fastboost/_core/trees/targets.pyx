@@ -10,8 +10,9 @@ import numpy as np
 cimport cython
 from libc.math cimport fabs, log
 
-from fastboost._core.common.criteria cimport POISSON
+from fastboost._core.common.criteria cimport ABSOLUTE, NEWTON, POISSON
 from fastboost._core.trees.gains cimport unsplit_gain
+from fastboost._core.trees.medians cimport RunningMedian, Weighed, add_value, median_of, no_values
 from fastboost._core.trees.node cimport fetch_ahead
 from fastboost._core.trees.splitter cimport Splitter
 from fastboost._core.trees.sums cimport OUTPUT_PAIRS, clear, output_weights, set_pair, set_tail, weight_of
@@ -27,6 +28,8 @@ cdef class Targets:
         if targets.shape[1] != self.gradient.shape[1]:
             raise ValueError(f"the grower needs {self.gradient.shape[1]} targets for each row")
         self.tree, self.targets, self.weights = tree, targets, weights
+        if tree.layout.kind == ABSOLUTE:
+            self.heaps = np.empty((2 * targets.shape[0], 2))
         tree.statistics.targets = &targets[0, 0]
         tree.statistics.gradient, tree.statistics.hessian = &self.gradient[0, 0], &self.hessian[0, 0]
 
@@ -49,7 +52,7 @@ cdef class Targets:
 
     cdef bint has_lost_digits(self, const Node* node) noexcept nogil:
         """Whether the gain of a node's split is tiny beside what its offset gains, or beside the sums' rounding."""
-        if node.is_centred or self.tree.layout.kind == POISSON:
+        if node.is_centred or self.tree.layout.kind != NEWTON:
             return False
         cdef double before = unsplit_gain(&self.tree.layout, node.sums), gain = node.split.gain - before
         return gain < 1e-5 * before or gain * weight_of(&self.tree.layout, node.sums) < (1e-9 * node.scale) ** 2
@@ -84,6 +87,15 @@ cdef class Targets:
         weight[0] = whole
         return first + total / whole
 
+    cdef double median(self, const Node* leaf, Py_ssize_t output) noexcept nogil:
+        """The absolute criterion's splitter has one shard."""
+        cdef Py_ssize_t i, n
+        cdef const int32_t* rows = (<Splitter>leaf.splitter).rows_of(leaf, 0, &n)
+        cdef RunningMedian running = no_values(<Weighed*>&self.heaps[0, 0], n)
+        for i in range(n):
+            add_value(&running, self.targets[rows[i], output], self.weights[rows[i]])
+        return median_of(&running)
+
     cdef void sum_leaf(self, Node* leaf) noexcept nogil:
         """A leaf's true sums, about the root's centre."""
         cdef Py_ssize_t k
@@ -110,19 +122,22 @@ cdef class Targets:
                 self.describe_leaf(leaves[i], i)
 
     cdef void describe_leaf(self, const Node* leaf, Py_ssize_t number) noexcept nogil:
-        """The impurity is the variance, or half the Poisson deviance, averaged over the outputs."""
+        """The impurity is the mean squared or absolute error, or half the Poisson deviance, over all the outputs."""
         cdef const int32_t* rows
         cdef Py_ssize_t i, k, n
-        cdef double mean, target, weight = 0, total = 0
+        cdef double value, target, weight, total = 0
         cdef int shard
         for k in range(self.targets.shape[1]):
-            self.value_view[number, k] = mean = self.mean(leaf, k, &weight)
+            value = self.median(leaf, k) if self.tree.layout.kind == ABSOLUTE else self.mean(leaf, k, &weight)
+            self.value_view[number, k] = value
             for shard in range((<Splitter>leaf.splitter).n_shards):
                 rows = (<Splitter>leaf.splitter).rows_of(leaf, shard, &n)
                 for i in range(n):
                     target = self.targets[rows[i], k]
-                    if self.tree.layout.kind != POISSON:
-                        total += self.weights[rows[i]] * (target - mean) * (target - mean)
+                    if self.tree.layout.kind == NEWTON:
+                        total += self.weights[rows[i]] * (target - value) * (target - value)
+                    elif self.tree.layout.kind == ABSOLUTE:
+                        total += self.weights[rows[i]] * fabs(target - value)
                     elif target > 0:
-                        total += self.weights[rows[i]] * target * log(target / mean)
-        self.impurity_view[number] = total / weight / self.targets.shape[1]
+                        total += self.weights[rows[i]] * target * log(target / value)
+        self.impurity_view[number] = total / leaf.sample_weight / self.targets.shape[1]
