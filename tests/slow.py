@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+import pytest
 
 
 def leaf_gain(criterion, r, q, l2=0.0):
@@ -60,3 +61,28 @@ def scores(model, X):
             values = table[leaf_of(tree, row)]
             out[output : output + len(values)] += weight * values
     return result
+
+
+def nodes_with_rows(tree, X):
+    stack = [(0 if len(tree.splits) else ~0, np.arange(len(X)), 0)]
+    while stack:
+        node, rows, depth = stack.pop()
+        left = None
+        if node >= 0:
+            split = tree.splits[node]
+            left = np.array([goes_left(tree, split, x) for x in X[rows, split["feature"]]], bool)
+            stack += [(split["left"], rows[left], depth + 1), (split["right"], rows[~left], depth + 1)]
+        yield node, rows, left, depth
+
+
+def assert_greedy(tree, X, gain, values, min_leaf, max_depth, is_done):
+    """Every split is a best one, every leaf has its rows' values, and no leaf could go on."""
+    for node, rows, left, depth in nodes_with_rows(tree, X):
+        allowed = [side for _, side in all_splits(X[rows]) if min(side.sum(), (~side).sum()) >= min_leaf]
+        best = max((gain(rows[side]) + gain(rows[~side]) for side in allowed), default=None)
+        if node >= 0:
+            assert min(left.sum(), (~left).sum()) >= min_leaf
+            assert gain(rows[left]) + gain(rows[~left]) == pytest.approx(best, rel=1e-9, abs=1e-9)
+        else:
+            np.testing.assert_allclose(tree.leaf_values()[~node], values(rows), atol=1e-9)
+            assert depth == max_depth or best is None or is_done(rows, best)

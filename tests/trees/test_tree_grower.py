@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from samples import awkward_column, noisy
 from scipy import sparse, special
 from sklearn import tree as sklearn_tree
+from slow import assert_greedy, nodes_with_rows
 
 import fastboost as fb
 from fastboost._core.common.bootstrap import add_draws
@@ -27,31 +28,6 @@ def purity(labels, weights, criterion):
     sums = np.bincount(labels, weights)
     sums = sums[sums > 0]
     return (sums**2).sum() / sums.sum() if criterion == "gini" else (sums * np.log2(sums / sums.sum())).sum()
-
-
-def nodes_with_rows(tree, X):
-    stack = [(0 if len(tree.splits) else ~0, np.arange(len(X)), 0)]
-    while stack:
-        node, rows, depth = stack.pop()
-        left = None
-        if node >= 0:
-            split = tree.splits[node]
-            left = np.array([slow.goes_left(tree, split, x) for x in X[rows, split["feature"]]], bool)
-            stack += [(split["left"], rows[left], depth + 1), (split["right"], rows[~left], depth + 1)]
-        yield node, rows, left, depth
-
-
-def assert_greedy(tree, X, gain, values, min_leaf, max_depth, is_done):
-    """Every split is a best one, every leaf has its rows' values, and no leaf could go on."""
-    for node, rows, left, depth in nodes_with_rows(tree, X):
-        allowed = [side for _, side in slow.all_splits(X[rows]) if min(side.sum(), (~side).sum()) >= min_leaf]
-        best = max((gain(rows[side]) + gain(rows[~side]) for side in allowed), default=None)
-        if node >= 0:
-            assert min(left.sum(), (~left).sum()) >= min_leaf
-            assert gain(rows[left]) + gain(rows[~left]) == pytest.approx(best, rel=1e-9, abs=1e-9)
-        else:
-            np.testing.assert_allclose(tree.leaf_values()[~node], values(rows), atol=1e-9)
-            assert depth == max_depth or best is None or is_done(rows, best)
 
 
 @pytest.mark.parametrize("search", ["bins", "sorted", "sparse"])
