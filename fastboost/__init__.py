@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from fastboost import _old_pickles, costs, optimizers, rows
 from fastboost._core import VECTOR_PATH
 from fastboost._threads import join_threadpoolctl, thread_count
-from fastboost.bagging.bagging import BaggingClassifier
-from fastboost.bagging.forest import RandomForestClassifier
+from fastboost.bagging.bagging import BaggingClassifier, BaggingRegressor
+from fastboost.bagging.extra_trees import ExtraTreesClassifier, ExtraTreesRegressor
+from fastboost.bagging.forest import RandomForestClassifier, RandomForestRegressor
 from fastboost.boosting.classifiers.adaboost import AdaBoostClassifier, RUSBoostClassifier
 from fastboost.boosting.classifiers.anyboost import AnyBoostClassifier
 from fastboost.boosting.classifiers.brownboost import BrownBoostClassifier, RobustBoostClassifier
@@ -32,17 +33,21 @@ __all__ = [
     "AnyBoostClassifier",
     "ArcX4Classifier",
     "BaggingClassifier",
+    "BaggingRegressor",
     "BrownBoostClassifier",
     "CGBoostClassifier",
     "DecisionTreeClassifier",
     "DecisionTreeRegressor",
     "DoomIIClassifier",
+    "ExtraTreesClassifier",
+    "ExtraTreesRegressor",
     "GentleBoostClassifier",
     "LPBoostClassifier",
     "LogitBoostClassifier",
     "MadaBoostClassifier",
     "RUSBoostClassifier",
     "RandomForestClassifier",
+    "RandomForestRegressor",
     "RealAdaBoostClassifier",
     "RobustBoostClassifier",
     "TotalBoostClassifier",

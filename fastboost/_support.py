@@ -1,5 +1,9 @@
 """Helpers of a few lines each, which every layer uses."""
 
+import itertools
+import sys
+import traceback
+import warnings
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
@@ -29,6 +33,13 @@ def insist(holds: Any, fault: str) -> None:
     """Raise a `ValueError` that names the `fault`, unless the condition `holds`."""
     if not holds:
         raise ValueError(fault)
+
+
+def warn_user(message: str, category: type[Warning]) -> None:
+    """Give a warning that points at the user's own call."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
+    n_ours = len(list(itertools.takewhile(lambda module: module.startswith("fastboost."), modules)))
+    warnings.warn(message, category, stacklevel=n_ours + 1)
 
 
 def starts_of(sizes: ArrayLike) -> NDArray:

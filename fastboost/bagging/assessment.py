@@ -19,31 +19,41 @@ def _members(model: Ensemble, bags: Sequence[Bags | None], in_bag: bool) -> Iter
         yield model.tree(index), rows
 
 
+def _answers(values: NDArray, data: Dataset) -> NDArray:
+    """What rows of probabilities or of predictions say: a class, or the numbers themselves."""
+    return values.argmax(axis=1) if data.has_classes else values
+
+
+def _errors(answers: NDArray, targets: NDArray, data: Dataset) -> NDArray:
+    """For each row: whether its class is wrong, or its squared error, averaged over the outputs."""
+    return answers != targets if data.has_classes else ((answers - targets.reshape(answers.shape)) ** 2).mean(axis=1)
+
+
 def aggregate(
     model: Ensemble, bags: Sequence[Bags | None], data: Dataset, in_bag: bool, n_jobs: int | None
 ) -> tuple[NDArray, NDArray]:
-    """Each row's mean probabilities over the members that saw it, or did not: NaN if there are none.
+    """Each row's mean over the members that saw it, or did not: NaN if there are none.
 
     Also the error after each member, over the rows that have weight, and an estimate by then.
     """
     matrix = data.matrix.tocsr() if is_sparse(data.matrix) else data.matrix
     counts = True if data.weights is None else data.weights > 0
     sums, votes = np.zeros((matrix.shape[0], model.n_outputs)), np.zeros(matrix.shape[0])
-    wrong, errors = np.zeros(len(votes), bool), []
+    errors, curve = np.zeros(len(votes)), []
     for member, rows in _members(model, bags, in_bag):
         if len(rows):
             updated = sums[rows] = sums[rows] + member.evaluate(matrix, n_jobs, rows)
             votes[rows] += 1
-            wrong[rows] = updated.argmax(axis=1) != data.labels[rows]
-        errors.append(np.count_nonzero(wrong & counts) / (np.count_nonzero((votes > 0) & counts) or np.nan))
-    return sums / np.where(votes > 0, votes, np.nan)[:, None], np.array(errors)
+            errors[rows] = _errors(_answers(updated / votes[rows, None], data), data.targets[rows], data)
+        curve.append(errors.sum(where=counts) / (np.count_nonzero((votes > 0) & counts) or np.nan))
+    return sums / np.where(votes > 0, votes, np.nan)[:, None], np.array(curve)
 
 
-def _labeller(member: Any, n_jobs: int | None) -> Callable[[Any], NDArray]:
+def _predictor(member: Any, data: Dataset, n_jobs: int | None) -> Callable[[Any], NDArray]:
     if not isinstance(member, Tree):
-        return lambda matrix: member.evaluate(matrix).argmax(axis=1)
-    winners = member.leaf_values().argmax(axis=1)
-    return lambda matrix: winners[member.leaves_of(matrix, n_jobs)]
+        return lambda matrix: _answers(member.evaluate(matrix), data)
+    answers = _answers(member.leaf_values(), data)
+    return lambda matrix: answers[member.leaves_of(matrix, n_jobs)]
 
 
 def permutation_importance(
@@ -55,15 +65,15 @@ def permutation_importance(
     for member, rows in _members(model, bags, in_bag=False):
         if not len(rows := rows if data.weights is None else rows[data.weights[rows] > 0]):
             continue
-        part, labels, n_members = matrix[rows], data.labels[rows], n_members + 1
+        part, targets, n_members = matrix[rows], data.targets[rows], n_members + 1
         part = part.tolil() if is_sparse(part) else part
-        predict = _labeller(member, n_jobs)
-        error = np.mean(predict(part) != labels)
+        predict = _predictor(member, data, n_jobs)
+        error = _errors(predict(part), targets, data).mean()
         for column in np.unique(sources[member.splits["feature"]] if isinstance(member, Tree) else sources):
             features = np.flatnonzero(sources == column) if data.schema.encodings else [column]
             values = part[:, features]
             part[:, features] = values[generator.permutation(len(rows))]
-            rises[column] += np.mean(predict(part) != labels) - error
+            rises[column] += _errors(predict(part), targets, data).mean() - error
             part[:, features] = values
     if not n_members:
         raise ValueError("no row was ever out of bag; fit with bootstrap=True, or with max_samples below 1")

@@ -9,16 +9,21 @@ from numpy.typing import NDArray
 from fastboost._core.common.thread_pool import parallel_map
 from fastboost._optional import progress
 from fastboost._support import insist
+from fastboost._threads import thread_count
+from fastboost.bagging import assessment
 from fastboost.bagging.bags import Bags, Draw, fingerprint
-from fastboost.bagging.members import MemberFitter
+from fastboost.bagging.members import MemberFitter, external_fitter, tree_fitter
 from fastboost.base.parameters import BOOLEAN, NONE, POSITIVE, Rule, integer, is_integer
 from fastboost.base.state import Saved, SavedAs
 from fastboost.base.supervised import SupervisedEstimator
 from fastboost.data.dataset import Dataset
+from fastboost.data.encoding import encode_categories
+from fastboost.data.schema import Schema
 from fastboost.learners.base_learner import External, Trees
 from fastboost.model.ensemble import Ensemble, Model, Term
 from fastboost.model.links import Link
 from fastboost.trees.growing import scaled
+from fastboost.trees.members import member_of
 
 
 def bags_by_member(samplings: Sequence[tuple[Bags | None, int]]) -> list[Bags | None]:
@@ -26,7 +31,7 @@ def bags_by_member(samplings: Sequence[tuple[Bags | None, int]]) -> list[Bags | 
 
 
 class BaseBagging(SupervisedEstimator):
-    """A public class supplies `_base_learner`, and its task `_member_fitter` and `_out_of_bag`."""
+    """A public class supplies `_base_learner`, and its task `_with_known_targets` and `_oob_attributes`."""
 
     n_estimators: Annotated[int, integer(1)]
     max_samples: Annotated[float | None, NONE, POSITIVE]
@@ -37,19 +42,24 @@ class BaseBagging(SupervisedEstimator):
     verbose: Annotated[int, BOOLEAN, integer(0)]
 
     oob_score_: Saved[float]
+    oob_error_curve_: Saved[NDArray]
     #: For each call of `fit`: how it drew its bags, or None if the workers of a cluster did, and its number of members
     _draws: Annotated[list[tuple[Bags | None, int]], SavedAs("samplings")]
 
     def _base_learner(self) -> Trees | External:
         raise NotImplementedError
 
-    def _member_fitter(self, data: Dataset, bags: Bags, n_members: int) -> MemberFitter:
+    @property
+    def _votes(self) -> bool:
+        """Whether a member gives one class, in place of probabilities."""
+        return False
+
+    def _with_known_targets(self, schema: Schema, matrix: Any, y: Any) -> Dataset:
+        """Rows with targets such as the model was fitted to. If y is None, any will do."""
         raise NotImplementedError
 
-    def _out_of_bag(
-        self, model: Ensemble, bags: list[Bags | None], whole: Dataset, warn: Callable[[str], None]
-    ) -> dict[str, Any]:
-        """The fitted attributes that `oob_score` asks for. A member with no `bags` is left out."""
+    def _oob_attributes(self, means: NDArray, error: float, whole: Dataset, known: NDArray) -> dict[str, Any]:
+        """The out-of-bag `means` under the task's name for them, and their score over the `known` rows."""
         raise NotImplementedError
 
     def _feature_draw(self, n_features: int) -> Draw:
@@ -65,8 +75,8 @@ class BaseBagging(SupervisedEstimator):
         ----------
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             The training rows. They may hold missing values, and a data frame also categories, text and times.
-        y : array-like of shape (n_samples,)
-            Each row's label.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Each row's label, or for a regressor its target, or several.
         sample_weight : array-like of shape (n_samples,), default=None
             Each row's weight. A row of weight 0 is left out.
 
@@ -103,6 +113,12 @@ class BaseBagging(SupervisedEstimator):
                 return member
 
             return parallel_map(fit_one, indices, fitter.n_threads, fitter.cancellation)
+
+    def _member_fitter(self, data: Dataset, bags: Bags, n_members: int) -> MemberFitter:
+        learner, n_threads = self._base_learner(), thread_count(self.n_jobs)
+        if isinstance(learner, External):
+            return external_fitter(learner.estimator, data, self.bootstrap, self._votes, n_threads)
+        return tree_fitter(learner.parameters, data, bags, self._votes, n_members, n_threads)
 
     def _assemble(self, whole: Dataset, seed: int, members: list[Term], warn: Callable[[str], None]) -> Self:
         """Store new members, after any from before. `whole` has no matrix if each drew its own rows on Dask."""
@@ -174,6 +190,68 @@ class BaseBagging(SupervisedEstimator):
             insist(n_members >= 0, fault)
         insist(sum(n_members for _, n_members in self._draws) == self.model_.n_rounds, fault)
 
+    # Estimates from the rows that a member did or did not draw
+
+    def _out_of_bag(
+        self, model: Ensemble, bags: list[Bags | None], whole: Dataset, warn: Callable[[str], None]
+    ) -> dict[str, Any]:
+        """The fitted attributes that `oob_score` asks for. A member with no `bags` is left out."""
+        means, errors = assessment.aggregate(model, bags, whole, False, self.n_jobs)
+        is_unknown = np.isnan(means[:, 0])
+        if is_unknown.any() and any(bags):
+            rows = f"{is_unknown.sum()} rows"
+            if whole.has_classes:
+                rows += f" of the classes {whole.classes[np.unique(whole.labels[is_unknown])].tolist()}"
+            warn(f"{rows} were in every bag, so they have no OOB scores; raise n_estimators, or lower max_samples")
+        known = ~is_unknown if whole.weights is None else ~is_unknown & (whole.weights > 0)
+        return {"oob_error_curve_": errors, **self._oob_attributes(means, errors[-1], whole, known)}
+
+    def _training_rows(self, X: Any, y: Any) -> tuple[list[Bags | None], Dataset]:
+        """The bags of the members that were fitted on these rows, and the rows as they saw them. y may be None."""
+        bags, schema, is_encoded = self._bags(), self.schema_, y is not None and self.schema_.encodings
+        # The model does not keep identifiers, but the encodings' folds may depend on them.
+        schema, matrix = Schema.learn(X, schema) if is_encoded else (schema, schema.encode(X, type(self).__name__))
+        n_rows = matrix.shape[0]
+        data = self._with_known_targets(schema, matrix, y)
+        if latest := next((one for one in reversed(bags) if one.n_rows == n_rows), None):
+            data = data._replace(weights=latest.row_weights())
+        data = encode_categories(data, resumed=True) if is_encoded else data.as_features(self.schema_)
+        # Target encodings cannot be made again without y, so then only the plain features' checksum is compared.
+        n_checked = 1 if y is None else 2
+        found = fingerprint(data.schema, data.matrix)[:n_checked]
+        own = [
+            one if one.n_rows == n_rows and (one.fingerprint or found)[:n_checked] == found else None for one in bags
+        ]
+        if not any(own):
+            raise ValueError(
+                f"no member was fitted on these {n_rows} rows; "
+                "in-bag and out-of-bag estimates need the training rows, in their order"
+            )
+        return own, data
+
+    def _in_bag_means(self, X: Any) -> NDArray:
+        bags, data = self._training_rows(X, None)
+        return assessment.aggregate(self.model_, bags, data, True, self.n_jobs)[0]
+
+    def oob_permutation_importance(self, X: Any, y: Any) -> NDArray:
+        """Measure how much the members rely on each column, on the rows that they did not draw.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The training rows, in their order.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Each row's label, or for a regressor its target, or several.
+
+        Returns
+        -------
+        ndarray of shape (n_features,)
+            The mean rise in a member's out-of-bag error when that column is shuffled. For a regressor, that is the
+            mean squared error.
+        """
+        bags, data = self._training_rows(X, y)
+        return assessment.permutation_importance(self.model_, bags, data, self._seed, self.n_jobs)
+
     # The members
 
     def __len__(self) -> int:
@@ -182,6 +260,14 @@ class BaseBagging(SupervisedEstimator):
 
     def __bool__(self) -> bool:
         return True  # Python would otherwise ask `__len__`, which needs a fit.
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return member_of(self, index)
+
+    @property
+    def estimators_(self) -> list:
+        """The members, as fitted estimators."""
+        return self[:]
 
     @property
     def estimator_(self) -> Any:

@@ -1,4 +1,4 @@
-"""The random forest."""
+"""Random forests."""
 
 from collections.abc import Callable
 from typing import Annotated, Any
@@ -6,15 +6,42 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost.bagging.base import BaseBagging
 from fastboost.bagging.classifier import BaggedClassifier
+from fastboost.bagging.regressor import BaggedRegressor
 from fastboost.base.parameters import ClassWeight, Seed
 from fastboost.learners.base_learner import Trees
 from fastboost.persistence.records import stored
-from fastboost.trees.limits import UNSUPPORTED, TreeParameters
+from fastboost.trees.limits import UNSUPPORTED, RegressionTreeParameters, TreeParameters
+
+
+class Forest(BaseBagging, TreeParameters):
+    """Bagged trees, whose parameters are the ensemble's own."""
+
+    monotonic_cst: Annotated[None, UNSUPPORTED]
+
+    def _base_learner(self) -> Trees:
+        return Trees(self)
+
+    def apply(self, X: Any) -> NDArray:
+        """Find the leaf that each row reaches in each tree.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_estimators)
+            The leaves' numbers, from 0 in each tree.
+        """
+        matrix, model = self._matrix(X), self.model_
+        return np.array([model.tree(t).leaves_of(matrix, self.n_jobs) for t in range(model.n_rounds)], np.intp).T
 
 
 @stored
-class RandomForestClassifier(BaggedClassifier, TreeParameters):
+class RandomForestClassifier(BaggedClassifier, Forest):
     """A random forest: bagged trees that draw the features to try afresh at each node.
 
     Parameters
@@ -68,6 +95,8 @@ class RandomForestClassifier(BaggedClassifier, TreeParameters):
 
     Attributes
     ----------
+    oob_decision_function_ : ndarray of shape (n_samples, n_classes)
+        Each training row's out-of-bag probabilities. They are NaN for a row that every member drew.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     n_classes_ : int
@@ -75,15 +104,13 @@ class RandomForestClassifier(BaggedClassifier, TreeParameters):
     feature_importances_ : ndarray of shape (n_features_in_,)
         Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
     estimators_ : list
-        The members, as fitted classifiers. `model[i]` gives one.
+        The members, as fitted estimators. `model[i]` gives one.
     estimator_ : estimator
-        An unfitted classifier with the members' settings.
+        An unfitted estimator with the members' settings.
     estimators_samples_ : list of ndarray
         The rows that each member drew, with repeats.
     oob_score_ : float
-        The score on the out-of-bag rows. Only with `oob_score`, like the next two.
-    oob_decision_function_ : ndarray of shape (n_samples, n_classes)
-        Each training row's out-of-bag probabilities. They are NaN for a row that every member drew.
+        The score on the out-of-bag rows. Only with `oob_score`, like all that start with `oob_`.
     oob_error_curve_ : ndarray of shape (n_estimators,)
         The out-of-bag error after each member.
     n_features_in_ : int
@@ -114,7 +141,6 @@ class RandomForestClassifier(BaggedClassifier, TreeParameters):
     """
 
     class_weight: ClassWeight
-    monotonic_cst: Annotated[None, UNSUPPORTED]
 
     def __init__(
         self,
@@ -144,21 +170,117 @@ class RandomForestClassifier(BaggedClassifier, TreeParameters):
     ) -> None:
         self._store_parameters(locals())
 
-    def _base_learner(self) -> Trees:
-        return Trees(self)
 
-    def apply(self, X: Any) -> NDArray:
-        """Find the leaf that each row reaches in each tree.
+@stored
+class RandomForestRegressor(BaggedRegressor, Forest, RegressionTreeParameters):
+    """A random forest: the average of bagged regression trees. y may have several columns.
 
-        Parameters
-        ----------
-        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
-            Rows with the columns of the training data.
+    Parameters
+    ----------
+    n_estimators : int, default=100
+        The number of members.
+    criterion : {"squared_error", "absolute_error", "poisson"}, default="squared_error"
+        The error that a split lowers. Under "absolute_error" a leaf holds its median, and `max_bins` has no effect.
+        "poisson" is for counts, and needs y >= 0. "friedman_mse" is a deprecated name for "squared_error".
+    max_depth : int or None, default=None
+        The most splits from the root to a leaf. None sets no limit.
+    max_leaf_nodes : int or None, default=None
+        The most leaves of a tree. If it is set, the split that gains most is made first.
+    min_samples_split : int or float, default=2
+        The fewest rows in a node that may be split. A float is a share of all the rows.
+    min_samples_leaf : int or float, default=1
+        The fewest rows in a leaf. A float is a share of all the rows.
+    min_weight_fraction_leaf : float, default=0.0
+        The least share of the total sample weight in a leaf.
+    min_impurity_decrease : float, default=0.0
+        The least fall in impurity, times the node's share of the weight, for which a split is made.
+    ccp_alpha : float, default=0.0
+        The price of a leaf in cost-complexity pruning. 0 prunes nothing.
+    max_features : int, float, {"sqrt", "log2"} or None, default=1.0
+        How many features are drawn at each node: a count, a share, or a function of their number. None tries all.
+    max_bins : int or None, default=255
+        A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
+        threshold, as a stump always does.
+    monotonic_cst : None, default=None
+        Not supported. It is here so that scikit-learn's parameters can be passed on.
+    max_samples : int, float or None, default=None
+        The rows to draw for each member: a count or a share. None draws as many as there are.
+    bootstrap : bool, default=True
+        Whether rows are drawn with replacement, in proportion to their weight.
+    oob_score : bool or callable, default=False
+        Whether to judge each row by the members that did not draw it. True scores by R², and a function is called with
+        the true and the predicted targets.
+    warm_start : bool, default=False
+        Whether `fit` keeps the members that it has, and adds more until there are `n_estimators`.
+    random_state : int, Generator, RandomState or None, default=None
+        The seed of every random choice. None draws one from NumPy's global state.
+    n_jobs : int or None, default=None
+        The number of threads. None and -1 use every core. The result does not depend on it.
+    verbose : int or bool, default=0
+        Whether to show a progress bar, which needs tqdm.
 
-        Returns
-        -------
-        ndarray of shape (n_samples, n_estimators)
-            The leaves' numbers, from 0 in each tree.
-        """
-        matrix, model = self._matrix(X), self.model_
-        return np.array([model.tree(t).leaves_of(matrix, self.n_jobs) for t in range(model.n_rounds)], np.intp).T
+    Attributes
+    ----------
+    oob_prediction_ : ndarray of shape (n_samples,) or (n_samples, n_outputs)
+        Each training row's out-of-bag prediction. It is NaN for a row that every member drew.
+    oob_error_curve_ : ndarray of shape (n_estimators,)
+        The out-of-bag mean squared error after each member.
+    n_outputs_ : int
+        The number of targets of a row.
+    feature_importances_ : ndarray of shape (n_features_in_,)
+        Each column's share of what all the splits gained. Only if the model is made of fastboost's trees.
+    estimators_ : list
+        The members, as fitted estimators. `model[i]` gives one.
+    estimator_ : estimator
+        An unfitted estimator with the members' settings.
+    estimators_samples_ : list of ndarray
+        The rows that each member drew, with repeats.
+    oob_score_ : float
+        The score on the out-of-bag rows. Only with `oob_score`, like all that start with `oob_`.
+    n_features_in_ : int
+        The number of columns of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The columns' names. Only if X was a data frame whose names are all text.
+    model_ : Model
+        The fitted trees, as plain arrays.
+    schema_ : Schema
+        The columns' names, kinds and categories.
+
+    References
+    ----------
+    .. [1] L. Breiman, "Random forests", 2001.
+
+    Examples
+    --------
+    >>> import fastboost as fb
+    >>> from sklearn.datasets import make_friedman1
+    >>> X, y = make_friedman1(1000, random_state=0)
+    >>> forest = fb.RandomForestRegressor(random_state=0).fit(X[:500], y[:500])
+    >>> forest.score(X[500:], y[500:]) > 0.75
+    True
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 100,
+        *,
+        criterion: str = "squared_error",
+        max_depth: int | None = None,
+        max_leaf_nodes: int | None = None,
+        min_samples_split: float = 2,
+        min_samples_leaf: float = 1,
+        min_weight_fraction_leaf: float = 0.0,
+        min_impurity_decrease: float = 0.0,
+        ccp_alpha: float = 0.0,
+        max_features: float | str | None = 1.0,
+        max_bins: int | None = 255,
+        monotonic_cst: None = None,
+        max_samples: float | None = None,
+        bootstrap: bool = True,
+        oob_score: bool | Callable = False,
+        warm_start: bool = False,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self._store_parameters(locals())

@@ -20,7 +20,14 @@ class Regressor(SupervisedEstimator):
     _takes_several_outputs = False
 
     def _with_targets(self, schema: Schema, matrix: Any, y: Any, sample_weight: Any) -> Dataset:
-        return Dataset.numeric(schema, matrix, y, sample_weight, several=self._takes_several_outputs)
+        data = Dataset.numeric(schema, matrix, y, sample_weight, several=self._takes_several_outputs)
+        if self._resumes():
+            self._check_outputs(data)
+        return data
+
+    def _check_outputs(self, data: Dataset) -> None:
+        if (n_outputs := self._n_scores(data)) != self.n_outputs_:
+            raise ValueError(f"y has {n_outputs} columns, but the model was fitted to {self.n_outputs_}")
 
     def _n_scores(self, data: Dataset) -> int:
         return data.targets.shape[1] if data.targets.ndim == 2 else 1

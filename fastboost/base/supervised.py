@@ -1,10 +1,6 @@
 """What classifiers and regressors share: a model fitted to a table, and the columns that it expects."""
 
-import itertools
 import os
-import sys
-import traceback
-import warnings
 from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
@@ -12,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._optional import sklearn_type
-from fastboost._support import insist
+from fastboost._support import insist, warn_user
 from fastboost.base.estimator import Estimator
 from fastboost.base.parameters import JOBS, NONE, SEED, Seed, check_parameters, generator
 from fastboost.base.state import Saved, SavedAs, saved_fields
@@ -76,10 +72,8 @@ class SupervisedEstimator(Estimator):
         return self._seed if self._resumes() else int(generator(self.random_state).integers(2**63))
 
     def _warn(self, message: str) -> None:
-        """Warn that a fit is valid, but not what was hoped for. The warning points at the user's own call."""
-        modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe()))
-        n_ours = len(list(itertools.takewhile(lambda module: module.startswith("fastboost."), modules)))
-        warnings.warn(message, sklearn_type("ConvergenceWarning", UserWarning), stacklevel=n_ours + 1)
+        """Warn that a fit is valid, but not what was hoped for."""
+        warn_user(message, sklearn_type("ConvergenceWarning", UserWarning))
 
     def _feature_gains(
         self, schema: Schema, model: Model, rounds: Sequence[Sequence[Term]], credits: NDArray

@@ -133,7 +133,7 @@ class BaseBoosting(SupervisedEstimator):
     def _base_learner(self) -> Trees | External:
         if self.estimator is None:
             return Trees(BoosterTreeParameters._copied_from(self))
-        learner = base_learner(self.estimator, self.max_bins)
+        learner = base_learner(self)
         for name in TREE_PARAMETERS:
             value = getattr(self, name)
             is_unset = value == getattr(BoosterTreeParameters, name) or (name, value) == ("min_samples_leaf", 1)
@@ -153,7 +153,7 @@ class BaseBoosting(SupervisedEstimator):
         return self._base_learner().factory(data, sampler, self.n_estimators, thread_count(self.n_jobs))
 
     def _saveable_copy(self, value: Any) -> Any:
-        return portable_tree(value, self.max_bins) or super()._saveable_copy(value)
+        return portable_tree(value, self) or super()._saveable_copy(value)
 
     # A fit
 

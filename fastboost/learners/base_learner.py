@@ -3,14 +3,17 @@
 from typing import Any
 
 from fastboost.base.parameters import check_parameters
+from fastboost.base.regressor import Regressor
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
 from fastboost.learners.factory import ExternalFactory, LearnerFactory, TreeFactory
 from fastboost.learners.sampling import Sampler
 from fastboost.model.ensemble import Ensemble, Model
 from fastboost.model.external import ExternalModel
+from fastboost.trees.base import BaseDecisionTree
 from fastboost.trees.classifier import DecisionTreeClassifier
-from fastboost.trees.limits import CLASS_CRITERION, TREE_PARAMETERS, TreeParameters
+from fastboost.trees.limits import CLASS_CRITERION, TREE_PARAMETERS, RegressionTreeParameters, TreeParameters
+from fastboost.trees.regressor import DecisionTreeRegressor
 
 #: The parameters of scikit-learn's tree that our kernels take at these values alone
 _FIXED = {"class_weight": None, "monotonic_cst": None}
@@ -47,13 +50,16 @@ class Trees(BaseLearner):
         self.grows_trees = parameters._most_leaves() > 2
 
     def as_features(self, data: Dataset, resumed: bool) -> Dataset:
+        self.parameters._check_criterion(data)
         return encode_categories(data, resumed, for_stumps=self.parameters._most_leaves() == 2)
 
     def factory(self, data: Dataset, sampler: Sampler, n_rounds: int, n_threads: int) -> LearnerFactory:
         return TreeFactory(data.without_retired(), self.parameters._limits_for(data), sampler, n_rounds, n_threads)
 
-    def prototype(self) -> DecisionTreeClassifier:
+    def prototype(self) -> BaseDecisionTree:
         """A booster's own settings, which a lone tree does not take, become the nearest that it does."""
+        if isinstance(self.parameters, RegressionTreeParameters):
+            return DecisionTreeRegressor._copied_from(self.parameters)
         tree = DecisionTreeClassifier._copied_from(self.parameters)
         tree.max_depth = self.parameters._depth()
         if tree.min_samples_leaf == "auto":
@@ -82,31 +88,40 @@ class External(BaseLearner):
         return self.estimator
 
 
-def base_learner(estimator: Any, max_bins: int | None) -> Trees | External:
-    """What `estimator=` asks for. A tree with no `max_bins` of its own takes this one."""
+def base_learner(ensemble: Any) -> Trees | External:
+    """What its `estimator=` asks for. A tree with no `max_bins` of its own takes the ensemble's."""
+    estimator = ensemble.estimator
     if isinstance(estimator, type) or not (hasattr(estimator, "fit") and hasattr(estimator, "predict")):
         raise ValueError(
-            f"The 'estimator' parameter must be a classifier instance with fit and predict, or None; got {estimator!r}"
+            f"The 'estimator' parameter must be a {_task(ensemble).lower()} instance with fit and predict, or None; "
+            f"got {estimator!r}"
         )
-    return _as_trees(estimator, max_bins) or External(estimator)
+    return _as_trees(estimator, ensemble) or External(estimator)
 
 
-def portable_tree(value: Any, max_bins: int | None) -> DecisionTreeClassifier | None:
+def portable_tree(value: Any, ensemble: Any) -> BaseDecisionTree | None:
     """Our tree with the settings of scikit-learn's, for a model file. None for any other value."""
-    trees = _as_trees(value, max_bins)
+    trees = _as_trees(value, ensemble)
     return trees.prototype() if trees else None
 
 
-def _as_trees(estimator: Any, max_bins: int | None) -> Trees | None:
-    """None unless it is our tree or scikit-learn's, and our kernels support all its settings."""
-    kind = type(estimator)
-    if kind.__name__ != "DecisionTreeClassifier" or not kind.__module__.startswith(("sklearn.", "fastboost.")):
+def _task(ensemble: Any) -> str:
+    return "Regressor" if isinstance(ensemble, Regressor) else "Classifier"
+
+
+def _as_trees(estimator: Any, ensemble: Any) -> Trees | None:
+    """None unless it is our tree or scikit-learn's, for the same task, and our kernels support all its settings."""
+    kind, task = type(estimator), _task(ensemble)
+    is_tree = kind.__name__ in (f"DecisionTree{task}", f"ExtraTree{task}")
+    if not (is_tree and kind.__module__.startswith(("sklearn.", "fastboost."))):
         return None
-    params = {"max_bins": max_bins} | estimator.get_params()
+    params = {"max_bins": ensemble.max_bins} | estimator.get_params()
     for name in params.keys() - {*TREE_PARAMETERS, "random_state", "n_jobs"}:
         value = params[name]  # perhaps an array, which cannot be compared as a whole
         if name not in _FIXED or not isinstance(value, str | None) or value != _FIXED[name]:
             return None
-    parameters = TreeParameters(**{name: params[name] for name in TREE_PARAMETERS})
+    parameters = (RegressionTreeParameters if task == "Regressor" else TreeParameters)(
+        **{name: params[name] for name in TREE_PARAMETERS}
+    )
     check_parameters(parameters, kind.__name__)
     return Trees(parameters)

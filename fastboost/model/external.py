@@ -1,4 +1,4 @@
-"""Ensembles of other libraries' classifiers."""
+"""Ensembles of other libraries' estimators."""
 
 import copy
 import dataclasses
@@ -29,6 +29,10 @@ def clone(base: Any, generator: np.random.Generator) -> Any:
     return fresh.set_params(**{name: int(generator.integers(2**31 - 1)) for name in seeds})
 
 
+def _columns(matrix: Any, features: NDArray | None) -> Any:
+    return matrix if features is None else matrix[:, features]
+
+
 @dataclasses.dataclass(frozen=True)
 class Member:
     """A classifier fitted to class indices, standing where a tree would. A subclass maps its answer to scores."""
@@ -39,7 +43,7 @@ class Member:
     features: NDArray | None = None
 
     def columns(self, matrix: Any) -> Any:
-        return matrix if self.features is None else matrix[:, self.features]
+        return _columns(matrix, self.features)
 
     def frequencies(self, matrix: Any) -> NDArray:
         """A row of class probabilities for each row, or of votes."""
@@ -60,11 +64,23 @@ class Member:
         return self.scores_of(self.frequencies(matrix if rows is None else matrix[rows]))
 
 
+@dataclasses.dataclass(frozen=True)
+class RegressionMember:
+    """A fitted regressor, standing where a tree would."""
+
+    estimator: Any
+    features: NDArray | None = None
+
+    def evaluate(self, matrix: Any, n_jobs: int | None = None, rows: NDArray | None = None) -> NDArray:
+        matrix = _columns(matrix if rows is None else matrix[rows], self.features)
+        return np.asarray(self.estimator.predict(matrix), float).reshape(matrix.shape[0], -1)
+
+
 def fit_clone(
     base: Any,
     data: Dataset,
     positions: NDArray,
-    labels: NDArray,
+    targets: NDArray,
     weights: NDArray | None,
     generator: np.random.Generator,
     features: NDArray | None = None,
@@ -73,15 +89,11 @@ def fit_clone(
     fresh = clone(base, generator)
     if weights is not None and not takes_weights(base):
         drawn = generator.choice(len(positions), len(positions), p=weights / weights.sum())
-        positions, labels, weights = positions[drawn], labels[drawn], None
-    if labels.min() == labels.max():
-        return int(labels[0])
-    matrix = data.matrix[data.rows[positions]]
-    fresh.fit(
-        matrix if features is None else matrix[:, features],
-        labels,
-        **({} if weights is None else {"sample_weight": weights}),
-    )
+        positions, targets, weights = positions[drawn], targets[drawn], None
+    if data.has_classes and targets.min() == targets.max():
+        return int(targets[0])
+    matrix = _columns(data.matrix[data.rows[positions]], features)
+    fresh.fit(matrix, targets, **({} if weights is None else {"sample_weight": weights}))
     return fresh
 
 
@@ -89,7 +101,7 @@ def fit_clone(
 class ExternalModel(Ensemble):
     """An ensemble that holds fitted estimators in place of trees. It can be pickled, but not saved or exported."""
 
-    members: tuple[Member, ...]
+    members: tuple[Member | RegressionMember, ...]
 
     def tree(self, index: int) -> Any:
         return self.members[index]

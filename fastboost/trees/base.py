@@ -56,7 +56,7 @@ class BaseDecisionTree(SupervisedEstimator, TreeParameters):
         return self._store(data, model_=model, _gains=self._feature_gains(data.schema, model, [[grown]], np.ones(1)))
 
     def _model(self, data: Dataset, tree: Tree) -> Model:
-        return Model.from_rounds([[Term(tree)]], data.schema.n_features, self._n_scores(data), Link("mean"))
+        return Model.from_rounds([[Term(tree)]], data.schema.n_features, tree.values.shape[1], Link("mean"))
 
     def _tree(self) -> Tree:
         self._check_fitted()

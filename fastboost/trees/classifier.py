@@ -1,7 +1,6 @@
 """The classification tree."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
@@ -128,18 +127,3 @@ class DecisionTreeClassifier(Classifier, BaseDecisionTree):
             return f"{classes[best]!r} ({frequencies[leaf, best]:.0%} sure, {share:.1%} of the data)"
 
         return describe
-
-
-def member_of(ensemble: Any, index: int | slice) -> Any:
-    """`ensemble[index]`: a member as a fitted classifier, as scikit-learn's ensembles give it, or a list of them."""
-    numbers = range(len(ensemble))[index]
-    if isinstance(numbers, range):
-        return [member_of(ensemble, number) for number in numbers]
-    tree = ensemble.model_.tree(numbers)
-    if not isinstance(tree, Tree):
-        return tree.estimator
-    if tree.values.shape[1] < len(ensemble._scored_classes):  # A tree of signed scores votes by their sign.
-        tree = tree._replace(values=np.hstack([tree.values <= 0, tree.values > 0]).astype(float))
-    tree = tree._replace(values=ensemble._for_all_classes(tree.values, 0.0))
-    data, member = Dataset.without_rows(ensemble.schema_, ensemble.classes_), ensemble.estimator_
-    return member._store(data, model_=member._model(data, tree))

@@ -1,11 +1,11 @@
 """The parameters of a tree."""
 
 import math
-import warnings
 from typing import Annotated, Any, NamedTuple, Self
 
 from numpy.typing import NDArray
 
+from fastboost._support import warn_user
 from fastboost.base.parameters import (
     AUTO,
     NONE,
@@ -80,6 +80,9 @@ class TreeParameters:
     def _copied_from(cls, estimator: Any) -> Self:
         return cls(**{name: getattr(estimator, name) for name in TREE_PARAMETERS})
 
+    def _check_criterion(self, data: Dataset) -> None:
+        """That the criterion suits these targets. Every criterion for classes does."""
+
     def _depth(self) -> int | None:
         """A booster's "auto" means stumps, unless the leaves are limited instead."""
         return (None if self.max_leaf_nodes else 1) if self.max_depth == "auto" else self.max_depth
@@ -126,10 +129,10 @@ class RegressionTreeParameters(TreeParameters):
     criterion: Annotated[str, one_of("squared_error", "absolute_error", "poisson", "friedman_mse")] = "squared_error"
 
     def _check_criterion(self, data: Dataset) -> None:
-        """That the criterion suits these targets. A row of weight 0 is left out, so it may hold anything."""
+        """A row of weight 0 is left out, so it may hold anything."""
         if self.criterion == "friedman_mse":
             message = "criterion='friedman_mse' is deprecated in scikit-learn; it is the same as 'squared_error'"
-            warnings.warn(message, FutureWarning, stacklevel=4)
+            warn_user(message, FutureWarning)
         if self.criterion != "poisson":
             return
         targets = data.with_weight().targets

@@ -13,7 +13,7 @@ from fastboost.boosting.classifiers.descent import DescentClassifier
 from fastboost.boosting.loop import BoostingLoop
 from fastboost.model.ensemble import Ensemble
 from fastboost.persistence.records import stored
-from fastboost.trees.classifier import member_of
+from fastboost.trees.members import member_of
 
 
 @stored
