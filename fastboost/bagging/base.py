@@ -91,6 +91,9 @@ class BaseBagging(SupervisedEstimator):
             self._warn("Warm-start fitting without increasing n_estimators does not fit new trees.")
         return self._assemble(whole, seed, self._fit_members(whole, seed, indices), self._warn)
 
+    def _with_constraints(self, data: Dataset) -> Dataset:
+        return self._base_learner().with_constraints(data)
+
     def _as_features(self, whole: Dataset) -> Dataset:
         return self._base_learner().as_features(whole, self._resumes())
 

@@ -7,6 +7,7 @@ from fastboost.bagging.forest import Forest
 from fastboost.bagging.regressor import BaggedRegressor
 from fastboost.base.parameters import ClassWeight, Seed
 from fastboost.persistence.records import stored
+from fastboost.trees.constraints import InteractionCst, MonotonicCst
 from fastboost.trees.limits import RegressionTreeParameters
 
 
@@ -41,8 +42,12 @@ class ExtraTreesClassifier(BaggedClassifier, Forest):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
-    monotonic_cst : None, default=None
-        Not supported. It is here so that scikit-learn's parameters can be passed on.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     max_samples : int, float or None, default=None
         The rows to draw for each member: a count or a share. None draws as many as there are.
     bootstrap : bool, default=False
@@ -127,7 +132,8 @@ class ExtraTreesClassifier(BaggedClassifier, Forest):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = "sqrt",
         max_bins: int | None = 255,
-        monotonic_cst: None = None,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         max_samples: float | None = None,
         bootstrap: bool = False,
         balanced_bootstrap: bool = False,
@@ -174,8 +180,12 @@ class ExtraTreesRegressor(BaggedRegressor, Forest, RegressionTreeParameters):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
-    monotonic_cst : None, default=None
-        Not supported. It is here so that scikit-learn's parameters can be passed on.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     max_samples : int, float or None, default=None
         The rows to draw for each member: a count or a share. None draws as many as there are.
     bootstrap : bool, default=False
@@ -249,7 +259,8 @@ class ExtraTreesRegressor(BaggedRegressor, Forest, RegressionTreeParameters):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = 1.0,
         max_bins: int | None = 255,
-        monotonic_cst: None = None,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         max_samples: float | None = None,
         bootstrap: bool = False,
         oob_score: bool | Callable = False,

@@ -1,7 +1,7 @@
 """Random forests."""
 
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,13 +12,11 @@ from fastboost.bagging.regressor import BaggedRegressor
 from fastboost.base.parameters import ClassWeight, Seed
 from fastboost.learners.base_learner import Trees
 from fastboost.persistence.records import stored
-from fastboost.trees.limits import UNSUPPORTED, RegressionTreeParameters, TreeParameters
+from fastboost.trees.limits import RegressionTreeParameters, TreeParameters
 
 
 class Forest(BaseBagging, TreeParameters):
     """Bagged trees, whose parameters are the ensemble's own."""
-
-    monotonic_cst: Annotated[None, UNSUPPORTED]
 
     def _base_learner(self) -> Trees:
         return Trees(self)
@@ -38,6 +36,9 @@ class Forest(BaseBagging, TreeParameters):
         """
         matrix, model = self._matrix(X), self.model_
         return np.array([model.tree(t).leaves_of(matrix, self.n_jobs) for t in range(model.n_rounds)], np.intp).T
+
+
+from fastboost.trees.constraints import InteractionCst, MonotonicCst
 
 
 @stored
@@ -69,8 +70,12 @@ class RandomForestClassifier(BaggedClassifier, Forest):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
-    monotonic_cst : None, default=None
-        Not supported. It is here so that scikit-learn's parameters can be passed on.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     max_samples : int, float or None, default=None
         The rows to draw for each member: a count or a share. None draws as many as there are.
     bootstrap : bool, default=True
@@ -156,7 +161,8 @@ class RandomForestClassifier(BaggedClassifier, Forest):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = "sqrt",
         max_bins: int | None = 255,
-        monotonic_cst: None = None,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         max_samples: float | None = None,
         bootstrap: bool = True,
         balanced_bootstrap: bool = False,
@@ -201,8 +207,12 @@ class RandomForestRegressor(BaggedRegressor, Forest, RegressionTreeParameters):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
-    monotonic_cst : None, default=None
-        Not supported. It is here so that scikit-learn's parameters can be passed on.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     max_samples : int, float or None, default=None
         The rows to draw for each member: a count or a share. None draws as many as there are.
     bootstrap : bool, default=True
@@ -274,7 +284,8 @@ class RandomForestRegressor(BaggedRegressor, Forest, RegressionTreeParameters):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = 1.0,
         max_bins: int | None = 255,
-        monotonic_cst: None = None,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         max_samples: float | None = None,
         bootstrap: bool = True,
         oob_score: bool | Callable = False,

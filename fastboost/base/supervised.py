@@ -47,6 +47,12 @@ class SupervisedEstimator(Estimator):
         """The scores that a model of these targets gives for each row."""
         return 1
 
+    # What a method supplies
+
+    def _with_constraints(self, data: Dataset) -> Dataset:
+        """The data, with its trees' constraints in its schema. Those that could not hold are refused here."""
+        raise NotImplementedError
+
     # Fitting
 
     def _check_parameters(self) -> None:
@@ -55,7 +61,19 @@ class SupervisedEstimator(Estimator):
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
         self._check_parameters()
         schema, matrix = Schema.learn(X, self.schema_ if self._resumes() else None)
-        return self._with_targets(schema, matrix, y, sample_weight)
+        return self._constrained(self._with_targets(schema, matrix, y, sample_weight))
+
+    def _constrained(self, data: Dataset) -> Dataset:
+        """Every fit's data passes through here, so that its schema holds the constraints."""
+        data = self._with_constraints(data)
+        if self._resumes():
+            old, new = self.schema_, data.schema
+            if (old.directions, old.groups, old.most_on_path) != (new.directions, new.groups, new.most_on_path):
+                raise ValueError(
+                    "a warm start cannot change monotonic_cst or interaction_cst, "
+                    "since the fitted trees obey the old ones; set warm_start=False"
+                )
+        return data
 
     def _resumes(self) -> bool:
         """Whether this fit is a warm start."""

@@ -20,6 +20,7 @@ from fastboost.learners.factory import LearnerFactory
 from fastboost.learners.sampling import Sampler
 from fastboost.model.ensemble import Ensemble, Model
 from fastboost.model.links import Link
+from fastboost.trees.constraints import InteractionCst, MonotonicCst
 from fastboost.trees.limits import SHARE, TREE_PARAMETERS, BoosterTreeParameters
 
 #: Sets an algorithm to work on some rows, with some threads. With no factory of learners, it will only replay.
@@ -89,6 +90,8 @@ class BaseBoosting(SupervisedEstimator):
     ccp_alpha: float
     max_features: float | str | None
     max_bins: int | None
+    monotonic_cst: MonotonicCst = None
+    interaction_cst: InteractionCst = None
     splitter = "best"
 
     n_estimators_: Saved[int]
@@ -135,12 +138,15 @@ class BaseBoosting(SupervisedEstimator):
             return Trees(BoosterTreeParameters._copied_from(self))
         learner = base_learner(self)
         for name in TREE_PARAMETERS:
-            value = getattr(self, name)
-            is_unset = value == getattr(BoosterTreeParameters, name) or (name, value) == ("min_samples_leaf", 1)
+            value, unset = getattr(self, name), getattr(BoosterTreeParameters, name)
+            is_unset = value is None if unset is None else value == unset or (name, value) == ("min_samples_leaf", 1)
             # scikit-learn's tree has no `max_bins`, so it takes the booster's.
             if not is_unset and (name != "max_bins" or learner.is_external):
                 raise ValueError(f"{name} describes the built-in learner; with estimator=, set it on that estimator")
         return learner
+
+    def _with_constraints(self, data: Dataset) -> Dataset:
+        return self._base_learner().with_constraints(data)
 
     def _criterion(self) -> str:
         criterion = self._base_learner().criterion
@@ -227,6 +233,11 @@ class BaseBoosting(SupervisedEstimator):
         stop_reason = loop.run(self.n_estimators, bool(self.verbose), report_to=data.shards.record)
 
         model = self._model(loop, data, link)
+        if data.schema.directions and (model.tree_weights < 0).any():
+            raise ValueError(
+                "monotonic_cst cannot hold, since the optimizer gave a tree a negative weight; "
+                "use one whose steps and momentum are never negative"
+            )
         attributes = {"stop_reason_": stop_reason, "_seed": seed} | self._training_attributes(
             data, model, loop, tuned, warn
         )

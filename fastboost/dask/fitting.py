@@ -1,5 +1,6 @@
 """Choosing how a classifier is fitted on a cluster."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 from typing import Any, TypeVar
@@ -83,6 +84,8 @@ def fit(
     partitions = Partitions(client, X, y, sample_weight, model._class_weight(), model.schema_ if resumed else None)
     if resumed:
         partitions.keep_to(model.classes_)
+    columns = model._constrained(Dataset.without_rows(partitions.reader.schema, partitions.reader.classes))
+    partitions.reader = dataclasses.replace(partitions.reader, schema=columns.schema)
     n_rows = int(partitions.counts.sum())
     most_rows = max_rows or _rows_that_fit(client, partitions.reader.schema.n_features)
     obstacle = sharding_obstacle(model) if isinstance(model, BaseBoosting) else "a single tree"

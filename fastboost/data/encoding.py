@@ -115,6 +115,8 @@ def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool, for_stumps: bool 
 
 
 def _may_be_encoded(schema: Schema, j: int) -> bool:
+    if j in schema.directions:  # Its means would rise and fall as they please.
+        return False
     if schema.kinds[j] in ("numeral", "ordered") or any(encoding.column == j for encoding in schema.encodings):
         return True
     return len(schema.categories.get(j, ())) > _most_for_subsets(0)

@@ -76,6 +76,10 @@ class Schema:
     categories: dict[int, tuple] = dataclasses.field(default_factory=dict)
     encodings: tuple[Encoding, ...] = ()
     is_single: bool = False  # whether float32 holds every value of the training data's types
+    #: The constraints that the trees obey. See trees/constraints.py.
+    directions: dict[int, int] = dataclasses.field(default_factory=dict)  # 1 or -1, for the monotone columns
+    groups: tuple[tuple[int, ...], ...] = ()  # of columns that may interact
+    most_on_path: int = 0  # columns that may interact at once; 0 sets no limit
 
     def check(self) -> None:
         n = self.n_columns

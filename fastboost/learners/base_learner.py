@@ -16,7 +16,7 @@ from fastboost.trees.limits import CLASS_CRITERION, TREE_PARAMETERS, RegressionT
 from fastboost.trees.regressor import DecisionTreeRegressor
 
 #: The parameters of scikit-learn's tree that our kernels take at these values alone
-_FIXED = {"class_weight": None, "monotonic_cst": None}
+_FIXED = {"class_weight": None}
 
 
 class BaseLearner:
@@ -26,6 +26,10 @@ class BaseLearner:
     model_type: type[Ensemble]  # which holds the fitted members
     criterion = "auto"
     grows_trees = False  # of ours, and deeper than a stump
+
+    def with_constraints(self, data: Dataset) -> Dataset:
+        """Another library's estimator sees to its own."""
+        return data
 
     def as_features(self, data: Dataset, resumed: bool) -> Dataset:
         """The training rows as the members take them."""
@@ -48,6 +52,9 @@ class Trees(BaseLearner):
     def __init__(self, parameters: TreeParameters) -> None:
         self.parameters, self.criterion = parameters, parameters.criterion
         self.grows_trees = parameters._most_leaves() > 2
+
+    def with_constraints(self, data: Dataset) -> Dataset:
+        return self.parameters._constrain(data)
 
     def as_features(self, data: Dataset, resumed: bool) -> Dataset:
         self.parameters._check_criterion(data)
@@ -115,7 +122,7 @@ def _as_trees(estimator: Any, ensemble: Any) -> Trees | None:
     is_tree = kind.__name__ in (f"DecisionTree{task}", f"ExtraTree{task}")
     if not (is_tree and kind.__module__.startswith(("sklearn.", "fastboost."))):
         return None
-    params = {"max_bins": ensemble.max_bins} | estimator.get_params()
+    params = {"max_bins": ensemble.max_bins, "monotonic_cst": None, "interaction_cst": None} | estimator.get_params()
     for name in params.keys() - {*TREE_PARAMETERS, "random_state", "n_jobs"}:
         value = params[name]  # perhaps an array, which cannot be compared as a whole
         if name not in _FIXED or not isinstance(value, str | None) or value != _FIXED[name]:

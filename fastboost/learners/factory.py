@@ -103,6 +103,8 @@ class TreeFactory(LearnerFactory):
         return BinnedData(self._data, self._limits, self.n_threads)
 
     def plain_stumps(self, settings: LearnerSettings) -> StumpLearner:
+        if self._data.schema.directions:
+            raise ValueError("monotonic_cst does not work with equal_weight_start, whose stumps may point either way")
         return StumpLearner(self._columns, self._data.weights, settings, Sampler(), self.n_threads)
 
     @property
@@ -114,6 +116,7 @@ class TreeFactory(LearnerFactory):
             and (limits.min_samples_split, limits.min_samples_leaf) == (2, 1)
             and not (limits.min_weight_fraction_leaf or limits.min_impurity_decrease or limits.ccp_alpha)
             and not self._draws_features
+            and limits.constraints.directions is None
         )
 
     @property
@@ -128,6 +131,8 @@ class TreeFactory(LearnerFactory):
     def _for_gradient(self, settings: LearnerSettings, n_threads: int) -> Learner:
         is_plain = self.gives_plain_stumps and settings.n_outputs == 1
         if settings.criterion == Criterion.SVM:
+            if self._data.schema.directions:
+                raise ValueError("monotonic_cst does not work with criterion='svm', whose stumps may point either way")
             if not is_plain:
                 raise ValueError("criterion='svm' makes stumps, so the other tree parameters must keep their defaults")
             by_error = self.plain_stumps(settings._replace(criterion=Criterion.ERROR, incremental=False))

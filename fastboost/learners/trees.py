@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from fastboost._core.trees.grower import Grower
 from fastboost.learners.base import Hypothesis, Learner, LearnerSettings
 from fastboost.learners.sampling import Sampler
-from fastboost.model.ensemble import Term
+from fastboost.model.ensemble import Term, Tree
 from fastboost.rows import Statistics, TreeOutput
-from fastboost.trees.growing import BinnedData, Criterion, LeafRule
+from fastboost.trees.growing import BinnedData, Criterion, LeafRule, make_monotone
 
 
 class _Growing(Learner):
@@ -54,11 +54,23 @@ class TreeLearner(_Growing):
             sums = [np.bincount(leaves[seen], part[seen], len(tree.leaves)) for part in (gradient, hessian)]
             gradients, hessians = data.shards.sum(sums)
             tree.values[:, 0] = gradients / np.where(hessians > 0, hessians + l2, np.inf)
+        if data.schema.directions:
+            self._make_monotone(tree)
         if settings.n_outputs > 1 or self._grower.leaf_of_row is None:
             return Hypothesis(tree, tree.values.take(leaves, axis=0).ravel(), grown.gains)
         has_sums = rows is None and settings.criterion == Criterion.NEWTON
         output = TreeOutput(leaves, tree.values.ravel(), self._grower.leaf_sums() if has_sums else None)
         return Hypothesis(tree, output, grown.gains)
+
+    def _make_monotone(self, tree: Tree) -> None:
+        """Leaves of ±1 are clipped as means, and then take their sign, since a clipped sign would not be ±1."""
+        first, second = self._grower.leaf_sums().T
+        is_newton, votes = self._settings.criterion == Criterion.NEWTON, self._settings.leaf_rule == LeafRule.SIGN
+        gradients, hessians = (first, second) if is_newton else (first - second, first + second)
+        values = gradients / np.maximum(hessians, 1e-300) if votes else tree.values[:, 0]
+        make_monotone(tree, values, self._binned.limits.constraints, hessians)
+        if votes:
+            tree.values[:, 0] = np.where(values > 0, 1.0, -1.0)
 
 
 class ClassTreeLearner(_Growing):

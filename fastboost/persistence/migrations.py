@@ -68,4 +68,9 @@ def schema_from_version_1(state: dict[str, Any]) -> dict[str, Any]:
     """The same for the pickle of a user's subclass, which holds its parts as objects and not as a document."""
     kinds = dict.fromkeys(state["categories"], "verbatim") | dict.fromkeys(state["times"], "time")
     kept = {name: state[name] for name in ("names", "categories", "is_single")}
-    return kept | {"n_columns": state["n_features"], "has_text_names": bool(state["names"]), "kinds": kinds}
+    return kept | {
+        "n_columns": state["n_features"],
+        "has_text_names": bool(state["names"]),
+        "kinds": kinds,
+        "directions": {},
+    }

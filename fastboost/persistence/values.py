@@ -39,6 +39,7 @@ _TAGGED: dict[str, tuple[str, str, Callable, Callable]] = {
     "float": ("builtins", "float", repr, float),  # NaN and the infinities
     "bytes": ("builtins", "bytes", bytes.hex, bytes.fromhex),
     "tuple": ("builtins", "tuple", list, tuple),
+    "set": ("builtins", "set", lambda members: sorted(members, key=repr), set),
     "dict": ("collections.abc", "Mapping", lambda items: [list(item) for item in items.items()], dict),
     "datetime": ("datetime", "datetime", lambda moment: moment.isoformat(), datetime.datetime.fromisoformat),
     "date": ("datetime", "date", datetime.date.isoformat, datetime.date.fromisoformat),

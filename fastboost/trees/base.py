@@ -1,7 +1,7 @@
 """A single decision tree, whatever it predicts."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,14 +12,15 @@ from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
 from fastboost.model.ensemble import Model, Term, Tree
 from fastboost.model.links import Link
-from fastboost.trees.limits import UNSUPPORTED, TreeParameters
+from fastboost.trees.limits import TreeParameters
 from fastboost.trees.rules import rules
 
 
 class BaseDecisionTree(SupervisedEstimator, TreeParameters):
     """A task supplies `_grow` and `_leaf_texts`."""
 
-    monotonic_cst: Annotated[None, UNSUPPORTED]
+    def _with_constraints(self, data: Dataset) -> Dataset:
+        return self._constrain(data)
 
     def _grow(self, data: Dataset, seed: int) -> Term:
         """The tree, with its predictions in its leaves, and its splits' gains."""

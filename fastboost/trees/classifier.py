@@ -11,6 +11,7 @@ from fastboost.data.dataset import Dataset
 from fastboost.model.ensemble import Term, Tree
 from fastboost.persistence.records import stored
 from fastboost.trees.base import BaseDecisionTree
+from fastboost.trees.constraints import InteractionCst, MonotonicCst
 from fastboost.trees.growing import BinnedData, among_all_classes, scaled, with_frequencies
 
 
@@ -45,8 +46,12 @@ class DecisionTreeClassifier(Classifier, BaseDecisionTree):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
-    monotonic_cst : None, default=None
-        Not supported. It is here so that scikit-learn's parameters can be passed on.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     class_weight : dict, "balanced" or None, default=None
         A factor on the sample weights of each label. "balanced" gives every class the same total weight.
     random_state : int, Generator, RandomState or None, default=None
@@ -103,7 +108,8 @@ class DecisionTreeClassifier(Classifier, BaseDecisionTree):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
-        monotonic_cst: None = None,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         class_weight: ClassWeight = None,
         random_state: Seed = None,
         n_jobs: int | None = None,

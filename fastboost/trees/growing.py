@@ -13,7 +13,8 @@ from fastboost._core.trees.grower import Grower
 from fastboost._core.trees.monotone import clip_leaves
 from fastboost.data.dataset import Dataset
 from fastboost.model.ensemble import Term, Tree
-from fastboost.trees.limits import Constraints, Limits
+from fastboost.trees.constraints import Constraints
+from fastboost.trees.limits import Limits
 from fastboost.trees.splitters import Splitters
 
 T = TypeVar("T")
@@ -130,7 +131,12 @@ class BinnedData:
         rows = None if rows is None else rows.astype(np.int32, copy=False)
         n_drawn = min(self.limits.n_drawn, len(features))
         *arrays, gains = grower.grow(rows, weights, features, n_drawn, seed, smoothing, labels_rows)
-        return Term(Tree(*arrays), gains=gains)
+        tree = Tree(*arrays)
+        if self.limits.constraints.directions is not None and tree.values.shape[1] == 2:  # two classes' weights
+            shares = tree.values[:, 1] / tree.values.sum(axis=1)
+            make_monotone(tree, shares, self.limits.constraints)
+            tree.values[:, 0], tree.values[:, 1] = 1 - shares, shares
+        return Term(tree, gains=gains)
 
 
 def make_monotone(tree: Tree, values: NDArray, constraints: Constraints, weights: NDArray | None = None) -> None:

@@ -3,8 +3,6 @@
 import math
 from typing import Annotated, Any, NamedTuple, Self
 
-from numpy.typing import NDArray
-
 from fastboost._support import warn_user
 from fastboost.base.parameters import (
     AUTO,
@@ -16,20 +14,20 @@ from fastboost.base.parameters import (
     one_of,
 )
 from fastboost.data.dataset import Dataset
+from fastboost.trees.constraints import (
+    DIRECTIONS,
+    GROUPS,
+    MOST_ON_PATH,
+    Constraints,
+    InteractionCst,
+    MonotonicCst,
+    constrained,
+)
 
 SHARE = number(0, 1, "(]")
 FLOAT_SHARE = Rule("a float in (0, 1]", lambda value: SHARE.accepts(value) and not is_integer(value))
 CLASS_CRITERION = one_of("gini", "entropy", "log_loss")
-UNSUPPORTED = Rule("None, since fastboost does not support it", NONE.accepts)
 UNLIMITED = 2**31 - 1  # the largest count that a kernel takes
-
-
-class Constraints(NamedTuple):
-    """Monotone and interaction constraints, by feature."""
-
-    directions: NDArray | None = None  # int8: 1 where the output must not fall as a feature rises, -1 for the reverse
-    groups: NDArray | None = None  # uint8, by group and feature: one group must hold all the features on a path
-    most_on_path: int = 0  # different features between the root and a leaf; 0 sets no limit
 
 
 class Limits(NamedTuple):
@@ -72,6 +70,8 @@ class TreeParameters:
     min_impurity_decrease: Annotated[float, number(0)] = 0.0
     ccp_alpha: Annotated[float, number(0)] = 0.0
     max_bins: Annotated[int | None, NONE, integer(2, 255)] = 255
+    monotonic_cst: Annotated[MonotonicCst, NONE, DIRECTIONS] = None
+    interaction_cst: Annotated[InteractionCst, NONE, one_of(*MOST_ON_PATH), GROUPS] = None
 
     def __init__(self, **settings: Any) -> None:
         vars(self).update(settings)
@@ -120,7 +120,11 @@ class TreeParameters:
     def _limits_for(self, data: Dataset, n_columns: int | None = None) -> Limits:
         """For trees on all the columns, or on some."""
         schema, n_rows = data.schema, data.count_rows()
-        return self._limits(n_rows, n_columns or schema.n_columns, schema.n_features / schema.n_columns)
+        limits = self._limits(n_rows, n_columns or schema.n_columns, schema.n_features / schema.n_columns)
+        return limits._replace(constraints=Constraints.of(schema))
+
+    def _constrain(self, data: Dataset) -> Dataset:
+        return constrained(data, self.monotonic_cst, self.interaction_cst)
 
 
 class RegressionTreeParameters(TreeParameters):

@@ -11,6 +11,7 @@ from fastboost.data.dataset import Dataset
 from fastboost.model.ensemble import Term, Tree
 from fastboost.persistence.records import stored
 from fastboost.trees.base import BaseDecisionTree
+from fastboost.trees.constraints import InteractionCst, MonotonicCst
 from fastboost.trees.growing import BinnedData, scaled
 from fastboost.trees.limits import RegressionTreeParameters
 
@@ -47,8 +48,12 @@ class DecisionTreeRegressor(Regressor, BaseDecisionTree, RegressionTreeParameter
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
-    monotonic_cst : None, default=None
-        Not supported. It is here so that scikit-learn's parameters can be passed on.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     random_state : int, Generator, RandomState or None, default=None
         The seed of every random choice. None draws one from NumPy's global state.
     n_jobs : int or None, default=None
@@ -97,7 +102,8 @@ class DecisionTreeRegressor(Regressor, BaseDecisionTree, RegressionTreeParameter
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
-        monotonic_cst: None = None,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
     ) -> None:

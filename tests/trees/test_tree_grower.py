@@ -268,12 +268,6 @@ def test_a_tree_prints_as_rules():
     ]
 
 
-@pytest.mark.parametrize("unsupported", [{"splitter": "random"}, {"monotonic_cst": [1, 0]}])
-def test_unsupported_parameters_are_refused(unsupported):
-    with pytest.raises(ValueError, match=next(iter(unsupported))):
-        Tree(**unsupported).fit(*noisy(20, 2))
-
-
 @settings(max_examples=40)
 @given(seeds, st.sampled_from([3, 255]), st.sampled_from([np.float32, float]))
 def test_counting_small_whole_numbers_gives_the_bins_that_sorting_does(seed, max_bins, dtype):

@@ -13,6 +13,7 @@ from fastboost.boosting.classifiers.descent import DescentClassifier
 from fastboost.boosting.loop import BoostingLoop
 from fastboost.model.ensemble import Ensemble
 from fastboost.persistence.records import stored
+from fastboost.trees.constraints import InteractionCst, MonotonicCst
 from fastboost.trees.members import member_of
 
 
@@ -67,6 +68,12 @@ class AdaBoostClassifier(DescentClassifier):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     subsample : float, default=1.0
         The share of the rows that is drawn for each round's learner.
     weight_trim_rate : float, default=1.0
@@ -180,6 +187,8 @@ class AdaBoostClassifier(DescentClassifier):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         subsample: float = 1.0,
         weight_trim_rate: float = 1.0,
         class_weight: ClassWeight = None,
@@ -286,6 +295,12 @@ class RUSBoostClassifier(AdaBoostClassifier):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     subsample : float, default=1.0
         The share of the rows that is drawn for each round's learner.
     class_weight : dict, "balanced" or None, default="balanced"
@@ -395,6 +410,8 @@ class RUSBoostClassifier(AdaBoostClassifier):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         subsample: float = 1.0,
         class_weight: ClassWeight = "balanced",
         early_stopping: bool | str = "auto",

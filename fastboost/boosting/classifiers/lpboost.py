@@ -20,6 +20,7 @@ from fastboost.data.dataset import Dataset
 from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Ensemble
 from fastboost.persistence.records import stored
+from fastboost.trees.constraints import InteractionCst, MonotonicCst
 
 
 class CorrectiveClassifier(VotingBooster):
@@ -82,6 +83,12 @@ class LPBoostClassifier(CorrectiveClassifier):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     class_weight : dict, "balanced" or None, default=None
         A factor on the sample weights of each label. "balanced" gives every class the same total weight.
     early_stopping : bool or "auto", default="auto"
@@ -181,6 +188,8 @@ class LPBoostClassifier(CorrectiveClassifier):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         class_weight: ClassWeight = None,
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
@@ -265,6 +274,12 @@ class TotalBoostClassifier(CorrectiveClassifier):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     class_weight : dict, "balanced" or None, default=None
         A factor on the sample weights of each label. "balanced" gives every class the same total weight.
     early_stopping : bool or "auto", default="auto"
@@ -360,6 +375,8 @@ class TotalBoostClassifier(CorrectiveClassifier):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         class_weight: ClassWeight = None,
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,

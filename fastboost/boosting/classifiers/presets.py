@@ -7,6 +7,7 @@ from fastboost.base.parameters import BOOLEAN, ClassWeight, Seed, one_of
 from fastboost.base.state import Saved
 from fastboost.boosting.classifiers.descent import OUTPUT, DescentClassifier
 from fastboost.persistence.records import stored
+from fastboost.trees.constraints import InteractionCst, MonotonicCst
 
 
 @stored
@@ -62,6 +63,12 @@ class RealAdaBoostClassifier(DescentClassifier):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     subsample : float, default=1.0
         The share of the rows that is drawn for each round's learner.
     weight_trim_rate : float, default=1.0
@@ -167,6 +174,8 @@ class RealAdaBoostClassifier(DescentClassifier):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         subsample: float = 1.0,
         weight_trim_rate: float = 1.0,
         class_weight: ClassWeight = None,
@@ -239,6 +248,12 @@ class GentleBoostClassifier(DescentClassifier):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     subsample : float, default=1.0
         The share of the rows that is drawn for each round's learner.
     weight_trim_rate : float, default=1.0
@@ -346,6 +361,8 @@ class GentleBoostClassifier(DescentClassifier):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         subsample: float = 1.0,
         weight_trim_rate: float = 1.0,
         class_weight: ClassWeight = None,
@@ -420,6 +437,12 @@ class LogitBoostClassifier(DescentClassifier):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     subsample : float, default=1.0
         The share of the rows that is drawn for each round's learner.
     weight_trim_rate : float, default=1.0
@@ -531,6 +554,8 @@ class LogitBoostClassifier(DescentClassifier):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         subsample: float = 1.0,
         weight_trim_rate: float = 1.0,
         class_weight: ClassWeight = None,
@@ -605,6 +630,12 @@ class CGBoostClassifier(DescentClassifier):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     subsample : float, default=1.0
         The share of the rows that is drawn for each round's learner.
     weight_trim_rate : float, default=1.0
@@ -710,6 +741,8 @@ class CGBoostClassifier(DescentClassifier):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         subsample: float = 1.0,
         weight_trim_rate: float = 1.0,
         class_weight: ClassWeight = None,
@@ -779,6 +812,12 @@ class MadaBoostClassifier(DescentClassifier):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     subsample : float, default=1.0
         The share of the rows that is drawn for each round's learner.
     weight_trim_rate : float, default=1.0
@@ -881,6 +920,8 @@ class MadaBoostClassifier(DescentClassifier):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         subsample: float = 1.0,
         weight_trim_rate: float = 1.0,
         class_weight: ClassWeight = None,

@@ -19,6 +19,7 @@ from fastboost.data.dataset import Dataset
 from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Ensemble
 from fastboost.persistence.records import stored
+from fastboost.trees.constraints import InteractionCst, MonotonicCst
 
 
 class VotingBooster(BoostedClassifier):
@@ -95,6 +96,12 @@ class ArcX4Classifier(VotingBooster):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     subsample : float, default=1.0
         The share of the rows that is drawn for each round's learner.
     weight_trim_rate : float, default=1.0
@@ -189,6 +196,8 @@ class ArcX4Classifier(VotingBooster):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         subsample: float = 1.0,
         weight_trim_rate: float = 1.0,
         class_weight: ClassWeight = None,
@@ -254,6 +263,12 @@ class DoomIIClassifier(VotingBooster):
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
+    monotonic_cst : array-like of shape (n_features,), dict or None, default=None
+        For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
+        rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
+    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
+        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
+        or names, and the columns that no group lists form one more.
     subsample : float, default=1.0
         The share of the rows that is drawn for each round's learner.
     weight_trim_rate : float, default=1.0
@@ -351,6 +366,8 @@ class DoomIIClassifier(VotingBooster):
         ccp_alpha: float = 0.0,
         max_features: float | str | None = None,
         max_bins: int | None = 255,
+        monotonic_cst: MonotonicCst = None,
+        interaction_cst: InteractionCst = None,
         subsample: float = 1.0,
         weight_trim_rate: float = 1.0,
         class_weight: ClassWeight = None,
