@@ -12,6 +12,7 @@ from fastboost.bagging.regressor import BaggedRegressor
 from fastboost.base.parameters import ClassWeight, Seed
 from fastboost.learners.base_learner import Trees
 from fastboost.persistence.records import stored
+from fastboost.trees.constraints import InteractionCst, MonotonicCst
 from fastboost.trees.limits import RegressionTreeParameters, TreeParameters
 
 
@@ -36,9 +37,6 @@ class Forest(BaseBagging, TreeParameters):
         """
         matrix, model = self._matrix(X), self.model_
         return np.array([model.tree(t).leaves_of(matrix, self.n_jobs) for t in range(model.n_rounds)], np.intp).T
-
-
-from fastboost.trees.constraints import InteractionCst, MonotonicCst
 
 
 @stored

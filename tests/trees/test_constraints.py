@@ -157,7 +157,8 @@ def test_every_estimator_keeps_to_its_groups(cls):
     ],
 )
 def test_the_features_of_one_column_count_as_that_column(constraint, widest, max_bins):
-    X, y = wavy(3000)
+    X, _ = wavy(3000)
+    y = X[:, :3].sum(axis=1)
     codes = np.random.default_rng(1).integers(60, size=len(y))
     X = pd.DataFrame(X, columns=list("abcd")).assign(d=pd.Categorical(codes))
     classes = np.digitize(y + np.sin(codes), [-0.7, 0.7])
