@@ -19,6 +19,7 @@ import numpy.ma  # noqa: F401
 import numpy.random  # noqa: F401
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
+Scoring: TypeAlias = str | Callable[..., float] | None
 ClassWeight: TypeAlias = Mapping[Any, float] | str | None
 
 

@@ -1,5 +1,6 @@
 """Boosting, whatever it predicts: the parameters, early stopping, warm starts and the record of the rounds."""
 
+import copy
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -9,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._threads import thread_count
-from fastboost.base.parameters import AUTO, BOOLEAN, NONE, POSITIVE, check_parameters, integer, number, one_of
+from fastboost.base.parameters import AUTO, BOOLEAN, NONE, POSITIVE, Rule, check_parameters, integer, number
 from fastboost.base.state import Saved
 from fastboost.base.supervised import SupervisedEstimator
-from fastboost.boosting.loop import Booster, BoostingLoop, Evaluate, Validation
+from fastboost.boosting.loop import Booster, BoostingLoop, Evaluate, Progress, Validation
+from fastboost.boosting.scoring import ScoredRows, Scorer, scorer_for
 from fastboost.boosting.trials import Outcome, Trials
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base_learner import External, Trees, base_learner, portable_tree
@@ -25,6 +27,11 @@ from fastboost.trees.limits import SHARE, TREE_PARAMETERS, BoosterTreeParameters
 
 #: Sets an algorithm to work on some rows, with some threads. With no factory of learners, it will only replay.
 Maker = Callable[[Dataset, LearnerFactory | None, int], Booster]
+#: Makes a scorer for some rows
+ScorerMaker = Callable[[ScoredRows], Scorer]
+SCORER = Rule(
+    "'loss', 'error', or a scorer's name or function", lambda value: isinstance(value, str) or callable(value)
+)
 
 
 class Traits(NamedTuple):
@@ -35,6 +42,19 @@ class Traits(NamedTuple):
     scale_varies: bool = False  # whether the size of the scores differs much between two fits
     n_trial_rows: int = 5000  # enough held-out rows to fit one slope, or to estimate one error
     needs_all_rows: str | None = None  # the step that cannot be shared among workers, if any
+    goes_back: bool = True  # whether early stopping drops the rounds that came after the best
+
+
+class Given(NamedTuple):
+    """Arguments of `fit` as the user gave them, for scorers and callbacks. A fit on Dask has none."""
+
+    X: Any = None
+    validation: tuple[Any, Any, Any] | None = None  # X_val, y_val and sample_weight_val
+    callback: Callable[[Progress], Any] | None = None
+    monitor: Callable[[int, Any, dict[str, Any]], Any] | None = None
+
+
+NOTHING_GIVEN = Given()
 
 
 class Report(NamedTuple):
@@ -74,7 +94,7 @@ class BaseBoosting(SupervisedEstimator):
     early_stopping: Annotated[bool | str, BOOLEAN, AUTO]
     n_iter_no_change: Annotated[int | None, NONE, integer(1)]
     validation_fraction: Annotated[float, number(0, 1, "()")]
-    scoring: Annotated[str, one_of("loss", "error")]
+    scoring: Annotated[Any, SCORER, NONE]
     tol: Annotated[float, number(0)]
     warm_start: Annotated[bool, BOOLEAN]
     verbose: Annotated[int, BOOLEAN, integer(0)]
@@ -101,10 +121,13 @@ class BaseBoosting(SupervisedEstimator):
     train_error_: Saved[NDArray]
     validation_cost_: Saved[NDArray]
     validation_error_: Saved[NDArray]
+    validation_score_: Saved[NDArray]
 
     # What a task supplies
 
-    def _fit(self, data: Dataset, held: Dataset | None = None, *, warn: Callable[[str], None]) -> Self:
+    def _fit(
+        self, data: Dataset, held: Dataset | None = None, *, warn: Callable[[str], None], given: Given = NOTHING_GIVEN
+    ) -> Self:
         """Fit to checked rows. Dask calls this on each shard."""
         raise NotImplementedError
 
@@ -127,10 +150,21 @@ class BaseBoosting(SupervisedEstimator):
         weights = model.tree_weights[model.terms["round"] >= 0]
         return Report({"estimator_weights_": weights}, np.maximum(-np.diff(costs), 0))
 
+    def _stops_early(self, data: Dataset) -> bool:
+        return self.n_iter_no_change is not None if self.early_stopping == "auto" else bool(self.early_stopping)
+
+    def _hold_out(self, data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
+        return data.hold_out(self.validation_fraction, np.random.default_rng(seed))
+
+    def _score_curves(self, loop: BoostingLoop, data: Dataset, X: Any, scorer_on: ScorerMaker | None) -> dict[str, Any]:
+        """The fitted attributes that hold what `scoring` measures."""
+        return {"validation_score_": np.array(loop.validation_scores)} if loop.validation else {}
+
     # The weak learner
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
+        scorer_for(self.scoring)
         check_parameters(BoosterTreeParameters._copied_from(self), type(self).__name__)
 
     def _base_learner(self) -> Trees | External:
@@ -172,6 +206,7 @@ class BaseBoosting(SupervisedEstimator):
         X_val: Any = None,
         y_val: Any = None,
         sample_weight_val: Any = None,
+        callback: Callable[[Progress], Any] | None = None,
     ) -> Self:
         """Boost for `n_estimators` rounds, or until something ends the fit; see `stop_reason_`.
 
@@ -180,39 +215,61 @@ class BaseBoosting(SupervisedEstimator):
         X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
             The training rows. They may hold missing values, and a data frame also categories, text and times.
         y : array-like of shape (n_samples,)
-            Each row's label.
+            Each row's target.
         sample_weight : array-like of shape (n_samples,), default=None
             Each row's weight. A row of weight 0 is left out.
         X_val : array-like, sparse matrix or data frame, default=None
             Validation rows, whose cost and error are recorded after each round. If early stopping is on, they take
             the place of its hold-out.
         y_val : array-like, default=None
-            Their labels.
+            Their targets.
         sample_weight_val : array-like, default=None
             Their weights.
+        callback : callable, default=None
+            Called after each round with a named tuple: `round`, which counts from 1, `train_cost`, `train_error`,
+            `validation_cost`, `validation_error` and `validation_score`. The last three are None without validation
+            rows. A true result ends the fit. An exception passes through, and leaves the estimator as it was.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        data = self._training_data(X, y, sample_weight)
-        held = None
+        return self._fit_given(y, sample_weight, Given(X, (X_val, y_val, sample_weight_val), callback))
+
+    def _fit_given(self, y: Any, sample_weight: Any, given: Given) -> Self:
+        for name, function in (("callback", given.callback), ("monitor", given.monitor)):
+            if function is not None and not callable(function):
+                raise TypeError(f"{name} must be a function or None; got {function!r}")
+        data = self._training_data(given.X, y, sample_weight)
+        X_val, y_val, sample_weight_val = given.validation or (None, None, None)
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together; give both or neither")
-        if X_val is not None:
-            matrix = data.schema.encode(X_val, "the model", keep_unseen=True)
-            held = self._validation_data(data, matrix, y_val, sample_weight_val)
-        return self._fit(data, held, warn=self._warn)
+        if X_val is None:
+            return self._fit(data, warn=self._warn, given=given._replace(validation=None))
+        matrix = data.schema.encode(X_val, "the model", keep_unseen=True)
+        held = self._validation_data(data, matrix, y_val, sample_weight_val)
+        return self._fit(data, held, warn=self._warn, given=given)
 
-    def _boost(self, data: Dataset, held: Dataset | None, link: Link | None, warn: Callable[[str], None]) -> Run:
-        """Hold rows out, tune, and run the loop. `link` is None if the task will fit one afterwards."""
+    def _boost(
+        self,
+        data: Dataset,
+        held: Dataset | None,
+        link: Link | None,
+        warn: Callable[[str], None],
+        given: Given,
+        **known: Any,
+    ) -> Run:
+        """Hold rows out, tune, and run the loop. `link` is None if the task will fit one afterwards.
+
+        `known` are the task's own fitted attributes, which a prediction during the fit needs.
+        """
         resumed, seed = self._resumes(), self._fit_seed()
         if resumed:
             self._check_resumable(link)
-        stops_early = self.n_iter_no_change is not None if self.early_stopping == "auto" else self.early_stopping
+        stops_early = self._stops_early(data)
         if stops_early and held is None:
-            data, held = data.hold_out(self.validation_fraction, np.random.default_rng(seed))
+            data, held = self._hold_out(data, seed)
 
         trials = Trials(
             data, functools.partial(self._prepare_trial, seed), self._held_out_scores, self._traits.n_trial_rows
@@ -220,17 +277,32 @@ class BaseBoosting(SupervisedEstimator):
         data, held = self._as_features(data, held, resumed)
         tuned, outcome = self._tune(trials)
         make = functools.partial(self._booster, **tuned)
+        stand_in = functools.partial(self._stand_in, data, _seed=seed, **known)
+        scorer_on, scorer = self._scorer_maker(data, link, stand_in), None
+        if held and scorer_on:
+            rows = ScoredRows(*given.validation, held) if given.validation else ScoredRows.taken_from(given.X, held)
+            scorer = scorer_on(rows)
 
         # A warm start replays the rounds of the last fit, and a restart on Dask those from before a worker was lost.
         earlier = [*(self.model_.rounds() if resumed else ()), *data.shards.recovered]
-        loop = self._start_loop(make, data, self._factory(data, seed), held, bool(stops_early), earlier)
+        loop = self._start_loop(make, data, self._factory(data, seed), held, stops_early, earlier, scorer)
         if not earlier:
             data.shards.record(loop.start)
         if resumed:
             loop.n_kept = self.model_.n_rounds
             if self._is_finished(loop):
                 loop.booster.stop_reason = self.stop_reason_
-        stop_reason = loop.run(self.n_estimators, bool(self.verbose), report_to=data.shards.record)
+
+        def after_round(progress: Progress) -> bool:
+            stops = bool(given.callback is not None and given.callback(progress))
+            if given.monitor is not None:
+                model = self._model(loop, data, link)
+                so_far = stand_in(model_=model, **self._training_attributes(data, model, loop, tuned, lambda _: None))
+                stops |= bool(given.monitor(progress.round - 1, so_far, progress._asdict()))
+            return stops
+
+        callback = None if given.callback is None and given.monitor is None else after_round
+        stop_reason = loop.run(self.n_estimators, bool(self.verbose), report_to=data.shards.record, callback=callback)
 
         model = self._model(loop, data, link)
         if data.schema.directions and (model.tree_weights < 0).any():
@@ -241,7 +313,17 @@ class BaseBoosting(SupervisedEstimator):
         attributes = {"stop_reason_": stop_reason, "_seed": seed} | self._training_attributes(
             data, model, loop, tuned, warn
         )
+        attributes |= self._score_curves(loop, data, given.X, scorer_on)
         return Run(model, attributes, make, data, held, trials, outcome)
+
+    def _stand_in(self, data: Dataset, **fitted: Any) -> Self:
+        """A fitted copy, to show to a user's function while this estimator stays as it was."""
+        return SupervisedEstimator._store(copy.copy(self), data, **fitted)
+
+    def _scorer_maker(self, data: Dataset, link: Link | None, stand_in: Callable[..., Self]) -> ScorerMaker | None:
+        if (function := scorer_for(self.scoring)) is None:
+            return None
+        return functools.partial(Scorer, function, stand_in, self._model(None, data, link), link is None)
 
     def _check_resumable(self, link: Link | None) -> None:
         old = self.model_.link
@@ -268,6 +350,7 @@ class BaseBoosting(SupervisedEstimator):
         held: Dataset | None = None,
         stops_early: bool = False,
         earlier: Sequence = (),
+        scorer: Scorer | None = None,
     ) -> BoostingLoop:
         """A loop that stands after the `earlier` rounds, or at its start."""
         n_threads, validation = factory.n_threads, None
@@ -280,6 +363,9 @@ class BaseBoosting(SupervisedEstimator):
                 patience if stops_early else math.inf,
                 self.tol,
                 self.scoring == "error",
+                scorer,
+                has_units=not data.has_classes,
+                goes_back=self._traits.goes_back,
             )
         booster = make(data, factory, n_threads)
         loop = BoostingLoop(booster, validation)
@@ -289,10 +375,11 @@ class BaseBoosting(SupervisedEstimator):
     def _evaluator(self, data: Dataset) -> Evaluate:
         return lambda tree: tree.evaluate(data.matrix, self.n_jobs, data.rows)
 
-    def _model(self, loop: BoostingLoop, data: Dataset, link: Link | None) -> Ensemble:
+    def _model(self, loop: BoostingLoop | None, data: Dataset, link: Link | None) -> Ensemble:
         """A link that is still to be fitted has a stand-in, which does not affect the scores."""
+        start, rounds = (loop.start, loop.rounds) if loop else ((), [])
         return self._base_learner().model_type.from_rounds(
-            loop.rounds, data.schema.n_features, self._n_scores(data), link or Link("logistic"), loop.start
+            rounds, data.schema.n_features, self._n_scores(data), link or Link("logistic"), start
         )
 
     def _training_attributes(

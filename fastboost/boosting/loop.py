@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._optional import progress
+from fastboost.boosting.scoring import Scorer
 from fastboost.model.ensemble import Term, Tree
 
 #: Gives a tree's values on a booster's rows, in the shape (n_rows, values in a leaf)
@@ -118,6 +119,26 @@ class Validation(NamedTuple):
     patience: float  # rounds without progress; infinite if the rows only keep a record
     tolerance: float
     by_error: bool
+    scorer: Scorer | None = None  # what judges the rounds, if neither the cost nor the error does
+    has_units: bool = False  # whether the figures are in the units of y, which may be tiny
+    goes_back: bool = True  # whether to drop the rounds that came after the best
+
+    def score(self, metrics: Metrics) -> float:
+        """The figure that early stopping watches. Higher is better."""
+        if self.scorer:
+            return self.scorer.score()
+        return -(metrics.error if self.by_error else self.booster.loss() or metrics.cost)
+
+
+class Progress(NamedTuple):
+    """What a callback is told after each round. Without validation rows, their figures are None."""
+
+    round: int  # the number of rounds so far
+    train_cost: float
+    train_error: float
+    validation_cost: float | None = None
+    validation_error: float | None = None
+    validation_score: float | None = None
 
 
 def _start(booster: Booster, terms: Sequence[Term], evaluate: Evaluate) -> None:
@@ -139,15 +160,19 @@ class BoostingLoop:
         self.rounds: list[Sequence[Term]] = []
         self.training: list[Metrics] = []
         self.validated: list[Metrics] = []
-        self._best_loss, self._best_round, self._n_without_progress = math.inf, 0, 0
+        self.validation_scores: list[float] = []
+        self._best_score, self._best_round, self._n_without_progress = -math.inf, 0, 0
 
     def resume(self, earlier: Sequence[Sequence[Term]], evaluate: Evaluate) -> None:
         """Replay the terms of the start, which come first in `earlier`, and then any rounds that were fitted before."""
         self.start = earlier[0]
         _start(self.booster, self.start, evaluate)
-        self.first_cost = self.booster.metrics().cost
+        self.first_cost, self.first_error = self.booster.metrics()
         if self.validation:
             _start(self.validation.booster, self.start, self.validation.evaluate)
+            self.first_validated = self.validation.booster.metrics()
+            if self.validation.scorer:
+                self.validation.scorer.add(self.start)
         for terms in earlier[1:]:
             self.booster.replay(terms, evaluate)
             self._record(terms)
@@ -158,22 +183,27 @@ class BoostingLoop:
         verbose: bool = False,
         enough: Callable[[], bool] = lambda: False,
         report_to: Callable[[Sequence[Term]], None] = lambda terms: None,
+        callback: Callable[[Progress], Any] | None = None,
     ) -> str:
-        """Boost until there are `n_rounds` rounds or `enough()`, and return why it stopped."""
-        reason = self._boost(n_rounds, verbose, enough, report_to)
-        if self.validation and self.validation.patience < math.inf:
+        """Boost until there are `n_rounds` rounds or `enough()`, or `callback` says so. Returns why it stopped."""
+        reason = self._boost(n_rounds, verbose, enough, report_to, callback)
+        if self.validation and self.validation.goes_back and self.validation.patience < math.inf:
             # However the fit ended, its best round is the last one kept.
-            for series in (self.rounds, self.training, self.validated):
+            for series in (self.rounds, self.training, self.validated, self.validation_scores):
                 del series[max(self._best_round, self.n_kept) :]
         return reason
 
-    def _boost(self, n_rounds: int, verbose: bool, enough: Callable[[], bool], report_to: Callable) -> str:
+    def _boost(
+        self, n_rounds: int, verbose: bool, enough: Callable[[], bool], report_to: Callable, callback: Callable | None
+    ) -> str:
         with progress(len(self.rounds), n_rounds, verbose, "round") as show:
             for _ in range(len(self.rounds), n_rounds):
                 if not self.booster.stop_reason and (terms := self.booster.advance()):
                     self._record(terms)
                     report_to(terms)
                     show(cost=self.training[-1].cost, error=self.training[-1].error)
+                    if callback and callback(self._progress()):
+                        return "callback"
                 if self.booster.stop_reason:
                     return self.booster.stop_reason
                 if self.validation and self._n_without_progress >= self.validation.patience:
@@ -182,14 +212,22 @@ class BoostingLoop:
                     return "goal_met"
         return "n_estimators"
 
+    def _progress(self) -> Progress:
+        validated = (*self.validated[-1], self.validation_scores[-1]) if self.validation else ()
+        return Progress(len(self.rounds), *map(float, (*self.training[-1], *validated)))
+
     def _record(self, terms: Sequence[Term]) -> None:
         self.rounds.append(terms)
         self.training.append(self.booster.metrics())
         if validation := self.validation:
             validation.booster.replay(terms, validation.evaluate)
             self.validated.append(metrics := validation.booster.metrics())
-            loss = metrics.error if validation.by_error else validation.booster.loss() or metrics.cost
+            if validation.scorer:
+                validation.scorer.add(terms)
+            self.validation_scores.append(score := validation.score(metrics))
             # A corrective booster changes its scores only now and then. The rounds between could make no progress.
             self._n_without_progress += not all(term.is_idle for term in terms)
-            if loss < self._best_loss - validation.tolerance:
-                self._best_loss, self._best_round, self._n_without_progress = loss, len(self.rounds), 0
+            # A fixed tolerance would end the fit at once if y came in small enough units.
+            scale = min(abs(self.validation_scores[0]), 1) if validation.has_units else 1
+            if score > self._best_score + validation.tolerance * scale or not self._best_round:
+                self._best_score, self._best_round, self._n_without_progress = score, len(self.rounds), 0

@@ -202,32 +202,47 @@ class Ensemble:
 
     def staged_scores(self, matrix: Any, n_jobs: int | None) -> Iterator[NDArray]:
         """The scores after each round."""
-        matrix = matrix.tocsc() if is_sparse(matrix) else matrix
-        scores, directions = np.zeros((2, matrix.shape[0], self.n_outputs))
-        has_momentum = self.terms["momentum"].any()
-        trees: dict[int, list] = collections.defaultdict(list)
-        for number, terms in enumerate(self.rounds(), -1):
-            for term in terms:
-                values = term.tree.evaluate(matrix, n_jobs)
-                columns = slice(term.output, term.output + values.shape[1])
-                if has_momentum and number >= 0:
-                    values = directions[:, columns] = values + term.momentum * directions[:, columns]
-                if term.decay != 1:
-                    scores[:, columns] *= term.decay
-                scores[:, columns] += term.step * values
-                if len(term.recalled) and term.recalled.any():
-                    again = [Term(tree, weight) for tree, weight in zip(trees[term.output], term.recalled) if weight]
-                    part = self.from_rounds([again], self.n_features, values.shape[1], self.link)
-                    scores[:, columns] += part.scores(matrix, n_jobs)
-                trees[term.output].append(term.tree)
-            if number >= 0:
-                yield scores.copy()
+        running, rounds = RunningScores(self, matrix, n_jobs), self.rounds()
+        running.add(next(rounds))
+        for terms in rounds:
+            running.add(terms)
+            yield running.scores.copy()
 
     def __getstate__(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state if "base_scores" in state else model_from_version_1(state))
+
+
+class RunningScores:
+    """The scores of a checked matrix, as rounds are added to a model of the same kind and shape as `like`."""
+
+    def __init__(self, like: Ensemble, matrix: Any, n_jobs: int | None) -> None:
+        self._like, self._matrix, self._n_jobs = like, matrix.tocsc() if is_sparse(matrix) else matrix, n_jobs
+        self.scores = np.zeros((matrix.shape[0], like.n_outputs))
+        self._directions: dict[int, NDArray] = {}
+        self._trees: dict[int, list] = collections.defaultdict(list)
+        self._has_started = False
+
+    def add(self, terms: Sequence[Term]) -> None:
+        """Take the terms of the start, and after that those of each round."""
+        for term in terms:
+            values = term.tree.evaluate(self._matrix, self._n_jobs)
+            scores = self.scores[:, term.output : term.output + values.shape[1]]
+            if term.momentum:
+                values = values + term.momentum * self._directions.get(term.output, 0)
+            if self._has_started:  # The start is no direction to keep.
+                self._directions[term.output] = values
+            if term.decay != 1:
+                scores *= term.decay
+            scores += term.step * values
+            if len(term.recalled) and term.recalled.any():
+                again = [Term(tree, weight) for tree, weight in zip(self._trees[term.output], term.recalled) if weight]
+                part = self._like.from_rounds([again], self._like.n_features, values.shape[1], self._like.link)
+                scores += part.scores(self._matrix, self._n_jobs)
+            self._trees[term.output].append(term.tree)
+        self._has_started = True
 
 
 @stored

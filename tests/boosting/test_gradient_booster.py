@@ -102,8 +102,8 @@ class Regressor(BaseBoosting):
     def _with_targets(self, schema, matrix, y, sample_weight):
         return Dataset.numeric(schema, matrix, y, sample_weight)
 
-    def _fit(self, data, held=None, *, warn):
-        run = self._boost(data, held, Link("linear"), warn)
+    def _fit(self, data, held=None, *, warn, given):
+        run = self._boost(data, held, Link("linear"), warn, given)
         return self._store(run.data, model_=run.model, **run.attributes)
 
     def _booster(self, data, factory, n_threads):

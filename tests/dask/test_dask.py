@@ -68,6 +68,15 @@ def test_where_bins_lose_nothing_boosting_equals_the_local_fit(model, n_classes)
         np.testing.assert_allclose(found, wanted, atol=1e-7)
 
 
+def test_a_scorer_judges_the_rows_of_all_the_shards_but_cannot_look_at_them():
+    (X, y), weights = coarse(3), np.random.default_rng(0).uniform(0.5, 2, 2000)
+    model = fb.LogitBoostClassifier(n_estimators=5, early_stopping=True, scoring="neg_log_loss")
+    fb.dask.fit(model, *arrays(X, y, weights))
+    np.testing.assert_allclose(model.validation_score_, -model.validation_cost_)
+    with pytest.raises(ValueError, match="a scorer cannot look at X"):
+        fb.dask.fit(model.set_params(scoring=lambda model, X, y: X[:, 0].mean()), *arrays(X, y))
+
+
 @pytest.mark.parametrize(("depth", "n_classes"), [(1, 2), (5, 2), (3, 3)])
 def test_the_error_is_within_a_fifth_of_a_point_of_a_local_fit(depth, n_classes):
     X, y = noisy(180_000, 6, n_classes=n_classes)

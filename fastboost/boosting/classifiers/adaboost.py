@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.base.parameters import ClassWeight, Seed
+from fastboost.base.parameters import ClassWeight, Scoring, Seed
 from fastboost.base.state import Saved
 from fastboost.boosting.base import Report, Traits
 from fastboost.boosting.classifiers.descent import DescentClassifier
@@ -87,10 +87,12 @@ class AdaBoostClassifier(DescentClassifier):
         The rounds to wait for an improvement. None waits 10, if `early_stopping` is True.
     validation_fraction : float, default=0.1
         The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
-    scoring : {"loss", "error"}, default="loss"
-        What early stopping watches.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches: "loss", "error", the name of a scikit-learn scorer such as "roc_auc", or a function
+        of (estimator, X, y) for which higher is better. None is the estimator's `score`.
     tol : float, default=1e-07
-        The least fall in that score that counts as an improvement.
+        The least change in that figure that counts as an improvement. In regression, if the first round's figure is
+        smaller than 1, this is a share of it.
     warm_start : bool, default=False
         Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
     random_state : int, Generator, RandomState or None, default=None
@@ -124,15 +126,17 @@ class AdaBoostClassifier(DescentClassifier):
         The number of rounds that were kept.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
-        "zero_gradient", or for some boosters "out_of_time" or "converged".
+        "zero_gradient", "callback", or for some boosters "out_of_time" or "converged".
     train_cost_ : ndarray of shape (n_estimators_,)
         The mean cost of the training rows after each round.
     train_error_ : ndarray of shape (n_estimators_,)
         The error of the training rows after each round.
     validation_cost_ : ndarray of shape (n_estimators_,)
-        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next two.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
+    validation_score_ : ndarray of shape (n_estimators_,)
+        What `scoring` measures on those rows after each round. Higher is better, so a loss or an error is negated.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -195,7 +199,7 @@ class AdaBoostClassifier(DescentClassifier):
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
         validation_fraction: float = 0.1,
-        scoring: str = "loss",
+        scoring: Scoring = "loss",
         tol: float = 1e-07,
         warm_start: bool = False,
         random_state: Seed = None,
@@ -312,10 +316,12 @@ class RUSBoostClassifier(AdaBoostClassifier):
         The rounds to wait for an improvement. None waits 10, if `early_stopping` is True.
     validation_fraction : float, default=0.1
         The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
-    scoring : {"loss", "error"}, default="loss"
-        What early stopping watches.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches: "loss", "error", the name of a scikit-learn scorer such as "roc_auc", or a function
+        of (estimator, X, y) for which higher is better. None is the estimator's `score`.
     tol : float, default=1e-07
-        The least fall in that score that counts as an improvement.
+        The least change in that figure that counts as an improvement. In regression, if the first round's figure is
+        smaller than 1, this is a share of it.
     warm_start : bool, default=False
         Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
     random_state : int, Generator, RandomState or None, default=None
@@ -349,15 +355,17 @@ class RUSBoostClassifier(AdaBoostClassifier):
         The number of rounds that were kept.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
-        "zero_gradient", or for some boosters "out_of_time" or "converged".
+        "zero_gradient", "callback", or for some boosters "out_of_time" or "converged".
     train_cost_ : ndarray of shape (n_estimators_,)
         The mean cost of the training rows after each round.
     train_error_ : ndarray of shape (n_estimators_,)
         The error of the training rows after each round.
     validation_cost_ : ndarray of shape (n_estimators_,)
-        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next two.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
+    validation_score_ : ndarray of shape (n_estimators_,)
+        What `scoring` measures on those rows after each round. Higher is better, so a loss or an error is negated.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -417,7 +425,7 @@ class RUSBoostClassifier(AdaBoostClassifier):
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
         validation_fraction: float = 0.1,
-        scoring: str = "loss",
+        scoring: Scoring = "loss",
         tol: float = 1e-07,
         warm_start: bool = False,
         random_state: Seed = None,

@@ -12,7 +12,7 @@ from fastboost.base.parameters import (
     BOOLEAN,
     ClassWeight,
 )
-from fastboost.boosting.base import BaseBoosting, Run
+from fastboost.boosting.base import NOTHING_GIVEN, BaseBoosting, Given, Run
 from fastboost.boosting.trials import Outcome
 from fastboost.data.dataset import Dataset
 from fastboost.model.links import Link
@@ -37,14 +37,17 @@ class BoostedClassifier(Classifier, BaseBoosting):
         held = held.by_class()
         return held if self.class_weight is None else held.with_no_deciding_row()
 
-    def _fit(self, data: Dataset, held: Dataset | None = None, *, warn: Callable[[str], None]) -> Self:
+    def _fit(
+        self, data: Dataset, held: Dataset | None = None, *, warn: Callable[[str], None], given: Given = NOTHING_GIVEN
+    ) -> Self:
         grows_trees = self._base_learner().grows_trees and not self._traits.balances_classes
         whole = data.interleaved() if grows_trees else data.by_class()
         scored = self._classes_to_score(whole)
         link = self._link(len(scored))
-        run = self._boost(whole.of_classes(scored), held and held.of_classes(scored), link, warn)
+        known = {"classes_": whole.classes} | ({"_scored": scored} if len(scored) < len(whole.classes) else {})
+        run = self._boost(whole.of_classes(scored), held and held.of_classes(scored), link, warn, given, **known)
         model = run.model if link else dataclasses.replace(run.model, link=self._fit_link(run))
-        if len(scored) < len(whole.classes):
+        if "_scored" in known:
             run.attributes["_scored"] = scored
         return self._store(run.data._replace(classes=whole.classes), model_=model, **run.attributes)
 

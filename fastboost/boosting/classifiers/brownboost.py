@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.base.parameters import AUTO, ClassWeight, Seed, number
+from fastboost.base.parameters import AUTO, ClassWeight, Scoring, Seed, number
 from fastboost.base.state import Saved
 from fastboost.boosting import drifting
 from fastboost.boosting.classifiers.voting import VotingBooster, per_class
@@ -109,10 +109,12 @@ class BrownBoostClassifier(ClockedClassifier):
         The rounds to wait for an improvement. None waits 30, if `early_stopping` is True.
     validation_fraction : float, default=0.1
         The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
-    scoring : {"loss", "error"}, default="loss"
-        What early stopping watches.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches: "loss", "error", the name of a scikit-learn scorer such as "roc_auc", or a function
+        of (estimator, X, y) for which higher is better. None is the estimator's `score`.
     tol : float, default=1e-07
-        The least fall in that score that counts as an improvement.
+        The least change in that figure that counts as an improvement. In regression, if the first round's figure is
+        smaller than 1, this is a share of it.
     warm_start : bool, default=False
         Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
     random_state : int, Generator, RandomState or None, default=None
@@ -141,15 +143,17 @@ class BrownBoostClassifier(ClockedClassifier):
         The number of rounds that were kept.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
-        "zero_gradient", or for some boosters "out_of_time" or "converged".
+        "zero_gradient", "callback", or for some boosters "out_of_time" or "converged".
     estimator_weights_ : ndarray of shape (n_trees,)
         Each weak learner's coefficient.
     train_error_ : ndarray of shape (n_estimators_,)
         The error of the training rows after each round.
     validation_cost_ : ndarray of shape (n_estimators_,)
-        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next two.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
+    validation_score_ : ndarray of shape (n_estimators_,)
+        What `scoring` measures on those rows after each round. Higher is better, so a loss or an error is negated.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -204,7 +208,7 @@ class BrownBoostClassifier(ClockedClassifier):
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
         validation_fraction: float = 0.1,
-        scoring: str = "loss",
+        scoring: Scoring = "loss",
         tol: float = 1e-07,
         warm_start: bool = False,
         random_state: Seed = None,
@@ -288,10 +292,12 @@ class RobustBoostClassifier(ClockedClassifier):
         The rounds to wait for an improvement. None waits 30, if `early_stopping` is True.
     validation_fraction : float, default=0.1
         The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
-    scoring : {"loss", "error"}, default="loss"
-        What early stopping watches.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches: "loss", "error", the name of a scikit-learn scorer such as "roc_auc", or a function
+        of (estimator, X, y) for which higher is better. None is the estimator's `score`.
     tol : float, default=1e-07
-        The least fall in that score that counts as an improvement.
+        The least change in that figure that counts as an improvement. In regression, if the first round's figure is
+        smaller than 1, this is a share of it.
     warm_start : bool, default=False
         Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
     random_state : int, Generator, RandomState or None, default=None
@@ -320,15 +326,17 @@ class RobustBoostClassifier(ClockedClassifier):
         The number of rounds that were kept.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
-        "zero_gradient", or for some boosters "out_of_time" or "converged".
+        "zero_gradient", "callback", or for some boosters "out_of_time" or "converged".
     estimator_weights_ : ndarray of shape (n_trees,)
         Each weak learner's coefficient.
     train_error_ : ndarray of shape (n_estimators_,)
         The error of the training rows after each round.
     validation_cost_ : ndarray of shape (n_estimators_,)
-        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next two.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
+    validation_score_ : ndarray of shape (n_estimators_,)
+        What `scoring` measures on those rows after each round. Higher is better, so a loss or an error is negated.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -388,7 +396,7 @@ class RobustBoostClassifier(ClockedClassifier):
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
         validation_fraction: float = 0.1,
-        scoring: str = "loss",
+        scoring: Scoring = "loss",
         tol: float = 1e-07,
         warm_start: bool = False,
         random_state: Seed = None,

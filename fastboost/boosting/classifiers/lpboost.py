@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.base.parameters import AUTO, ClassWeight, Seed, number
+from fastboost.base.parameters import AUTO, ClassWeight, Scoring, Seed, number
 from fastboost.base.state import Saved
 from fastboost.boosting import corrective
 from fastboost.boosting.base import Report, Traits
@@ -98,10 +98,12 @@ class LPBoostClassifier(CorrectiveClassifier):
         The rounds to wait for an improvement. None waits 30, if `early_stopping` is True.
     validation_fraction : float, default=0.1
         The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
-    scoring : {"loss", "error"}, default="loss"
-        What early stopping watches.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches: "loss", "error", the name of a scikit-learn scorer such as "roc_auc", or a function
+        of (estimator, X, y) for which higher is better. None is the estimator's `score`.
     tol : float, default=1e-07
-        The least fall in that score that counts as an improvement.
+        The least change in that figure that counts as an improvement. In regression, if the first round's figure is
+        smaller than 1, this is a share of it.
     warm_start : bool, default=False
         Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
     random_state : int, Generator, RandomState or None, default=None
@@ -132,15 +134,17 @@ class LPBoostClassifier(CorrectiveClassifier):
         The number of rounds that were kept.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
-        "zero_gradient", or for some boosters "out_of_time" or "converged".
+        "zero_gradient", "callback", or for some boosters "out_of_time" or "converged".
     estimator_weights_ : ndarray of shape (n_trees,)
         Each weak learner's coefficient.
     train_error_ : ndarray of shape (n_estimators_,)
         The error of the training rows after each round.
     validation_cost_ : ndarray of shape (n_estimators_,)
-        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next two.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
+    validation_score_ : ndarray of shape (n_estimators_,)
+        What `scoring` measures on those rows after each round. Higher is better, so a loss or an error is negated.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -194,7 +198,7 @@ class LPBoostClassifier(CorrectiveClassifier):
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
         validation_fraction: float = 0.1,
-        scoring: str = "loss",
+        scoring: Scoring = "loss",
         tol: float = 1e-07,
         warm_start: bool = False,
         random_state: Seed = None,
@@ -289,10 +293,12 @@ class TotalBoostClassifier(CorrectiveClassifier):
         The rounds to wait for an improvement. None waits 30, if `early_stopping` is True.
     validation_fraction : float, default=0.1
         The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
-    scoring : {"loss", "error"}, default="loss"
-        What early stopping watches.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches: "loss", "error", the name of a scikit-learn scorer such as "roc_auc", or a function
+        of (estimator, X, y) for which higher is better. None is the estimator's `score`.
     tol : float, default=1e-07
-        The least fall in that score that counts as an improvement.
+        The least change in that figure that counts as an improvement. In regression, if the first round's figure is
+        smaller than 1, this is a share of it.
     warm_start : bool, default=False
         Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
     random_state : int, Generator, RandomState or None, default=None
@@ -321,15 +327,17 @@ class TotalBoostClassifier(CorrectiveClassifier):
         The number of rounds that were kept.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
-        "zero_gradient", or for some boosters "out_of_time" or "converged".
+        "zero_gradient", "callback", or for some boosters "out_of_time" or "converged".
     estimator_weights_ : ndarray of shape (n_trees,)
         Each weak learner's coefficient.
     train_error_ : ndarray of shape (n_estimators_,)
         The error of the training rows after each round.
     validation_cost_ : ndarray of shape (n_estimators_,)
-        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next two.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
+    validation_score_ : ndarray of shape (n_estimators_,)
+        What `scoring` measures on those rows after each round. Higher is better, so a loss or an error is negated.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -381,7 +389,7 @@ class TotalBoostClassifier(CorrectiveClassifier):
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
         validation_fraction: float = 0.1,
-        scoring: str = "loss",
+        scoring: Scoring = "loss",
         tol: float = 1e-07,
         warm_start: bool = False,
         random_state: Seed = None,

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastboost import optimizers
-from fastboost.base.parameters import BOOLEAN, ClassWeight, Seed, one_of
+from fastboost.base.parameters import BOOLEAN, ClassWeight, Scoring, Seed, one_of
 from fastboost.base.state import Saved
 from fastboost.boosting.classifiers.descent import OUTPUT, DescentClassifier
 from fastboost.persistence.records import stored
@@ -82,10 +82,12 @@ class RealAdaBoostClassifier(DescentClassifier):
         The rounds to wait for an improvement. None waits 10, if `early_stopping` is True.
     validation_fraction : float, default=0.1
         The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
-    scoring : {"loss", "error"}, default="loss"
-        What early stopping watches.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches: "loss", "error", the name of a scikit-learn scorer such as "roc_auc", or a function
+        of (estimator, X, y) for which higher is better. None is the estimator's `score`.
     tol : float, default=1e-07
-        The least fall in that score that counts as an improvement.
+        The least change in that figure that counts as an improvement. In regression, if the first round's figure is
+        smaller than 1, this is a share of it.
     warm_start : bool, default=False
         Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
     random_state : int, Generator, RandomState or None, default=None
@@ -111,7 +113,7 @@ class RealAdaBoostClassifier(DescentClassifier):
         The number of rounds that were kept.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
-        "zero_gradient", or for some boosters "out_of_time" or "converged".
+        "zero_gradient", "callback", or for some boosters "out_of_time" or "converged".
     estimator_weights_ : ndarray of shape (n_trees,)
         Each weak learner's coefficient.
     train_cost_ : ndarray of shape (n_estimators_,)
@@ -119,9 +121,11 @@ class RealAdaBoostClassifier(DescentClassifier):
     train_error_ : ndarray of shape (n_estimators_,)
         The error of the training rows after each round.
     validation_cost_ : ndarray of shape (n_estimators_,)
-        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next two.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
+    validation_score_ : ndarray of shape (n_estimators_,)
+        What `scoring` measures on those rows after each round. Higher is better, so a loss or an error is negated.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -182,7 +186,7 @@ class RealAdaBoostClassifier(DescentClassifier):
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
         validation_fraction: float = 0.1,
-        scoring: str = "loss",
+        scoring: Scoring = "loss",
         tol: float = 1e-07,
         warm_start: bool = False,
         random_state: Seed = None,
@@ -267,10 +271,12 @@ class GentleBoostClassifier(DescentClassifier):
         The rounds to wait for an improvement. None waits 10, if `early_stopping` is True.
     validation_fraction : float, default=0.1
         The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
-    scoring : {"loss", "error"}, default="loss"
-        What early stopping watches.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches: "loss", "error", the name of a scikit-learn scorer such as "roc_auc", or a function
+        of (estimator, X, y) for which higher is better. None is the estimator's `score`.
     tol : float, default=1e-07
-        The least fall in that score that counts as an improvement.
+        The least change in that figure that counts as an improvement. In regression, if the first round's figure is
+        smaller than 1, this is a share of it.
     warm_start : bool, default=False
         Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
     random_state : int, Generator, RandomState or None, default=None
@@ -298,7 +304,7 @@ class GentleBoostClassifier(DescentClassifier):
         The number of rounds that were kept.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
-        "zero_gradient", or for some boosters "out_of_time" or "converged".
+        "zero_gradient", "callback", or for some boosters "out_of_time" or "converged".
     estimator_weights_ : ndarray of shape (n_trees,)
         Each weak learner's coefficient.
     train_cost_ : ndarray of shape (n_estimators_,)
@@ -306,9 +312,11 @@ class GentleBoostClassifier(DescentClassifier):
     train_error_ : ndarray of shape (n_estimators_,)
         The error of the training rows after each round.
     validation_cost_ : ndarray of shape (n_estimators_,)
-        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next two.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
+    validation_score_ : ndarray of shape (n_estimators_,)
+        What `scoring` measures on those rows after each round. Higher is better, so a loss or an error is negated.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -369,7 +377,7 @@ class GentleBoostClassifier(DescentClassifier):
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
         validation_fraction: float = 0.1,
-        scoring: str = "loss",
+        scoring: Scoring = "loss",
         tol: float = 1e-07,
         warm_start: bool = False,
         random_state: Seed = None,
@@ -456,10 +464,12 @@ class LogitBoostClassifier(DescentClassifier):
         The rounds to wait for an improvement. None waits 10, if `early_stopping` is True.
     validation_fraction : float, default=0.1
         The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
-    scoring : {"loss", "error"}, default="loss"
-        What early stopping watches.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches: "loss", "error", the name of a scikit-learn scorer such as "roc_auc", or a function
+        of (estimator, X, y) for which higher is better. None is the estimator's `score`.
     tol : float, default=1e-07
-        The least fall in that score that counts as an improvement.
+        The least change in that figure that counts as an improvement. In regression, if the first round's figure is
+        smaller than 1, this is a share of it.
     warm_start : bool, default=False
         Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
     random_state : int, Generator, RandomState or None, default=None
@@ -487,7 +497,7 @@ class LogitBoostClassifier(DescentClassifier):
         The number of rounds that were kept.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
-        "zero_gradient", or for some boosters "out_of_time" or "converged".
+        "zero_gradient", "callback", or for some boosters "out_of_time" or "converged".
     estimator_weights_ : ndarray of shape (n_trees,)
         Each weak learner's coefficient.
     train_cost_ : ndarray of shape (n_estimators_,)
@@ -495,9 +505,11 @@ class LogitBoostClassifier(DescentClassifier):
     train_error_ : ndarray of shape (n_estimators_,)
         The error of the training rows after each round.
     validation_cost_ : ndarray of shape (n_estimators_,)
-        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next two.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
+    validation_score_ : ndarray of shape (n_estimators_,)
+        What `scoring` measures on those rows after each round. Higher is better, so a loss or an error is negated.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -562,7 +574,7 @@ class LogitBoostClassifier(DescentClassifier):
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
         validation_fraction: float = 0.1,
-        scoring: str = "loss",
+        scoring: Scoring = "loss",
         tol: float = 1e-07,
         warm_start: bool = False,
         random_state: Seed = None,
@@ -649,10 +661,12 @@ class CGBoostClassifier(DescentClassifier):
         The rounds to wait for an improvement. None waits 10, if `early_stopping` is True.
     validation_fraction : float, default=0.1
         The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
-    scoring : {"loss", "error"}, default="loss"
-        What early stopping watches.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches: "loss", "error", the name of a scikit-learn scorer such as "roc_auc", or a function
+        of (estimator, X, y) for which higher is better. None is the estimator's `score`.
     tol : float, default=1e-07
-        The least fall in that score that counts as an improvement.
+        The least change in that figure that counts as an improvement. In regression, if the first round's figure is
+        smaller than 1, this is a share of it.
     warm_start : bool, default=False
         Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
     random_state : int, Generator, RandomState or None, default=None
@@ -678,7 +692,7 @@ class CGBoostClassifier(DescentClassifier):
         The number of rounds that were kept.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
-        "zero_gradient", or for some boosters "out_of_time" or "converged".
+        "zero_gradient", "callback", or for some boosters "out_of_time" or "converged".
     estimator_weights_ : ndarray of shape (n_trees,)
         Each weak learner's coefficient.
     train_cost_ : ndarray of shape (n_estimators_,)
@@ -686,9 +700,11 @@ class CGBoostClassifier(DescentClassifier):
     train_error_ : ndarray of shape (n_estimators_,)
         The error of the training rows after each round.
     validation_cost_ : ndarray of shape (n_estimators_,)
-        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next two.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
+    validation_score_ : ndarray of shape (n_estimators_,)
+        What `scoring` measures on those rows after each round. Higher is better, so a loss or an error is negated.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -749,7 +765,7 @@ class CGBoostClassifier(DescentClassifier):
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
         validation_fraction: float = 0.1,
-        scoring: str = "loss",
+        scoring: Scoring = "loss",
         tol: float = 1e-07,
         warm_start: bool = False,
         random_state: Seed = None,
@@ -831,10 +847,12 @@ class MadaBoostClassifier(DescentClassifier):
         The rounds to wait for an improvement. None waits 10, if `early_stopping` is True.
     validation_fraction : float, default=0.1
         The share of each class that is held out for early stopping, unless `fit` is given `X_val`.
-    scoring : {"loss", "error"}, default="loss"
-        What early stopping watches.
+    scoring : str, callable or None, default="loss"
+        What early stopping watches: "loss", "error", the name of a scikit-learn scorer such as "roc_auc", or a function
+        of (estimator, X, y) for which higher is better. None is the estimator's `score`.
     tol : float, default=1e-07
-        The least fall in that score that counts as an improvement.
+        The least change in that figure that counts as an improvement. In regression, if the first round's figure is
+        smaller than 1, this is a share of it.
     warm_start : bool, default=False
         Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
     random_state : int, Generator, RandomState or None, default=None
@@ -860,7 +878,7 @@ class MadaBoostClassifier(DescentClassifier):
         The number of rounds that were kept.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "perfect_fit", "no_edge" (no learner beats chance),
-        "zero_gradient", or for some boosters "out_of_time" or "converged".
+        "zero_gradient", "callback", or for some boosters "out_of_time" or "converged".
     estimator_weights_ : ndarray of shape (n_trees,)
         Each weak learner's coefficient.
     train_cost_ : ndarray of shape (n_estimators_,)
@@ -868,9 +886,11 @@ class MadaBoostClassifier(DescentClassifier):
     train_error_ : ndarray of shape (n_estimators_,)
         The error of the training rows after each round.
     validation_cost_ : ndarray of shape (n_estimators_,)
-        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next.
+        The cost of the validation rows after each round. Only with `X_val` or early stopping, like the next two.
     validation_error_ : ndarray of shape (n_estimators_,)
         The error of the validation rows after each round.
+    validation_score_ : ndarray of shape (n_estimators_,)
+        What `scoring` measures on those rows after each round. Higher is better, so a loss or an error is negated.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -928,7 +948,7 @@ class MadaBoostClassifier(DescentClassifier):
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
         validation_fraction: float = 0.1,
-        scoring: str = "loss",
+        scoring: Scoring = "loss",
         tol: float = 1e-07,
         warm_start: bool = False,
         random_state: Seed = None,

@@ -6,7 +6,7 @@ from typing import Any, Self
 from numpy.typing import NDArray
 
 from fastboost.base.regressor import Regressor, r_squared
-from fastboost.boosting.base import BaseBoosting
+from fastboost.boosting.base import NOTHING_GIVEN, BaseBoosting, Given
 from fastboost.data.dataset import Dataset
 from fastboost.model.links import Link
 
@@ -26,10 +26,12 @@ class BoostedRegressor(Regressor, BaseBoosting):
         self._check_targets(held, "y_val")
         return held
 
-    def _fit(self, data: Dataset, held: Dataset | None = None, *, warn: Callable[[str], None]) -> Self:
+    def _fit(
+        self, data: Dataset, held: Dataset | None = None, *, warn: Callable[[str], None], given: Given = NOTHING_GIVEN
+    ) -> Self:
         data = data.interleaved() if self._base_learner().grows_trees else data.with_weight()
         self._check_targets(data, "y")
-        run = self._boost(data, held, self._link(), warn)
+        run = self._boost(data, held, self._link(), warn, given)
         return self._store(run.data, model_=run.model, **run.attributes)
 
     def staged_predict(self, X: Any) -> Iterator[NDArray]:
