@@ -21,7 +21,7 @@ class Result(NamedTuple):
     seconds: float
     megabytes: float = float("nan")
     error: float = float("nan")
-    log_loss: float = float("nan")
+    loss: float = float("nan")
 
 
 def arguments(description, jobs, **extra):
@@ -64,7 +64,7 @@ def with_quality(result, model, X_test, y_test):
     probabilities = model.predict_proba(X_test).astype(float)
     probabilities /= probabilities.sum(axis=1, keepdims=True)
     loss = log_loss(y_test, probabilities, labels=range(probabilities.shape[1]))
-    return result._replace(error=np.mean(probabilities.argmax(axis=1) != y_test), log_loss=loss)
+    return result._replace(error=np.mean(probabilities.argmax(axis=1) != y_test), loss=loss)
 
 
 def time_prediction(predict, X, y, one_row):
@@ -89,10 +89,10 @@ def compare(title, run, ours, peers, options, *args):
         elif re.search(options.only, name):
             results[name] = isolated(run, name, *args)
     fastest = min((result.seconds for name, result in results.items() if name in peers), default=float("nan"))
-    print(f"\n{title:<44}{'time':>12}{'peak MB':>10}{'error %':>9}{'log loss':>10}{'speed vs fastest peer':>23}")
+    print(f"\n{title:<44}{'time':>12}{'peak MB':>10}{'error %':>9}{'test loss':>10}{'speed vs fastest peer':>23}")
     for name, (seconds, megabytes, error, loss) in results.items():
         scale, unit = (1e6, "us") if seconds < 1e-3 else (1e3, "ms") if seconds < 1 else (1, "s")
         line = f"  {name:<42}{seconds * scale:>9.3g} {unit:<2}{megabytes:>10.1f}{100 * error:>9.2f}"
-        line += f"{loss:>10.4f}{fastest / seconds:>22.3g}x"
+        line += f"{loss:>10.4g}{fastest / seconds:>22.3g}x"
         print(line.replace("nan", "  -"), flush=True)
     return results

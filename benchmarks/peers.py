@@ -1,5 +1,7 @@
 """Other libraries' boosters, set to do the same job as ours."""
 
+import importlib
+
 HISTOGRAM = {
     "hessboost": "hessboost",
     "LightGBM": "lightgbm",
@@ -10,30 +12,29 @@ HISTOGRAM = {
 BOOSTERS = HISTOGRAM | {"CatBoost": "catboost"}
 
 
-def booster(name, rounds, depth, rate, threads, leaves=None):
+def load(module, name):
+    """Each peer is imported only in the process that times it."""
+    return getattr(importlib.import_module(module), name)
+
+
+def booster(name, rounds, depth, rate, threads, leaves=None, task="Classifier"):
     """Its trees are limited by `depth`, or if that is None, by `leaves`."""
     shared = {"n_estimators": rounds, "learning_rate": rate, "n_jobs": threads}
     if name.startswith("LightGBM"):
-        from lightgbm import LGBMClassifier
-
         quantized = {"use_quantized_grad": True, "num_grad_quant_bins": 16} if "quantized" in name else {}
-        return LGBMClassifier(max_depth=depth or -1, num_leaves=leaves or 2**depth, verbose=-1, **shared, **quantized)
+        return load("lightgbm", f"LGBM{task}")(
+            max_depth=depth or -1, num_leaves=leaves or 2**depth, verbose=-1, **shared, **quantized
+        )
     shared |= {"max_depth": depth} if depth else {"max_depth": 0, "max_leaves": leaves, "grow_policy": "lossguide"}
     if name == "XGBoost":
-        from xgboost import XGBClassifier
-
-        return XGBClassifier(enable_categorical=True, **shared)
+        return load("xgboost", f"XGB{task}")(enable_categorical=True, **shared)
     if name == "hessboost":
-        from hessboost.sklearn import HessboostClassifier
-
-        return HessboostClassifier(**shared)
+        return load("hessboost.sklearn", f"Hessboost{task}")(**shared)
     if name == "CatBoost":
-        from catboost import CatBoostClassifier
-
-        return CatBoostClassifier(rounds, rate, depth, thread_count=threads, verbose=0, allow_writing_files=False)
-    from sklearn.ensemble import HistGradientBoostingClassifier
-
-    return HistGradientBoostingClassifier(
+        return load("catboost", f"CatBoost{task}")(
+            rounds, rate, depth, thread_count=threads, verbose=0, allow_writing_files=False
+        )
+    return load("sklearn.ensemble", f"HistGradientBoosting{task}")(
         max_iter=rounds, max_depth=depth, max_leaf_nodes=leaves, learning_rate=rate, early_stopping=False
     )
 

@@ -10,9 +10,9 @@ from sklearn.model_selection import train_test_split
 
 def is_available(name, folder):
     name = name.removesuffix("+frame")
-    if name[0].isdigit() or name == "text" or (folder and list(folder.glob(f"tabular/{name}*.csv.gz"))):
+    if name[0].isdigit() or name == "text" or (folder and list(folder.glob(f"*/{name}*.csv.gz"))):
         return True
-    print(f"\nskipping {name}: --data names no folder with tabular/{name}*.csv.gz")
+    print(f"\nskipping {name}: --data names no folder with {name}*.csv.gz in tabular/ or regression/")
     return False
 
 
@@ -63,3 +63,19 @@ def load(name, folder):
         return X[: len(parts[0])], y[: len(parts[0])], X[len(parts[0]) :], y[len(parts[0]) :]
     X, X_test, y, y_test = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
     return X, y, X_test, y_test
+
+
+def load_regression(name, folder):
+    """As `load`, with categories numbered. A synthetic target is Friedman's first function, with more terms."""
+    if name[0].isdigit():
+        n_rows, n_features = map(int, name.split("x"))
+        rng = np.random.default_rng(0)
+        X = rng.random((n_rows + 20_000, n_features), np.float32)
+        y = 10 * np.sin(np.pi * X[:, 0] * X[:, 1]) + 20 * (X[:, 2] - 0.5) ** 2 + X[:, 3:20] @ rng.uniform(0, 5, 17)
+        y += rng.standard_normal(len(y)) * (0.5 + X[:, 4])
+        return X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:]
+    frame = pd.read_csv(folder / f"regression/{name}.csv.gz")
+    y = frame.pop("label").to_numpy(float)
+    frame = frame.assign(**{name: pd.factorize(frame[name])[0] for name in frame.select_dtypes(exclude="number")})
+    X, X_test, y, y_test = train_test_split(frame.to_numpy(np.float32), y, test_size=0.2, random_state=0)
+    return np.ascontiguousarray(X), y, np.ascontiguousarray(X_test), y_test
