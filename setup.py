@@ -14,7 +14,7 @@ from setuptools import Extension, setup
 CORE = Path("src_cython/fastboost/_core")
 CHECKED = os.environ.get("FASTBOOST_CHECKED") == "1"
 BUILD = "build/checked" if CHECKED else "build/release"
-BUILT_ONCE = {"common.thread_pool", "shared"}
+BUILT_ONCE = {"common.distinct", "common.thread_pool", "predict.tree_sums", "shared"}
 MSVC = sysconfig.get_platform().startswith("win")
 # Nothing here may change a result: no fused multiply-add, no reassociation.
 FLAGS = (

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from fastboost.bagging.base import BaseBagging
@@ -14,6 +13,7 @@ from fastboost.learners.base_learner import Trees
 from fastboost.persistence.records import stored
 from fastboost.trees.constraints import InteractionCst, MonotonicCst
 from fastboost.trees.limits import RegressionTreeParameters, TreeParameters
+from fastboost.trees.nodes import decision_paths, leaf_numbers
 
 
 class Forest(BaseBagging, TreeParameters):
@@ -33,10 +33,28 @@ class Forest(BaseBagging, TreeParameters):
         Returns
         -------
         ndarray of shape (n_samples, n_estimators)
-            The leaves' numbers, from 0 in each tree.
+            The leaves' node numbers in each member's `tree_`.
         """
-        matrix, model = self._matrix(X), self.model_
-        return np.array([model.tree(t).leaves_of(matrix, self.n_jobs) for t in range(model.n_rounds)], np.intp).T
+        matrix = self._matrix(X)
+        return leaf_numbers(self.model_, matrix, self.n_jobs)
+
+    def decision_path(self, X: Any) -> tuple[Any, NDArray]:
+        """Find the nodes that each row passes in each tree. This needs SciPy.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Returns
+        -------
+        indicator : scipy.sparse.csr_matrix of shape (n_samples, n_nodes)
+            1 where a row passes a node. The trees stand side by side.
+        n_nodes_ptr : ndarray of shape (n_estimators + 1,)
+            Tree i has the columns from `n_nodes_ptr[i]` up to `n_nodes_ptr[i + 1]`.
+        """
+        matrix = self._matrix(X)
+        return decision_paths(self.model_, matrix, self.n_jobs)
 
 
 @stored

@@ -28,7 +28,7 @@ def tree_fitter(
     """Our trees, on data that is binned once. If a tree `votes`, a leaf holds one class, and else frequencies."""
     schema, n_classes = data.schema, len(data.classes)
     present = np.flatnonzero(data.class_sizes() if n_classes else [])
-    data = data.of_classes(present)._replace(weights=bags.weights)
+    given, data = data, data.of_classes(present)._replace(weights=bags.weights)
     limits = parameters._limits_for(data, bags.features.size)
     binned = BinnedData(data, limits, n_threads, features_vary=not bags.features.takes_all)
     n_threads = n_threads if limits.is_worth_a_thread(len(data.rows)) else 1
@@ -41,10 +41,12 @@ def tree_fitter(
 
     def grow(grower: Grower, seed: int, weights: NDArray, features: NDArray) -> Term:
         rows = np.flatnonzero(weights > 0)
+        # A bootstrap's weights count the draws. Any other bag reports its rows' weights in the user's own unit.
+        total = weights.sum() if bags.strata[0].replace or given.weights is None else given.take(rows).total_weight()
         if not n_classes:
-            return binned.grow_on_targets(grower, seed, weights, rows, features)
+            return binned.described(binned.grow_on_targets(grower, seed, weights, rows, features), total)
         grower.take_classes(binned.data.labels, weights)
-        grown = binned.grow(grower, seed, rows, weights, features)
+        grown = binned.described(binned.grow(grower, seed, rows, weights, features), total, votes)
         return grown._replace(tree=among_all_classes(with_frequencies(grown.tree, vote=votes), present, n_classes))
 
     def fit(bag: Bag) -> Term:

@@ -79,6 +79,12 @@ class Dataset(NamedTuple):
         """The number of rows in all the shards."""
         return int(self.shards.sum(len(self.rows)))
 
+    def total_weight(self) -> float:
+        """Of this shard's rows. A sum that overflows counts as not known, which is 0."""
+        with np.errstate(over="ignore"):
+            total = float(len(self.rows) if self.weights is None else self.weights.sum())
+        return total if total < np.inf else 0.0
+
     def take(self, positions: NDArray) -> "Dataset":
         """The rows at these positions in `rows`."""
         weights = None if self.weights is None else self.weights[positions]

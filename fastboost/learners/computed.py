@@ -13,6 +13,7 @@ from fastboost.learners.base import Hypothesis, Learner, LearnerSettings
 from fastboost.learners.sampling import Sampler
 from fastboost.learners.stumps import StumpLearner
 from fastboost.model.ensemble import Tree
+from fastboost.model.growth import UNKNOWN
 from fastboost.rows import Statistics, TreeOutput
 from fastboost.trees.limits import Limits
 
@@ -52,7 +53,7 @@ class ComputedTreeLearner(Learner):
         grower.take_gradient(drawn.gradient, drawn.hessian, settings.l2 * drawn.unit)
         features, smoothing = np.arange(n_features, dtype=np.int32), settings.smoothing * drawn.total
         *arrays, gains = grower.grow(None, None, features, n_features, seed=0, smoothing=smoothing, labels_rows=True)
-        tree, leaves = Tree(*arrays), grower.leaf_of_row
+        tree, leaves = Tree._make((*arrays, UNKNOWN)), grower.leaf_of_row
         assert leaves is not None
         return Hypothesis(tree, TreeOutput(leaves, tree.values.ravel(), None), gains)
 

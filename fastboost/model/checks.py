@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from fastboost._core.common.nodes import LEAF, SPLIT
 from fastboost._core.predict.checks import fault_in_trees
 from fastboost._support import insist
+from fastboost.model.growth import CRITERIA, GROWTH
 
 
 def is_array(value: Any, dtype: Any, ndim: int = 1) -> bool:
@@ -59,3 +60,15 @@ def check_trees(model: Any) -> None:
     insist(np.isfinite(values).all(), "a leaf is not finite")
     if fault := fault_in_trees(model):
         raise ValueError(fault)
+
+
+def check_growths(model: Any) -> None:
+    growths, kept = model.growths, ((model.impurities, model.leaves), (model.gains, model.splits))
+    insist(
+        is_array(growths, GROWTH)
+        and len(growths) == len(model.terms)
+        and _within(growths["criterion"], 0, len(CRITERIA))
+        and _within(growths["weight"], 0, np.inf)
+        and all(is_array(numbers, float) and len(numbers) in (0, len(nodes)) for numbers, nodes in kept),
+        "its record of how the trees grew is wrong",
+    )

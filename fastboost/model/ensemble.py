@@ -15,11 +15,13 @@ from fastboost._core.predict.walk import find_leaves
 from fastboost._support import cached, insist
 from fastboost._threads import thread_count
 from fastboost.data.matrices import as_floats, is_sparse, row_blocks
-from fastboost.model import checks
+from fastboost.model import checks, packing
+from fastboost.model.growth import CRITERIA, UNKNOWN, Growth, growth_arrays
 from fastboost.model.links import Link
 from fastboost.model.predictors import predictor_for
 from fastboost.persistence.migrations import model_from_version_1
 from fastboost.persistence.records import stored
+from fastboost.persistence.saving import for_pickle
 
 #: A tree's place in the ensemble. It multiplies the scores from column `output` on by `decay`, then moves them by
 #: `step` times the direction tree + momentum * previous direction. It also adds the first `n_recalled` trees of that
@@ -44,6 +46,7 @@ class Tree(NamedTuple):
     leaves: NDArray
     values: NDArray
     sets: NDArray = NO_SETS  # each set is its number of 32-bit words, then the words
+    growth: Growth = UNKNOWN
 
     def leaf_values(self) -> NDArray:
         """A row of values for each leaf."""
@@ -95,7 +98,7 @@ class Term(NamedTuple):
     step: float = 1.0
     momentum: float = 0.0
     output: int = 0
-    gains: NDArray | tuple = ()  # of each split; for the importances, and not kept in the model
+    gains: NDArray | tuple = ()  # of each split; for the ensemble's importances, which a warm start adds to
     decay: float = 1.0
     recalled: NDArray = NO_WEIGHTS
 
@@ -248,29 +251,49 @@ class RunningScores:
 @stored
 @dataclasses.dataclass(frozen=True, eq=False)
 class Model(Ensemble):
-    """Trees laid end to end. Tree t has rows `offsets[t]` to `offsets[t + 1]` of the four arrays of a `Tree`."""
+    """Trees laid end to end. Tree t has rows `offsets[t]` to `offsets[t + 1]` of the four arrays of a `Tree`.
+
+    `growths` has a record for each tree. `impurities` and `gains` go with the leaves and the splits, or are empty.
+    """
 
     offsets: NDArray
     splits: NDArray
     leaves: NDArray
     values: NDArray
     sets: NDArray
+    growths: NDArray
+    impurities: NDArray
+    gains: NDArray
 
     @staticmethod
     def _pack(trees: list) -> tuple:
-        splits, leaves, values, sets = zip(*trees) if trees else ((), (), (), ())
-        sizes = np.fromiter(map(len, itertools.chain([()] * 4, *trees)), np.int64).reshape(-1, 4)
+        splits, leaves, values, sets, growths = zip(*trees) if trees else ((),) * 5
+        sizes = np.array([[0, *map(len, arrays)] for arrays in (splits, leaves, values, sets)], np.int64)
         table = _joined(values, float).reshape(-1, values[0].shape[1] if trees else 1)
-        return sizes.cumsum(axis=0), _joined(splits, SPLIT), _joined(leaves, LEAF), table, _joined(sets, np.uint32)
+        arrays = _joined(splits, SPLIT), _joined(leaves, LEAF), table, _joined(sets, np.uint32)
+        return sizes.cumsum(axis=1).T.copy(), *arrays, *growth_arrays(growths, sizes[1, 1:])
+
+    def _state(self) -> dict[str, Any]:
+        return packing.pack(self.__getstate__())
+
+    @classmethod
+    def _restore(cls, **fields: Any) -> Self:
+        return cls(**packing.unpack(fields))
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return for_pickle(self, protocol)
 
     def check(self) -> None:
         insist(isinstance(self.link, Link), "it has no link")
         checks.check_terms(self, TERM)
         checks.check_trees(self)
+        checks.check_growths(self)
 
     def tree(self, index: int) -> Tree:
         splits, leaves, values, sets = map(slice, *self.offsets[index : index + 2].tolist())
-        return Tree(self.splits[splits], self.leaves[leaves], self.values[values], self.sets[sets])
+        best_first, criterion, weight = self.growths.item(index)
+        growth = Growth(bool(best_first), CRITERIA[criterion], weight, self.impurities[leaves], self.gains[splits])
+        return Tree(self.splits[splits], self.leaves[leaves], self.values[values], self.sets[sets], growth)
 
     def leaf_values(self) -> NDArray:
         """A row of values for each leaf of each tree."""

@@ -55,12 +55,13 @@ def fields_from_version_1(record: str, fields: dict[str, Any]) -> dict[str, Any]
 
 
 def model_from_version_1(fields: dict[str, Any]) -> dict[str, Any]:
-    """Its scores started from 0, and its leaves did not count their rows."""
+    """Its scores started from 0, its leaves did not count their rows, and its trees kept nothing of their growth."""
     fields = fields | {"base_scores": np.zeros(min(fields["n_outputs"], 2**24))}  # a wrong count must not fill memory
     if "leaves" in fields:
         leaves = np.zeros(len(fields["leaves"]), [("value", "i4"), ("weight", "f4"), ("n_rows", "i4")])
         leaves[["value", "weight"]] = fields["leaves"]
-        fields["leaves"] = leaves
+        growths = np.zeros(len(fields["terms"]), [("best_first", "u1"), ("criterion", "u1"), ("weight", "f8")])
+        fields |= {"leaves": leaves, "growths": growths, "impurities": np.empty(0), "gains": np.empty(0)}
     return fields
 
 

@@ -1,5 +1,7 @@
 """A single decision tree, whatever it predicts."""
 
+import copy
+import weakref
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -13,7 +15,13 @@ from fastboost.data.encoding import encode_categories
 from fastboost.model.ensemble import Model, Term, Tree
 from fastboost.model.links import Link
 from fastboost.trees.limits import TreeParameters
+from fastboost.trees.nodes import Nodes, decision_paths, leaf_numbers
+from fastboost.trees.pruning import PruningPath, pruning_path
 from fastboost.trees.rules import rules
+from fastboost.trees.structure import TreeStructure
+
+#: Programs read `tree_` in loops. It is kept here, and not on the estimator, so that it stays out of pickles.
+_structures: weakref.WeakKeyDictionary[Model, TreeStructure] = weakref.WeakKeyDictionary()
 
 
 class BaseDecisionTree(SupervisedEstimator, TreeParameters):
@@ -51,10 +59,36 @@ class BaseDecisionTree(SupervisedEstimator, TreeParameters):
 
     def _fit(self, data: Dataset, warn: Any = None) -> Self:
         """Dask calls this and a booster's `_fit` alike. A tree has nothing to warn of."""
-        data = encode_categories(data.with_weight())
-        grown = self._grow(data, int(generator(self.random_state).integers(1, 2**63)))
+        data, grown = self._encode_and_grow(data)
         model = self._model(data, grown.tree)
         return self._store(data, model_=model, _gains=self._feature_gains(data.schema, model, [[grown]], np.ones(1)))
+
+    def _encode_and_grow(self, data: Dataset) -> tuple[Dataset, Term]:
+        data = encode_categories(data.with_weight())
+        return data, self._grow(data, int(generator(self.random_state).integers(1, 2**63)))
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> PruningPath:
+        """Grow an unpruned tree, and find each `ccp_alpha` at which it loses a branch. This estimator is unchanged.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Each row's label, or for a regressor its target, or several.
+        sample_weight : array-like of shape (n_samples,), default=None
+            Each row's weight. A row of weight 0 is left out.
+
+        Returns
+        -------
+        dict
+            `ccp_alphas` rises from 0 to the value that leaves the root alone. `impurities` has the leaves' mean
+            impurity at each. Both are also attributes.
+        """
+        unpruned = type(self)(**copy.deepcopy(self.get_params(deep=False)))
+        unpruned.ccp_alpha = 0.0
+        _, grown = unpruned._encode_and_grow(unpruned._training_data(X, y, sample_weight))
+        return pruning_path(Nodes(grown.tree), np.asarray(grown.gains))
 
     def _model(self, data: Dataset, tree: Tree) -> Model:
         return Model.from_rounds([[Term(tree)]], data.schema.n_features, tree.values.shape[1], Link("mean"))
@@ -62,6 +96,30 @@ class BaseDecisionTree(SupervisedEstimator, TreeParameters):
     def _tree(self) -> Tree:
         self._check_fitted()
         return self.model_.tree(0)
+
+    @property
+    def tree_(self) -> TreeStructure:
+        """The nodes, as scikit-learn's arrays. They are worked out on first use."""
+        self._check_fitted()
+        if self.model_ not in _structures:
+            _structures[self.model_] = TreeStructure(Nodes(self._tree()), self.schema_, hasattr(self, "classes_"))
+        return _structures[self.model_]
+
+    @property
+    def feature_importances_(self) -> NDArray:
+        """Each column's share of the gain of all the splits."""
+        if "_gains" in vars(self):
+            return super().feature_importances_
+        tree = self._tree()  # of a member of an ensemble
+        gains = Nodes(tree).gains
+        if np.isnan(gains).any():
+            if len(gains) > 1:
+                raise AttributeError(
+                    "this tree was saved by fastboost 0.1, so it has no feature_importances_ of its own"
+                )
+            gains = np.ones(1)
+        totals = np.bincount(self.schema_.sources[tree.splits["feature"]], gains, self.n_features_in_)
+        return totals / (totals.sum() or 1)
 
     def apply(self, X: Any) -> NDArray:
         """Find the leaf that each row reaches.
@@ -74,9 +132,26 @@ class BaseDecisionTree(SupervisedEstimator, TreeParameters):
         Returns
         -------
         ndarray of shape (n_samples,)
-            The leaves' numbers, from 0 to `get_n_leaves() - 1`.
+            The leaves' node numbers in `tree_`.
         """
-        return self._tree().leaves_of(self._matrix(X), self.n_jobs).astype(np.intp)
+        matrix = self._matrix(X)
+        return leaf_numbers(self.model_, matrix, self.n_jobs)[:, 0]
+
+    def decision_path(self, X: Any) -> Any:
+        """Find the nodes that each row passes. This needs SciPy.
+
+        Parameters
+        ----------
+        X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
+            Rows with the columns of the training data.
+
+        Returns
+        -------
+        scipy.sparse.csr_matrix of shape (n_samples, n_nodes)
+            1 where a row passes a node of `tree_`.
+        """
+        matrix = self._matrix(X)
+        return decision_paths(self.model_, matrix, self.n_jobs)[0]
 
     def get_n_leaves(self) -> int:
         """The number of leaves."""
@@ -84,11 +159,7 @@ class BaseDecisionTree(SupervisedEstimator, TreeParameters):
 
     def get_depth(self) -> int:
         """The most splits from the root to a leaf."""
-        splits, level, depth = self._tree().splits, np.zeros(1, int), 0
-        while len(splits) and len(level):
-            children = np.concatenate([splits["left"][level], splits["right"][level]])
-            level, depth = children[children >= 0], depth + 1
-        return depth
+        return int(Nodes(self._tree()).depths.max())
 
     def export_text(self, max_depth: int | None = 10) -> str:
         """Write the tree as nested rules.

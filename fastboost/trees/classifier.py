@@ -71,6 +71,8 @@ class DecisionTreeClassifier(Classifier, BaseDecisionTree):
         The columns' names. Only if X was a data frame whose names are all text.
     n_outputs_ : int
         The number of targets of a row, which is 1.
+    tree_ : TreeStructure
+        The nodes, as scikit-learn's arrays.
     model_ : Model
         The fitted trees, as plain arrays.
     schema_ : Schema
@@ -122,7 +124,7 @@ class DecisionTreeClassifier(Classifier, BaseDecisionTree):
         binned = BinnedData(data.of_classes(present)._replace(weights=weights), self._limits_for(data), n_threads)
         grower = binned.class_grower(n_threads, by_counts=weights is None)
         grower.take_classes(binned.data.labels, np.ones(len(data.rows)) if weights is None else weights)
-        grown = binned.grow(grower, seed, weights=weights)
+        grown = binned.described(binned.grow(grower, seed, weights=weights), data.total_weight())
         return grown._replace(tree=among_all_classes(with_frequencies(grown.tree), present, len(data.classes)))
 
     def _leaf_texts(self, tree: Tree) -> Callable[[int], str]:

@@ -13,6 +13,7 @@ from fastboost._core.trees.grower import Grower
 from fastboost._core.trees.monotone import clip_leaves
 from fastboost.data.dataset import Dataset
 from fastboost.model.ensemble import Term, Tree
+from fastboost.model.growth import NOT_KEPT, Growth, class_impurities
 from fastboost.trees.constraints import Constraints
 from fastboost.trees.limits import Limits
 from fastboost.trees.splitters import Splitters
@@ -107,11 +108,12 @@ class BinnedData:
     def grow_on_targets(
         self, grower: Grower, seed: int, weights: NDArray, rows: NDArray | None = None, features: NDArray | None = None
     ) -> Term:
-        """A regression tree, from a `regression_grower`. Its leaves' impurities are `grower.targets.impurities`."""
+        """A regression tree, from a `regression_grower`."""
         grower.take_targets(self.data.targets.reshape(len(weights), -1), weights)
         grown = self.grow(grower, seed, rows, weights, features)
         make_monotone(grown.tree, grown.tree.values[:, 0], self.limits.constraints)
-        return grown
+        growth = grown.tree.growth._replace(impurities=grower.targets.impurities)
+        return grown._replace(tree=grown.tree._replace(growth=growth))
 
     def grow(
         self,
@@ -131,12 +133,31 @@ class BinnedData:
         rows = None if rows is None else rows.astype(np.int32, copy=False)
         n_drawn = min(self.limits.n_drawn, len(features))
         *arrays, gains = grower.grow(rows, weights, features, n_drawn, seed, smoothing, labels_rows)
-        tree = Tree(*arrays)
+        # scikit-learn numbers the nodes of a pruned tree afresh, depth first.
+        growth = Growth(self.limits.max_leaf_nodes > 0 and not self.limits.ccp_alpha, gains=gains)
+        tree = Tree._make((*arrays, growth))
         if self.limits.constraints.directions is not None and tree.values.shape[1] == 2:  # two classes' weights
+            tree = tree._replace(
+                growth=growth._replace(impurities=class_impurities(tree.values, self.limits.criterion))
+            )
             shares = tree.values[:, 1] / tree.values.sum(axis=1)
             make_monotone(tree, shares, self.limits.constraints)
             tree.values[:, 0], tree.values[:, 1] = 1 - shares, shares
         return Term(tree, gains=gains)
+
+    def described(self, grown: Term, weight: float, votes: bool = False) -> Term:
+        """Note the criterion of a tree that was fitted to the targets themselves, and the `weight` of its rows.
+
+        Its leaves are as the grower gave them. Its gains follow from them, and are dropped, unless they were clipped,
+        are medians, or will become `votes`.
+        """
+        tree, criterion = grown.tree, self.limits.criterion
+        growth = tree.growth._replace(criterion=criterion, weight=float(weight))
+        if votes and not len(growth.impurities):
+            growth = growth._replace(impurities=class_impurities(tree.values, criterion))
+        elif self.limits.constraints.directions is None and criterion != "absolute_error":
+            growth = growth._replace(gains=NOT_KEPT)
+        return grown._replace(tree=tree._replace(growth=growth))
 
 
 def make_monotone(tree: Tree, values: NDArray, constraints: Constraints, weights: NDArray | None = None) -> None:
@@ -151,8 +172,7 @@ def make_monotone(tree: Tree, values: NDArray, constraints: Constraints, weights
 
 def with_frequencies(tree: Tree, vote: bool = False) -> Tree:
     """Turn leaves of class weights into class frequencies, or into a vote. A leaf of one class needs no values."""
-    splits, leaves, weights, sets = tree
-    return Tree(splits, leaves, weights[: to_frequencies(weights, leaves, vote)].copy(), sets)
+    return tree._replace(values=tree.values[: to_frequencies(tree.values, tree.leaves, vote)].copy())
 
 
 def among_all_classes(tree: Tree, present: NDArray, n_classes: int) -> Tree:

@@ -67,6 +67,8 @@ class DecisionTreeRegressor(Regressor, BaseDecisionTree, RegressionTreeParameter
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The columns' names. Only if X was a data frame whose names are all text.
+    tree_ : TreeStructure
+        The nodes, as scikit-learn's arrays.
     model_ : Model
         The fitted trees, as plain arrays.
     schema_ : Schema
@@ -114,7 +116,8 @@ class DecisionTreeRegressor(Regressor, BaseDecisionTree, RegressionTreeParameter
         n_threads, weights = thread_count(self.n_jobs), scaled(data.weights)
         binned = BinnedData(data._replace(weights=weights), self._limits_for(data), n_threads)
         grower = binned.regression_grower(n_threads)
-        return binned.grow_on_targets(grower, seed, np.ones(len(data.rows)) if weights is None else weights)
+        grown = binned.grow_on_targets(grower, seed, np.ones(len(data.rows)) if weights is None else weights)
+        return binned.described(grown, data.total_weight())
 
     def _leaf_texts(self, tree: Tree) -> Callable[[int], str]:
         values = tree.leaf_values()

@@ -1,6 +1,7 @@
 """A tree as text."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -15,17 +16,29 @@ def _listed(members: list, most: int | None) -> str:
     return f"{{{shown}}}" if most is None or len(members) <= most else f"{{{shown} and {len(members) - most:,} more}}"
 
 
-def _encoded_conditions(split: np.void, schema: Schema) -> list[str]:
+def categories_by_side(tree: Tree, node: int, schema: Schema) -> tuple[list, list]:
+    """The known categories that go left, and right, at a split on a set of them or on their target encoding."""
+    split = tree.splits[node]
+    if (encoding := schema.encoding_of.get(split["feature"])) is None:
+        keys: Any = schema.categories[split["feature"]]
+        goes_left = (
+            np.isin(np.arange(len(keys)), set_members(tree.sets, split["category_set"])) != split["missing_left"]
+        )
+    elif encoding.keys is None:
+        keys, goes_left = schema.categories[encoding.column], encoding.goes_left(split)
+    else:
+        keys, goes_left = [key if key % 1 else int(key) for key in encoding.keys.tolist()], encoding.goes_left(split)
+    sides = list(zip(keys, goes_left.tolist()))
+    return [key for key, left in sides if left], [key for key, left in sides if not left]
+
+
+def _encoded_conditions(tree: Tree, node: int, schema: Schema) -> list[str]:
     """A threshold on a target encoding, told as the categories that go the other way from unseen ones."""
+    split = tree.splits[node]
     encoding = schema.encoding_of[split["feature"]]
     name = schema.name(encoding.column)
-    *goes_left, others_left, missing_left = encoding.goes_left(split).tolist()
-    keys = (
-        schema.categories[encoding.column]
-        if encoding.keys is None
-        else [key if key % 1 else int(key) for key in encoding.keys.tolist()]
-    )
-    members = [key for key, left in zip(keys, goes_left) if left != others_left]
+    others_left, missing_left = encoding.goes_left(split)[-2:].tolist()
+    members = categories_by_side(tree, node, schema)[others_left]
     own = [f"{name} in {_listed(members, MAX_LISTED)}"] if members else []
     if missing_left != others_left:
         own.append(f"{name} is missing")
@@ -37,7 +50,7 @@ def conditions(tree: Tree, node: int, schema: Schema, digits: int = 10) -> list[
     """What holds on the left of a split, and on its right."""
     threshold, feature, _, _, category_set, missing_left = tree.splits[node].tolist()
     if feature in schema.encoding_of:
-        return _encoded_conditions(tree.splits[node], schema)
+        return _encoded_conditions(tree, node, schema)
     name, categories = schema.name(feature), schema.categories.get(feature, ())
     if category_set >= 0:
         members = [categories[member] for member in set_members(tree.sets, category_set)]

@@ -20,7 +20,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from samples import CLASSIFIERS, brief, disc, mixed_table
-from sklearn import tree
+from sklearn import ensemble, tree
 from sklearn.naive_bayes import GaussianNB
 from test_processes import posix, run
 
@@ -241,6 +241,71 @@ def test_every_kind_of_model_keeps_its_predictions_where_columns_are_now_read_ot
         if hasattr(model, "warm_start"):
             model.set_params(warm_start=True, n_estimators=6).fit(*old_models.table(0))
             assert model.model_.n_rounds == 6 or model.stop_reason_ in ("converged", "no_edge")
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("RandomForestRegressor", {}),
+        ("RandomForestRegressor", {"min_samples_leaf": 5}),
+        ("ExtraTreesRegressor", {"min_samples_leaf": 5}),
+        ("RandomForestClassifier", {}),
+        ("RandomForestClassifier", {"max_depth": 6}),
+    ],
+    ids=str,
+)
+def test_a_forest_takes_a_quarter_of_scikit_learns_bytes_and_loses_nothing(name, settings, reloaded, tmp_path):
+    X = np.random.default_rng(0).normal(size=(1000, 5))
+    y = X[:, 0] + X[:, 1] * X[:, 2]
+    y = y if "Regressor" in name else np.digitize(y, np.linspace(-2, 2, 9))
+    ours, theirs = (
+        getattr(one, name)(32, max_features=2, random_state=0, **settings).fit(X, y) for one in (fb, ensemble)
+    )
+    for twin in (reloaded(ours).model_, pickle.loads(pickle.dumps(ours.model_))):
+        for field, array in ours.model_.__getstate__().items():
+            assert not isinstance(array, np.ndarray) or getattr(twin, field).tobytes() == array.tobytes(), field
+    assert 4 * max(len(pickle.dumps(ours)), (tmp_path / "model.fb").stat().st_size) <= len(pickle.dumps(theirs))
+
+
+def test_nodes_in_another_order_are_saved_as_they_are():
+    model = fb.DecisionTreeRegressor(max_depth=2).fit(*disc(100)).model_
+    splits, leaves = model.splits.copy(), model.leaves.copy()
+    splits["left"], splits["right"] = model.splits["right"], model.splits["left"]
+    leaves["value"] = model.leaves["value"][::-1]
+    twin = pickle.loads(pickle.dumps(dataclasses.replace(model, splits=splits, leaves=leaves)))
+    assert (twin.splits.tobytes(), twin.leaves.tobytes()) == (splits.tobytes(), leaves.tobytes())
+
+
+@pytest.fixture(scope="module")
+def packed_files(tmp_path_factory):
+    """Between them, they hold every compact form."""
+    (X, y), path = mixed_table(100, 3), tmp_path_factory.mktemp("packed") / "model"
+    models = fb.RandomForestClassifier(32, max_depth=2), fb.RandomForestRegressor(2, max_leaf_nodes=40)
+    contents = []
+    for model, targets in zip(models, (y, np.unique(y, return_inverse=True)[1])):
+        model.set_params(random_state=0).fit(X, targets).save(path)
+        contents.append(path.read_bytes()[:-32])
+    return path, contents
+
+
+@given(st.integers(0, 2**32))
+@settings(max_examples=300)
+def test_a_wrong_number_in_a_compact_array_is_refused_or_harmless(packed_files, seed):
+    rng, (path, contents) = np.random.default_rng(seed), packed_files
+    content = bytearray(contents[seed % 2])
+    start = 20 + struct.unpack_from("<Q", content, 12)[0]
+    content[rng.integers(start, len(content))] = rng.choice([0, 1, 2, 5, 127, 128, 254, 255])
+    path.write_bytes(sealed(bytes(content)))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        try:
+            model = fb.load(path)
+        except ValueError as error:
+            assert "not a usable fastboost model file" in str(error)
+            return
+        rows = np.zeros((3, model.model_.n_features))
+        assert model.model_.scores(rows, 1).shape[0] == 3
+        assert model[0].tree_.node_count % 2 == 1
 
 
 def sealed(content):

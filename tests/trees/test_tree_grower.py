@@ -184,7 +184,7 @@ def test_two_class_category_splits_are_the_best_subset(exact, seed):
 
     subsets = [np.array(chosen)[ids] for chosen in itertools.product([False, True], repeat=6)]
     cuts = [left for _, left in slow.all_splits(frame[["x"]].to_numpy())]
-    assert gain(model.apply(frame) == 0) == pytest.approx(max(map(gain, subsets + cuts)))
+    assert gain(model.apply(frame) == 1) == pytest.approx(max(map(gain, subsets + cuts)))
 
 
 @settings(max_examples=60)

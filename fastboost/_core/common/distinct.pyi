@@ -1,0 +1,3 @@
+from numpy.typing import NDArray
+
+def distinct_rows(rows: NDArray, most: int) -> tuple[NDArray, NDArray] | None: ...
