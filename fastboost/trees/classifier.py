@@ -61,6 +61,8 @@ class DecisionTreeClassifier(Classifier, BaseDecisionTree):
 
     Attributes
     ----------
+    tree_ : TreeStructure
+        The nodes, as scikit-learn's arrays.
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     n_classes_ : int
@@ -71,8 +73,6 @@ class DecisionTreeClassifier(Classifier, BaseDecisionTree):
         The columns' names. Only if X was a data frame whose names are all text.
     n_outputs_ : int
         The number of targets of a row, which is 1.
-    tree_ : TreeStructure
-        The nodes, as scikit-learn's arrays.
     model_ : Model
         The fitted trees, as plain arrays.
     schema_ : Schema

@@ -61,14 +61,14 @@ class DecisionTreeRegressor(Regressor, BaseDecisionTree, RegressionTreeParameter
 
     Attributes
     ----------
+    tree_ : TreeStructure
+        The nodes, as scikit-learn's arrays.
     n_outputs_ : int
         The number of targets of a row.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)
         The columns' names. Only if X was a data frame whose names are all text.
-    tree_ : TreeStructure
-        The nodes, as scikit-learn's arrays.
     model_ : Model
         The fitted trees, as plain arrays.
     schema_ : Schema
