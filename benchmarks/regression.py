@@ -32,6 +32,8 @@ def booster(name, job, directions, threads):
         quantile, monotone = {"objective": "quantile", "alpha": QUANTILE}, {"monotone_constraints": directions}
     elif name in ("XGBoost", "hessboost"):
         quantile = {"objective": "reg:quantileerror", "quantile_alpha": QUANTILE}
+        if name == "hessboost":
+            quantile["params"] = {"quantile_alpha": quantile.pop("quantile_alpha")}
         monotone = {"monotone_constraints": tuple(directions)}
     else:
         quantile, monotone = {"loss": "quantile", "quantile": QUANTILE}, {"monotonic_cst": directions}
