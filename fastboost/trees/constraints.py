@@ -37,7 +37,8 @@ class Constraints(NamedTuple):
 
     directions: NDArray | None = None  # int8: 1 where the output must not fall as a feature rises, -1 for the reverse
     groups: NDArray | None = None  # uint8, by group and feature: one group must hold all the features on a path
-    most_on_path: int = 0  # different features between the root and a leaf; 0 sets no limit
+    most_on_path: int = 0  # different columns between the root and a leaf; 0 sets no limit
+    columns: NDArray | None = None  # int32: each feature's column, if some column is several features
 
     @classmethod
     def of(cls, schema: Schema) -> Self:
@@ -48,7 +49,8 @@ class Constraints(NamedTuple):
             directions[list(schema.directions)] = list(schema.directions.values())
         if schema.groups:
             groups = np.array([np.isin(schema.sources, group) for group in schema.groups], np.uint8)
-        return cls(directions, groups, schema.most_on_path)
+        columns = schema.sources.astype(np.int32) if schema.n_features > schema.n_columns else None
+        return cls(directions, groups, schema.most_on_path, columns)
 
 
 def constrained(data: Dataset, monotonic_cst: MonotonicCst, interaction_cst: InteractionCst) -> Dataset:

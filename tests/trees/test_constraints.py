@@ -170,6 +170,17 @@ def test_the_features_of_one_column_count_as_that_column(constraint, widest, max
     assert sorted("".join(X.columns[sorted(path)]) for path in maximal) == widest
 
 
+def test_a_path_may_test_all_the_features_of_its_one_column():
+    codes = np.random.default_rng(0).integers(60, size=3000)
+    X = pd.DataFrame({"code": pd.Categorical(codes)})
+    free, alone = (
+        small(fb.DecisionTreeClassifier, interaction_cst=constraint).fit(X, codes % 4).model_.splits
+        for constraint in (None, "no_interactions")
+    )
+    assert len(set(free["feature"])) > 1
+    np.testing.assert_array_equal(alone, free)
+
+
 def test_a_true_constraint_costs_no_accuracy():
     rng = np.random.default_rng(0)
     X = rng.uniform(-1, 1, (22_000, 4))

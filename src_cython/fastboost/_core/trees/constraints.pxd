@@ -49,9 +49,13 @@ cdef inline void allow_features(const Constraints* constraints, const Node* node
     cdef Py_ssize_t group, feature, n_on_path = 0
     memset(is_allowed, 0, n_features)
     while above:
-        n_on_path += not is_allowed[above.split.feature]
-        is_allowed[above.split.feature], above = True, above.parent
+        feature = constraints.columns[above.split.feature] if constraints.columns else above.split.feature
+        n_on_path += not is_allowed[feature]
+        is_allowed[feature], above = True, above.parent
     if n_on_path == constraints.most_on_path > 0:
+        if constraints.columns:
+            for feature in range(n_features):
+                is_allowed[feature] = is_allowed[constraints.columns[feature]]
         return
     if constraints.groups == NULL:
         memset(is_allowed, True, n_features)

@@ -68,6 +68,7 @@ cdef class Grower:
     cdef object statistics  # keeps alive the arrays that `tree.statistics` points to
     cdef const int8_t[::1] directions
     cdef const uint8_t[:, ::1] groups
+    cdef const int32_t[::1] columns
     cdef uint16_t[::1] labelled_rows
     #: None unless the trees are fitted to numbers. It then has the impurities of the last tree's leaves.
     cdef readonly Targets targets
@@ -112,7 +113,7 @@ cdef class Grower:
             open_pool(&self.pools[worker], self.node_size + max(splitter.state_size, (fallback or splitter).state_size))
 
     cdef take_constraints(self, constraints):
-        self.directions, self.groups, self.tree.constraints.most_on_path = constraints
+        self.directions, self.groups, self.tree.constraints.most_on_path, self.columns = constraints
         if self.directions is not None:
             if self.directions.shape[0] != self.splitter.n_features:
                 raise ValueError("the grower needs a direction for each feature")
@@ -123,6 +124,10 @@ cdef class Grower:
             if self.groups.shape[0] == 0 or self.groups.shape[1] != self.splitter.n_features:
                 raise ValueError("the grower needs groups with a flag for each feature")
             self.tree.constraints.groups, self.tree.constraints.n_groups = &self.groups[0, 0], self.groups.shape[0]
+        if self.columns is not None:
+            if self.columns.shape[0] != self.splitter.n_features:
+                raise ValueError("the grower needs a column for each feature")
+            self.tree.constraints.columns = &self.columns[0]
 
     def __dealloc__(self):
         cdef int worker

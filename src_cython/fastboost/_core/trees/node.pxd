@@ -1,5 +1,5 @@
 # A tree while it grows. export.pxd turns it into the records of a fitted tree.
-from libc.stdint cimport int8_t, int64_t, uint8_t, uint32_t, uint64_t
+from libc.stdint cimport int8_t, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 
 from fastboost._core.simd.vector cimport prefetch
 from fastboost._core.trees.sums cimport RowStatistics, SumsLayout
@@ -42,7 +42,8 @@ cdef struct Constraints:  # see constraints.pxd
     const int8_t* directions  # by feature: 1, -1 or 0. NULL if all are 0
     const uint8_t* groups  # by group and feature: whether it is a member. NULL if any features may interact
     Py_ssize_t n_groups
-    Py_ssize_t most_on_path  # different features between the root and a leaf, or 0 for no limit
+    Py_ssize_t most_on_path  # different columns between the root and a leaf, or 0 for no limit
+    const int32_t* columns  # by feature: the first feature of its column. NULL if each column is one feature
 
 cdef struct TreeSettings:  # the grower owns these, and its splitters read them
     SumsLayout layout
