@@ -147,16 +147,11 @@ class Classifier(SupervisedEstimator):
         return tags
 
 
-def check_classifier(model: Any, trees_for: str | None = None) -> None:
-    """Check that it is one of ours, and fitted. `trees_for` names a job that also needs one ensemble of our trees."""
+def check_classifier(model: Any, job: str = "this function") -> None:
+    """Check that it is one of our classifiers, and fitted, as `job` needs."""
     if not isinstance(model, Classifier):
-        raise TypeError(f"expected a fastboost classifier; got {type(model).__name__}")
+        raise TypeError(f"{job} needs a fastboost classifier; got {type(model).__name__}")
     model._check_fitted()
-    if not trees_for:
-        return
-    if model.model_ is None:
-        raise TypeError(f"{trees_for} takes one ensemble, and a {type(model).__name__} is several; use to_c or save")
-    model._check_own_trees(trees_for)
 
 
 def accuracy(predicted: NDArray, y: Any, sample_weight: Any, classes: NDArray) -> float:

@@ -196,3 +196,25 @@ class SupervisedEstimator(Estimator):
             accepted = base.__sklearn_tags__().input_tags
             inputs.allow_nan, inputs.sparse = accepted.allow_nan, accepted.sparse
         return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
+
+
+def check_model(model: Any, trees_for: str | None = None) -> None:
+    """Check that it is one of ours, and fitted. `trees_for` names a job that also needs one ensemble of our trees."""
+    if not isinstance(model, SupervisedEstimator):
+        raise TypeError(f"expected a fastboost classifier or regressor; got {type(model).__name__}")
+    model._check_fitted()
+    if not trees_for:
+        return
+    if model.model_ is None:
+        raise TypeError(f"{trees_for} takes one ensemble, and a {type(model).__name__} is several; use to_c or save")
+    model._check_own_trees(trees_for)
+
+
+def check_sum_of_trees(model: Any, job: str) -> None:
+    """Check that a fitted model's scores are a weighted sum of our own trees, as `job` needs."""
+    check_model(model, trees_for=job)
+    if model.model_.link.name == "median":
+        raise ValueError(
+            f"{job} needs a sum of trees, but {type(model).__name__} predicts their weighted median; "
+            "use a gradient booster or a forest"
+        )

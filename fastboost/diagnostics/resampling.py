@@ -1,15 +1,17 @@
 """What refitting on other rows shows. scikit-learn splits the rows and runs the fits."""
 
-from typing import Any, NamedTuple, cast
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._optional import require
-from fastboost.base.classifier import Classifier
 from fastboost.base.parameters import generator, integer, is_integer
-from fastboost.data.targets import check_labels, encode_labels, indices_among
-from fastboost.diagnostics.rows import staged_errors
+from fastboost.base.regressor import Regressor
+from fastboost.base.supervised import SupervisedEstimator
+from fastboost.data.targets import check_labels, check_numbers, encode_labels, indices_among
+from fastboost.diagnostics.rows import error_of, squared_errors, staged_errors
 
 
 class ErrorCurves(NamedTuple):
@@ -36,8 +38,8 @@ class ErrorCurves(NamedTuple):
     @property
     def best_round(self) -> int:
         """The number of rounds with the least mean validation error; the first, if several tie."""
-        # Rounding makes a tie of means that differ only by the order of their sums.
-        return int(self.validation.mean(axis=0).round(12).argmin()) + 1
+        means = self.validation.mean(axis=0)
+        return int(np.argmax(means <= means.min() * (1 + 1e-12))) + 1  # Means that differ by rounding alone tie.
 
 
 def _take(X: Any, rows: NDArray) -> Any:
@@ -58,19 +60,19 @@ def error_curves(
 ) -> ErrorCurves:
     """Measure the training and validation error after each round, with one fit for each fold.
 
-    This needs scikit-learn.
+    A regressor's error is the mean squared error, whatever its cost. This needs scikit-learn.
 
     Parameters
     ----------
-    estimator : classifier or Pipeline
-        A fastboost classifier, or a pipeline that ends in one. Copies of it are fitted.
+    estimator : classifier, regressor or Pipeline
+        A fastboost estimator, or a pipeline that ends in one. Copies of it are fitted.
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         The rows.
-    y : array-like of shape (n_samples,)
-        Their labels.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        Their labels or targets.
     cv : float, int or splitter, default=0.5
-        The share of the rows for one stratified hold-out, a number of shuffled stratified folds, or any scikit-learn
-        splitter.
+        The share of the rows for one hold-out, a number of shuffled folds, or any scikit-learn splitter. The first two
+        are stratified for a classifier.
     groups : array-like of shape (n_samples,), default=None
         The group of each row, for a splitter that needs them.
     sample_weight : array-like of shape (n_samples,), default=None
@@ -95,10 +97,16 @@ def error_curves(
     True
     """
     selection = require("sklearn.model_selection", "error_curves", "scikit-learn")
+    last = estimator[-1] if hasattr(estimator, "steps") else estimator
+    if not isinstance(last, SupervisedEstimator):
+        raise TypeError(f"expected a fastboost estimator, or a pipeline that ends in one; got {type(last).__name__}")
+    has_classes = not isinstance(last, Regressor)
     if isinstance(cv, float):
-        cv = selection.StratifiedShuffleSplit(1, test_size=cv, random_state=random_state)
+        splitter = selection.StratifiedShuffleSplit if has_classes else selection.ShuffleSplit
+        cv = splitter(1, test_size=cv, random_state=random_state)
     elif is_integer(cv):
-        cv = selection.StratifiedKFold(cv, shuffle=True, random_state=random_state)
+        splitter = selection.StratifiedKFold if has_classes else selection.KFold
+        cv = splitter(cv, shuffle=True, random_state=random_state)
     X, y, weights = require("sklearn.utils", "error_curves").indexable(X, y, sample_weight)
     curves = []
     for fold in selection.check_cv(cv).split(X, y, groups):
@@ -120,11 +128,9 @@ def _fold_errors(estimator: Any, train: list, validation: list) -> list:
             train = [transformers.fit_transform(*train[:2]), *train[1:]]
             validation = [transformers.transform(validation[0]), *validation[1:]]
         model = model[-1]
-    if not isinstance(model, Classifier):
-        raise TypeError(f"expected a fastboost classifier, or a pipeline that ends in one; got {type(model).__name__}")
-    fitted = cast(Any, model).fit(*train)
+    fitted = model.fit(*train)
     if not fitted.model_.n_rounds:
-        return [[1 - fitted.score(*part)] for part in (train, validation)]
+        return [[error_of(fitted, fitted.predict(X), y, weights)] for X, y, weights in (train, validation)]
     return [staged_errors(fitted, *part) for part in (train, validation)]
 
 
@@ -139,7 +145,7 @@ class BiasVariance(NamedTuple):
     error : ndarray of shape (n_test_samples,)
         The mean loss of the fits.
     bias : ndarray of shape (n_test_samples,)
-        The loss of their usual answer. It includes the noise in the label.
+        The loss of their usual answer. It includes the noise in the label or target.
     variance : ndarray of shape (n_test_samples,)
         The mean loss of the fits against their usual answer.
 
@@ -167,28 +173,29 @@ def bias_variance(
     y_test: Any,
     *,
     n_resamples: int = 30,
-    loss: str = "zero_one",
+    loss: str = "auto",
     random_state: Any = 0,
 ) -> BiasVariance:
-    """Split a classifier's test error into bias and variance, by refitting it to stratified bootstrap samples.
+    """Split a model's test error into bias and variance, by refitting it to bootstrap samples.
 
-    This needs scikit-learn.
+    A classifier's samples are stratified. This needs scikit-learn.
 
     Parameters
     ----------
-    estimator : classifier
-        Any scikit-learn classifier. Copies of it are fitted.
+    estimator : classifier or regressor
+        Any that scikit-learn can clone. Copies of it are fitted.
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         The rows to draw the samples from.
-    y : array-like of shape (n_samples,)
-        Their labels.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        Their labels or targets.
     X_test : array-like, sparse matrix or data frame of shape (n_test_samples, n_features)
         The rows to measure the error on.
-    y_test : array-like of shape (n_test_samples,)
-        Their labels.
+    y_test : array-like of shape (n_test_samples,) or (n_test_samples, n_outputs)
+        Their labels or targets.
     n_resamples : int, default=30
         The number of fits, from 2 up.
-    loss : {"zero_one", "squared"}, default="zero_one"
+    loss : {"auto", "zero_one", "squared"}, default="auto"
+        A regressor has the squared error alone, averaged over its outputs. For a classifier, "auto" is "zero_one", and
         "squared" is half the squared distance of the predicted probabilities from the label's one-hot vector.
     random_state : int, Generator, RandomState or None, default=0
         Seeds the samples.
@@ -212,26 +219,48 @@ def bias_variance(
     >>> parts.error.shape, bool(parts.variance.mean() > 0)
     ((284,), True)
     """
-    if loss not in ("zero_one", "squared") or not integer(2).accepts(n_resamples):
+    if loss not in ("auto", "zero_one", "squared") or not integer(2).accepts(n_resamples):
         raise ValueError(
-            f"loss must be 'zero_one' or 'squared', and n_resamples 2 or more; got {loss!r}, {n_resamples!r}"
+            f"loss must be 'auto', 'zero_one' or 'squared', and n_resamples 2 or more; got {loss!r}, {n_resamples!r}"
         )
-    utils, draws = require("sklearn.utils", "bias_variance", "scikit-learn"), generator(random_state)
-    from sklearn.base import clone
+    utils = require("sklearn.utils", "bias_variance", "scikit-learn")
+    from sklearn.base import clone, is_regressor
 
-    classes, labels = encode_labels(check_labels(y, len(y)))
+    def fits(strata: NDArray | None) -> Iterator[Any]:
+        for seed in generator(random_state).integers(2**31, size=n_resamples):
+            yield clone(estimator).fit(*utils.resample(X, y, stratify=strata, random_state=seed))
+
+    if not is_regressor(estimator):
+        classes, labels = encode_labels(check_labels(y, len(y)))
+        return _parts_of_classifiers(fits(labels), classes, X_test, y_test, loss)
+    if loss == "zero_one":
+        raise ValueError(f"loss='zero_one' needs a classifier, but {type(estimator).__name__} is a regressor")
+    return _parts_of_regressors(fits(None), X_test, y_test)
+
+
+def _parts_of_regressors(fits: Iterable[Any], X_test: Any, y_test: Any) -> BiasVariance:
+    truth = check_numbers(y_test, np.shape(X_test)[0], "y_test", several=True)
+    answers = np.array([model.predict(X_test) for model in fits])
+    bias, variance = (
+        squared_errors(answers.mean(axis=0), truth),
+        answers.var(axis=0).reshape(len(truth), -1).mean(axis=1),
+    )
+    return BiasVariance(bias + variance, bias, variance)
+
+
+def _parts_of_classifiers(fits: Iterable[Any], classes: NDArray, X_test: Any, y_test: Any, loss: str) -> BiasVariance:
     one_hot = np.eye(len(classes))
     truth = one_hot[indices_among(classes, check_labels(y_test, np.shape(X_test)[0], "y_test"), "y_test")]
     # An answer is a row of class shares: probabilities, or a 1 for the predicted class. These are its two moments.
     mean, square = np.zeros((2, *truth.shape))
-    for seed in draws.integers(2**31, size=n_resamples):
-        model = clone(estimator).fit(*utils.resample(X, y, stratify=labels, random_state=seed))
+    n_fits = 0
+    for model in fits:
         if loss == "squared":
             answers = model.predict_proba(X_test) @ one_hot[indices_among(classes, model.classes_, "classes_")]
         else:
             answers = one_hot[indices_among(classes, model.predict(X_test), "a prediction")]
-        mean, square = mean + answers, square + answers**2
-    mean, square = mean / n_resamples, square / n_resamples
+        mean, square, n_fits = mean + answers, square + answers**2, n_fits + 1
+    mean, square = mean / n_fits, square / n_fits
     if loss == "squared":
         bias, variance = np.sum((mean - truth) ** 2, axis=1) / 2, np.sum(square - mean**2, axis=1).clip(min=0) / 2
         return BiasVariance(bias + variance, bias, variance)

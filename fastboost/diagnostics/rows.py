@@ -7,37 +7,56 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost.bagging.assessment import aggregate
-from fastboost.bagging.classifier import BaggedClassifier
+from fastboost.bagging.base import BaseBagging
 from fastboost.base.classifier import Classifier, accuracy, check_classifier
 from fastboost.base.parameters import integer
+from fastboost.base.supervised import SupervisedEstimator, check_model
 from fastboost.data.dataset import Dataset
-from fastboost.data.targets import check_labels
+from fastboost.data.targets import check_labels, check_numbers
+from fastboost.data.weights import check_weights
 from fastboost.model.ensemble import Ensemble, Tree
 
 
-def _data(model: Classifier, X: Any, y: Any) -> Dataset:
-    check_classifier(model)
+def _data(model: Classifier, X: Any, y: Any, job: str) -> Dataset:
+    check_classifier(model, job)
     return Dataset.labelled(model.schema_, model._matrix(X), model.classes_, y)
 
 
-def staged_errors(model: Classifier, X: Any, y: Any, sample_weight: Any = None) -> NDArray:
+def squared_errors(predicted: NDArray, targets: NDArray) -> NDArray:
+    """For each row, averaged over the outputs."""
+    predicted, targets = (values.reshape(len(values), -1) for values in (predicted, targets))
+    if predicted.shape != targets.shape:
+        raise ValueError(f"y has {targets.shape[1]} columns, but the model predicts {predicted.shape[1]}")
+    return ((predicted - targets) ** 2).mean(axis=1)
+
+
+def error_of(model: Any, predicted: NDArray, y: Any, sample_weight: Any) -> float:
+    """The share of the labels that are wrong, or the mean squared error."""
+    if isinstance(model, Classifier):
+        return 1 - accuracy(predicted, y, sample_weight, model.classes_)
+    errors = squared_errors(predicted, check_numbers(y, len(predicted), several=True))
+    return float(np.average(errors, weights=check_weights(sample_weight, len(errors))))
+
+
+def staged_errors(model: SupervisedEstimator, X: Any, y: Any, sample_weight: Any = None) -> NDArray:
     """Measure the error after each round of a booster, or each member of a bagged ensemble.
 
     Parameters
     ----------
-    model : classifier
+    model : classifier or regressor
         A fitted fastboost booster, bagged ensemble or tree.
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         The rows.
-    y : array-like of shape (n_samples,)
-        Their labels.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        Their labels or targets.
     sample_weight : array-like of shape (n_samples,), default=None
         The weight of each row. None weighs them equally.
 
     Returns
     -------
     ndarray of shape (n_rounds,)
-        The weighted share of the rows that are misclassified.
+        The weighted share of the rows that are misclassified. For a regressor, whatever its cost, it is the weighted
+        mean squared error.
 
     Examples
     --------
@@ -49,10 +68,18 @@ def staged_errors(model: Classifier, X: Any, y: Any, sample_weight: Any = None) 
     >>> len(errors), bool(errors[-1] < errors[0])
     (20, True)
     """
-    check_classifier(model)
+    check_model(model)
     matrix = model._matrix(X)
-    stages, labels = model.model_.staged_scores(matrix, model.n_jobs), check_labels(y, matrix.shape[0])
-    return np.array([1 - accuracy(model._labels(scores), labels, sample_weight, model.classes_) for scores in stages])
+    stages = model.model_.staged_scores(matrix, model.n_jobs)
+    if isinstance(model, Classifier):
+        y, answers = check_labels(y, matrix.shape[0]), map(model._labels, stages)
+        return np.array([error_of(model, labels, y, sample_weight) for labels in answers])
+    y, link = check_numbers(y, matrix.shape[0], several=True), model.model_.link
+    # The link of a mean divides by all the members, and a stage has only the first n.
+    predictions = (
+        scores / n if link.name == "mean" else link.predictions(scores) for n, scores in enumerate(stages, 1)
+    )
+    return np.array([error_of(model, predicted, y, sample_weight) for predicted in predictions])
 
 
 def _raw_margins(model: Classifier, scores: NDArray, labels: NDArray) -> NDArray:
@@ -120,7 +147,7 @@ def margins(model: Classifier, X: Any, y: Any, rounds: Iterable[int] | None = No
     >>> fb.diagnostics.margins(model, X, y, rounds=[5, 20]).shape
     (2, 569)
     """
-    data, whole = _data(model, X, y), model.model_
+    data, whole = _data(model, X, y, "margins"), model.model_
     counts, valid = [whole.n_rounds] if rounds is None else list(rounds), integer(1, whole.n_rounds)
     if rounds is not None and not all(map(valid.accepts, counts)):
         raise ValueError(f"each of rounds must be {valid.description}; got {counts}")
@@ -168,7 +195,7 @@ def hardest_samples(model: Classifier, X: Any, y: Any, n: int = 10) -> tuple[NDA
     """
     if not integer(1).accepts(n):
         raise ValueError(f"n must be an integer from 1 up; got {n!r}")
-    data = _data(model, X, y)
+    data = _data(model, X, y, "hardest_samples")
     total = np.zeros(len(data.rows))
     for scores in model.model_.staged_scores(data.matrix, model.n_jobs):
         values = _raw_margins(model, scores, data.labels)
@@ -177,22 +204,23 @@ def hardest_samples(model: Classifier, X: Any, y: Any, n: int = 10) -> tuple[NDA
     return hardest, total[hardest] / max(model.model_.n_rounds, 1)
 
 
-def oob_curve(model: BaggedClassifier, X: Any, y: Any) -> NDArray:
+def oob_curve(model: BaseBagging, X: Any, y: Any) -> NDArray:
     """Measure the out-of-bag error after each member, which shows whether more members would help.
 
     Parameters
     ----------
-    model : BaggingClassifier or RandomForestClassifier
-        A fitted ensemble.
+    model : classifier or regressor
+        A fitted bagged ensemble or forest.
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         The rows that it was fitted to, in the same order.
-    y : array-like of shape (n_samples,)
-        Their labels.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        Their labels or targets.
 
     Returns
     -------
     ndarray of shape (n_estimators,)
-        The error when each row is judged only by those members so far that did not draw it.
+        The error when each row is judged only by those members so far that did not draw it. A regressor's is the
+        mean squared error.
 
     References
     ----------
@@ -208,7 +236,7 @@ def oob_curve(model: BaggedClassifier, X: Any, y: Any) -> NDArray:
     >>> len(errors), bool(errors[-1] < 0.1)
     (20, True)
     """
-    if not isinstance(model, BaggedClassifier):
+    if not isinstance(model, BaseBagging):
         raise TypeError(f"only bagging and forests leave rows out of bag; got {type(model).__name__}")
     bags, data = model._training_rows(X, y)
     return aggregate(model.model_, bags, data, False, model.n_jobs)[1]

@@ -5,17 +5,18 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.base.classifier import NO_CHANCE, Classifier, check_classifier
+from fastboost.base.classifier import NO_CHANCE, Classifier
+from fastboost.base.supervised import SupervisedEstimator, check_model, check_sum_of_trees
 from fastboost.data.schema import Schema
 
 
-def importances(model: Classifier) -> tuple[NDArray, NDArray]:
+def importances(model: SupervisedEstimator) -> tuple[NDArray, NDArray]:
     """List the features by importance, the largest first.
 
     Parameters
     ----------
-    model : classifier
-        A fitted fastboost classifier whose members are its own trees or stumps.
+    model : classifier or regressor
+        A fitted fastboost model whose members are its own trees or stumps.
 
     Returns
     -------
@@ -34,7 +35,7 @@ def importances(model: Classifier) -> tuple[NDArray, NDArray]:
     >>> names.tolist(), values.tolist()
     (['worst area', 'mean texture'], [1.0, 0.0])
     """
-    check_classifier(model, trees_for="importances")
+    check_model(model, trees_for="importances")
     values = model.feature_importances_
     order = np.argsort(-values, kind="stable")
     return np.array([model.schema_.name(j) for j in order], object), values[order]
@@ -78,12 +79,14 @@ class StepFunction(NamedTuple):
     missing: NDArray
 
 
-def step_functions(model: Classifier) -> tuple[NDArray, list[StepFunction]]:
+def step_functions(model: SupervisedEstimator) -> tuple[NDArray, list[StepFunction]]:
     """Write a stump booster's score exactly as a constant plus one step function for each feature.
+
+    The score is a classifier's `decision_function`. A regressor's is `predict`, or under a log link its logarithm.
 
     Parameters
     ----------
-    model : classifier
+    model : classifier or regressor
         A fitted fastboost booster with ``max_depth=1``.
 
     Returns
@@ -107,7 +110,7 @@ def step_functions(model: Classifier) -> tuple[NDArray, list[StepFunction]]:
     >>> bool(abs(constant + step.values[1] - model.decision_function([[2]])[0]) < 1e-12)
     True
     """
-    check_classifier(model, trees_for="step_functions")
+    check_sum_of_trees(model, "step_functions")
     ensemble, schema = model.model_, model.schema_
     if ensemble.link.name == "mean" or np.diff(ensemble.offsets[:, 0]).max(initial=0) > 1:
         raise ValueError("only boosted stumps add up feature by feature; fit a booster with max_depth=1")
@@ -123,7 +126,7 @@ def step_functions(model: Classifier) -> tuple[NDArray, list[StepFunction]]:
             by_column.setdefault(int(schema.sources[split["feature"]]), []).append((tree, scores - centre))
 
     def plain(scores: NDArray, filler: float = 0.0) -> NDArray:
-        scores = model._for_all_classes(scores, filler)
+        scores = model._for_all_classes(scores, filler) if isinstance(model, Classifier) else scores
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     functions = []

@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._support import starts_of
-from fastboost.base.classifier import Classifier, check_classifier
+from fastboost.base.classifier import Classifier
+from fastboost.base.supervised import SupervisedEstimator, check_sum_of_trees
 from fastboost.cascade import BoostedCascade, Cascade
 from fastboost.cascade.arrays import STAGE_SLACK
 from fastboost.data.schema import Schema
@@ -53,12 +54,14 @@ def _numbers(array: NDArray) -> str:
 def _fill(prefix: str, templates: list[str], **values: Any) -> str:
     """Join the templates and fill in their $names. `$p` is the prefix, and `$P` is the prefix in capitals."""
     folder = importlib.resources.files("fastboost.export") / "templates"
-    source = "\n".join((folder / f"{name}.c").read_text("ascii") for name in templates)
+    # What a template has above this comment is what it declares, which goes to the top of the file.
+    parts = [(folder / f"{name}.c").read_text("ascii").rpartition("/* Definitions */\n") for name in templates]
+    source = "".join(part[0] for part in parts) + "\n".join(part[2] for part in parts)
     values = {name: _numbers(value) if isinstance(value, np.ndarray) else value for name, value in values.items()}
     return string.Template(source).substitute(values, p=prefix, P=prefix.upper())
 
 
-def _tables(trees: list[WeightedTree], schema: Schema, classes: NDArray) -> dict[str, Any]:
+def _tables(trees: list[WeightedTree], schema: Schema) -> dict[str, Any]:
     """The values for templates/trees.c: all trees laid end to end, and what it takes to read the columns."""
     sizes = [(len(one.tree.splits), len(one.values), len(one.tree.sets)) for one in trees]
     first_split, first_leaf, first_set = (starts_of(column)[:-1] for column in zip(*sizes))
@@ -84,9 +87,7 @@ def _tables(trees: list[WeightedTree], schema: Schema, classes: NDArray) -> dict
         "keys": np.concatenate([[], *keys]),
         "encoded_values": np.concatenate([[], *(one.values for one in encodings)]),
         "unseen": np.array([*map(schema.unseen, columns)], float),
-        "n_classes": len(classes),
         "feature_names": _list(_text(schema.name(j)) for j in columns),
-        "classes": _list(map(_text, classes)),
         "categories": _list(_text(level) for column in levels for level in column),
         "category_starts": starts_of([*map(len, levels)]),
         "roots": np.where(n_splits > 0, first_split, ~first_leaf),
@@ -100,18 +101,23 @@ def _tables(trees: list[WeightedTree], schema: Schema, classes: NDArray) -> dict
     }
 
 
-def _classifier(model: Classifier, prefix: str) -> str:
-    check_classifier(model, trees_for="to_c")
+def _classes(model: Classifier) -> dict[str, Any]:
+    return {"n_classes": model.n_classes_, "classes": _list(map(_text, model.classes_))}
+
+
+def _ensemble(model: SupervisedEstimator, prefix: str) -> str:
+    check_sum_of_trees(model, "to_c")
     link, (trees, n_outputs) = portable_link(model.model_, "C"), scoring_trees(model)
-    return _fill(
-        prefix,
-        ["trees", "classifier"],
-        n_scores=n_outputs,
-        link=link.name.upper(),
-        # A mean divides by the number of members, as prediction does. Multiplying would round differently.
-        scale=_number(float(round(1 / link.scale) if link.name == "mean" else link.scale)),
-        **_tables(trees, model.schema_, model.classes_),
-    )
+    values = _tables(trees, model.schema_) | {"n_scores": n_outputs}
+    if isinstance(model, Classifier):
+        values |= _classes(model) | {"link": link.name.upper(), "scale": _number(float(link.scale))}
+        return _fill(prefix, ["trees", "classes", "scores", "classifier"], **values)
+    # A mean divides by the number of members, as prediction does. Multiplying would round differently.
+    values |= {
+        "has_log_link": int(link.name == "log"),
+        "n_averaged": round(1 / link.scale) if link.name == "mean" else 1,
+    }
+    return _fill(prefix, ["trees", "scores", "regressor"], **values)
 
 
 def _boosted_cascade(model: BoostedCascade, prefix: str) -> str:
@@ -121,10 +127,11 @@ def _boosted_cascade(model: BoostedCascade, prefix: str) -> str:
     stages = [list(weighted_trees(stage.model)) for stage in model.stages_]
     return _fill(
         prefix,
-        ["trees", "stages"],
+        ["trees", "classes", "stages"],
         stage_starts=starts_of([*map(len, stages)]),
         limits=np.array([stage.threshold - STAGE_SLACK for stage in model.stages_]),
-        **_tables([tree for stage in stages for tree in stage], model.schema_, model.classes_),
+        **_tables([tree for stage in stages for tree in stage], model.schema_),
+        **_classes(model),
     )
 
 
@@ -146,16 +153,17 @@ def _detector(cascade: Cascade, prefix: str) -> str:
     )
 
 
-def to_c(model: Classifier | Cascade, prefix: str = "fastboost") -> str:
+def to_c(model: SupervisedEstimator | Cascade, prefix: str = "fastboost") -> str:
     """Write a model as one C99 file that allocates nothing and links to nothing.
 
     The file declares its functions at the top. A classifier gives `predict`, `probabilities` and `scores`, which take a
-    row as `encode` gives it. A `BoostedCascade` gives `predict`, and a `Cascade` gives `detect`.
+    row as `encode` gives it. A regressor gives `predict` and `scores`, a `BoostedCascade` gives `predict`, and a
+    `Cascade` gives `detect`.
 
     Parameters
     ----------
-    model : classifier or Cascade
-        A fitted fastboost classifier whose members are its own trees or stumps, or a detector.
+    model : classifier, regressor or Cascade
+        A fitted fastboost model whose members are its own trees or stumps, or a detector.
     prefix : str, default="fastboost"
         A C identifier. Every name in the file starts with it, so that one program can hold several models.
 
@@ -167,7 +175,7 @@ def to_c(model: Classifier | Cascade, prefix: str = "fastboost") -> str:
     Raises
     ------
     ValueError
-        If the model's cost is written in Python.
+        If the model's link is written in Python, or it is an `AdaBoostRegressor`, which is no sum of trees.
 
     Examples
     --------
@@ -183,4 +191,4 @@ def to_c(model: Classifier | Cascade, prefix: str = "fastboost") -> str:
         raise ValueError(f"prefix must be a C identifier that starts with a letter; got {prefix!r}")
     if isinstance(model, Cascade):
         return _detector(model, prefix)
-    return _boosted_cascade(model, prefix) if isinstance(model, BoostedCascade) else _classifier(model, prefix)
+    return _boosted_cascade(model, prefix) if isinstance(model, BoostedCascade) else _ensemble(model, prefix)

@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._optional import require
-from fastboost.base.classifier import Classifier, check_classifier
+from fastboost.base.classifier import Classifier
+from fastboost.base.supervised import SupervisedEstimator, check_sum_of_trees
 from fastboost.data.schema import Schema
 from fastboost.export.trees import WeightedTree, portable_link, scoring_trees
 from fastboost.model.links import Link
@@ -28,6 +29,8 @@ class _Graph:
         self._onnx, self.tensor = onnx, onnx.numpy_helper.from_array
         self.nodes: list = []
         self.constants: list = []
+        self.outputs: list = []
+        self.type_of = onnx.helper.np_dtype_to_tensor_dtype
 
     def __call__(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
         """Add a node, and return its output's name. An input is a name, or else a constant."""
@@ -41,6 +44,11 @@ class _Graph:
         for name, integers in lists.items():  # `make_node` would check the type of every element, slowly.
             self.nodes[-1].attribute.add(name=name, type=self._onnx.AttributeProto.INTS, ints=integers)
         return output
+
+    def output(self, name: str, value: str, dtype: np.dtype, row_shape: tuple[int, ...]) -> None:
+        """Give a value to the caller, under this name."""
+        self("Identity", value, output=name)
+        self.outputs.append(self._onnx.helper.make_tensor_value_info(name, self.type_of(dtype), ["rows", *row_shape]))
 
 
 def _layers(weighted: WeightedTree) -> Iterator[tuple[NDArray, NDArray, NDArray]]:
@@ -162,16 +170,39 @@ def _labels(classes: NDArray) -> NDArray:
     return np.array([label if isinstance(label, bytes) else str(label) for label in classes], object)
 
 
-def to_onnx(model: Classifier) -> Any:
-    """Convert a classifier to an ONNX model. This needs onnx, and running it needs the operator set ai.onnx.ml 5.
+def _classifier_outputs(add: _Graph, model: Classifier, link: Link, scores: str, is_signed: bool) -> None:
+    labels, floats = _labels(model.classes_), _float_type(model.schema_)
+    if is_signed:
+        scores = add("Concat", add("Neg", scores), scores, axis=1)
+    add.output("label", add("Gather", labels, add("ArgMax", scores, axis=1, keepdims=0)), labels.dtype, ())
+    probabilities = add("Cast", _probabilities(add, link, scores), to=add.type_of(floats))
+    add.output("probabilities", probabilities, floats, (len(labels),))
 
-    The input "X" takes rows as `encode` gives them. The outputs are "label" and "probabilities". The names of the
-    features and their categories are in the metadata.
+
+def _regressor_output(add: _Graph, link: Link, scores: str, n_outputs: int) -> None:
+    """In float64 and in the shape of `predict`. Features that float32 holds say nothing of the targets."""
+    if link.name != "identity":
+        scores = add("Exp", scores) if link.name == "log" else _probabilities(add, link, scores)
+    if n_outputs == 1:
+        add.output("predictions", add("Squeeze", scores, [1]), np.dtype(float), ())
+    else:
+        add.output("predictions", scores, np.dtype(float), (n_outputs,))
+
+
+def _float_type(schema: Schema) -> np.dtype:
+    return np.dtype(np.float32 if schema.is_single else float)
+
+
+def to_onnx(model: SupervisedEstimator) -> Any:
+    """Convert a model to an ONNX model. This needs onnx, and running it needs the operator set ai.onnx.ml 5.
+
+    The input "X" takes rows as `encode` gives them. A classifier's outputs are "label" and "probabilities", and a
+    regressor's is "predictions". The names of the features and their categories are in the metadata.
 
     Parameters
     ----------
-    model : classifier
-        A fitted fastboost classifier whose members are its own trees or stumps.
+    model : classifier or regressor
+        A fitted fastboost model whose members are its own trees or stumps.
 
     Returns
     -------
@@ -181,7 +212,7 @@ def to_onnx(model: Classifier) -> Any:
     Raises
     ------
     ValueError
-        If the model's cost is written in Python.
+        If the model's link is written in Python, or it is an `AdaBoostRegressor`, which is no sum of trees.
 
     Examples
     --------
@@ -196,26 +227,21 @@ def to_onnx(model: Classifier) -> Any:
     [0, 1, 2]
     """
     onnx = require("onnx", "to_onnx")
-    check_classifier(model, trees_for="to_onnx")
+    check_sum_of_trees(model, "to_onnx")
     helper, ensemble, schema, add = onnx.helper, model.model_, model.schema_, _Graph(onnx)
-    link, labels = portable_link(ensemble, "ONNX"), _labels(model.classes_)
-    floats = onnx.TensorProto.FLOAT if schema.is_single else onnx.TensorProto.DOUBLE
+    link = portable_link(ensemble, "ONNX")
     doubles, (trees, n_outputs) = _features(add, schema, add("Cast", "X", to=DOUBLE)), scoring_trees(model)
     attributes = _ensemble(trees, n_outputs, schema.n_features, onnx)
     if max(attributes["nodes_featureids"]) >= schema.n_features:
         doubles = add("Concat", doubles, doubles, axis=1)
     # No post_transform: onnxruntime swaps the codes of softmax and the logistic curve.
     scores = add("TreeEnsemble", doubles, domain="ai.onnx.ml", **attributes)
-    if n_outputs < len(labels):
-        scores = add("Concat", add("Neg", scores), scores, axis=1)
-    add("Gather", labels, add("ArgMax", scores, axis=1, keepdims=0), output="label")
-    add("Cast", _probabilities(add, link, scores), to=floats, output="probabilities")
-    outputs = [
-        helper.make_tensor_value_info("label", helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]),
-        helper.make_tensor_value_info("probabilities", floats, ["rows", len(labels)]),
-    ]
-    inputs = [helper.make_tensor_value_info("X", floats, ["rows", schema.n_columns])]
-    graph = helper.make_graph(add.nodes, type(model).__name__, inputs, outputs, add.constants)
+    if isinstance(model, Classifier):
+        _classifier_outputs(add, model, link, scores, is_signed=n_outputs < model.n_classes_)
+    else:
+        _regressor_output(add, link, scores, n_outputs)
+    inputs = [helper.make_tensor_value_info("X", add.type_of(_float_type(schema)), ["rows", schema.n_columns])]
+    graph = helper.make_graph(add.nodes, type(model).__name__, inputs, add.outputs, add.constants)
     versions = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
     proto = helper.make_model(graph, opset_imports=versions, ir_version=IR_VERSION, producer_name="fastboost")
     columns = {"feature_names": schema.has_text_names and schema.names, "categories": schema.categories}

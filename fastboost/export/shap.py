@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._optional import require
-from fastboost.base.classifier import Classifier, check_classifier
+from fastboost.base.supervised import SupervisedEstimator, check_sum_of_trees
 from fastboost.export.trees import WeightedTree, encode, scoring_trees
 
 
@@ -53,16 +53,16 @@ class _CategorySplits:
         return np.where((words >> bit & 1) != self.splits["missing_left"], np.inf, -np.inf)
 
 
-def shap_explainer(model: Classifier, background: Any = None) -> Any:
-    """Make a SHAP explainer for a classifier. This needs shap.
+def shap_explainer(model: SupervisedEstimator, background: Any = None) -> Any:
+    """Make a SHAP explainer for a model. This needs shap.
 
-    Its values add up to `decision_function`, or for trees and forests to `predict_proba`.
-    Use it from one thread at a time.
+    Its values add up to `decision_function`, or for trees and forests to `predict_proba`. A regressor's add up to
+    `predict`, or under a log link to its logarithm. Use it from one thread at a time.
 
     Parameters
     ----------
-    model : classifier
-        A fitted fastboost classifier whose members are its own trees or stumps.
+    model : classifier or regressor
+        A fitted fastboost model whose members are its own trees or stumps.
     background : array-like or data frame of shape (n_samples, n_features), default=None
         The rows that a left-out feature takes its values from. With None, such a feature follows the training rows down
         each tree. A model with category splits takes no background.
@@ -89,7 +89,7 @@ def shap_explainer(model: Classifier, background: Any = None) -> Any:
     True
     """
     shap = require("shap", "shap_explainer")
-    check_classifier(model, trees_for="shap_explainer")
+    check_sum_of_trees(model, "shap_explainer")
     trees, schema = scoring_trees(model, reported=True)[0], model.schema_
     sets = _CategorySplits(trees)
     if background is not None and len(sets.splits):

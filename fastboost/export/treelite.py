@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from fastboost._optional import require
-from fastboost.base.classifier import Classifier, check_classifier
+from fastboost.base.classifier import Classifier
+from fastboost.base.supervised import SupervisedEstimator, check_sum_of_trees
 from fastboost.data.schema import Schema
 from fastboost.export.trees import WeightedTree, scoring_trees
 
@@ -55,17 +56,17 @@ def _add_tree(builder: Any, weighted: WeightedTree, schema: Schema, scale: float
     builder.end_tree()
 
 
-def to_treelite(model: Classifier) -> Any:
-    """Convert a classifier to a Treelite model, in float64. This needs treelite.
+def to_treelite(model: SupervisedEstimator) -> Any:
+    """Convert a model to a Treelite model, in float64. This needs treelite.
 
     The model takes rows as `encode` gives them, and predicts what `predict_proba` does; with two classes, only the
     second column. Where Treelite lacks the link it predicts what `decision_function` does: for one-against-the-rest
-    and "mh" models, and for the squared, hinge and Python costs.
+    and "mh" models, and for the squared, hinge and Python costs. A regressor's predicts what `predict` does.
 
     Parameters
     ----------
-    model : classifier
-        A fitted fastboost classifier whose members are its own trees or stumps.
+    model : classifier or regressor
+        A fitted fastboost model whose members are its own trees or stumps.
 
     Returns
     -------
@@ -85,32 +86,38 @@ def to_treelite(model: Classifier) -> Any:
     True
     """
     api = require("treelite.model_builder", "to_treelite")
-    check_classifier(model, trees_for="to_treelite")
+    check_sum_of_trees(model, "to_treelite")
     link = model.model_.link
     trees, n_outputs = scoring_trees(model)
     leaf_width = trees[0].values.shape[1]
     if link.name == "softmax":
         postprocessor = api.PostProcessorFunc("softmax")
+    elif link.name == "log":
+        postprocessor = api.PostProcessorFunc("exponential")
     elif link.name == "logistic" and n_outputs == 1:
         postprocessor = api.PostProcessorFunc("sigmoid", sigmoid_alpha=float(link.scale))
     else:  # Treelite's sigmoid for each of many classes does not scale the results to sum to 1, so it is no match.
         postprocessor = api.PostProcessorFunc("identity")
+    # A tree adds to one output, or with -1 to all. Those are a classifier's classes, but a regressor's targets.
+    outputs, zeros = [tree.output if leaf_width == 1 else -1 for tree in trees], [0] * len(trees)
+    if isinstance(model, Classifier):
+        task = "kBinaryClf" if n_outputs == 1 else "kMultiClf"
+        classes_by_target, leaf_shape, target_ids, class_ids = [n_outputs], (1, leaf_width), zeros, outputs
+    else:
+        task = "kRegressor"
+        classes_by_target, leaf_shape, target_ids, class_ids = [1] * n_outputs, (leaf_width, 1), outputs, zeros
     builder = api.ModelBuilder(
         threshold_type="float64",
         leaf_output_type="float64",
         metadata=api.Metadata(
             num_feature=model.n_features_in_,
-            task_type="kBinaryClf" if n_outputs == 1 else "kMultiClf",
+            task_type=task,
             average_tree_output=link.name == "mean",
-            num_target=1,
-            num_class=[n_outputs],
-            leaf_vector_shape=(1, leaf_width),
+            num_target=len(classes_by_target),
+            num_class=classes_by_target,
+            leaf_vector_shape=leaf_shape,
         ),
-        tree_annotation=api.TreeAnnotation(
-            num_tree=len(trees),
-            target_id=[0] * len(trees),
-            class_id=[tree.output if leaf_width == 1 else -1 for tree in trees],  # -1 stands for all classes.
-        ),
+        tree_annotation=api.TreeAnnotation(num_tree=len(trees), target_id=target_ids, class_id=class_ids),
         postprocessor=postprocessor,
         base_scores=[0.0] * n_outputs,  # Ours are among the trees.
     )

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.common.nodes import LEAF, SPLIT
-from fastboost.base.classifier import NO_CHANCE, Classifier, check_classifier
+from fastboost.base.classifier import NO_CHANCE, Classifier
+from fastboost.base.supervised import SupervisedEstimator, check_model
 from fastboost.data.matrices import is_sparse
 from fastboost.model.ensemble import Model, Tree, set_members
 from fastboost.model.links import Link
@@ -19,6 +20,12 @@ class WeightedTree(NamedTuple):
     tree: Tree
     values: NDArray
     output: int
+
+    def all_values(self, n_outputs: int) -> NDArray:
+        """`values`, with a column for every output."""
+        wide = np.zeros((len(self.values), n_outputs))
+        wide[:, self.output : self.output + self.values.shape[1]] = self.values
+        return wide
 
     def members(self, category_set: int) -> list[int]:
         return set_members(self.tree.sets, category_set).tolist()
@@ -47,24 +54,19 @@ def weighted_trees(model: Model) -> Iterator[WeightedTree]:
         yield WeightedTree(tree, tree.leaf_values() * model.tree_weights[index], int(model.terms["output"][index]))
 
 
-def scoring_trees(model: Classifier, reported: bool = False) -> tuple[list[WeightedTree], int]:
-    """A classifier's trees and their number of outputs, in which a class that had no weight has its place too.
+def scoring_trees(model: SupervisedEstimator, reported: bool = False) -> tuple[list[WeightedTree], int]:
+    """A model's trees and their number of outputs, in which a class that had no weight has its place too.
 
     With `reported`, every leaf has all the outputs, and they add up to the scores as users see them.
     """
     ensemble = model.model_
-    if model._scored is None and not reported:
-        return list(weighted_trees(ensemble)), ensemble.n_outputs
-    trees = []
-    for tree, values, output in weighted_trees(ensemble):
-        wide = np.zeros((len(values), ensemble.n_outputs))
-        wide[:, output : output + values.shape[1]] = values
-        trees.append(
-            WeightedTree(tree, model._for_all_classes(ensemble.link.reported(wide) if reported else wide, 0.0), 0)
-        )
-    if model._scored is not None:
-        trees.append(_constant(model._for_all_classes(np.zeros((1, ensemble.n_outputs)), NO_CHANCE)[0]))
-    return trees, trees[0].values.shape[1]
+    trees, n_outputs = list(weighted_trees(ensemble)), ensemble.n_outputs
+    if reported:
+        trees = [WeightedTree(one.tree, ensemble.link.reported(one.all_values(n_outputs)), 0) for one in trees]
+    if not isinstance(model, Classifier) or model._scored is None:
+        return trees, n_outputs
+    trees = [WeightedTree(one.tree, model._for_all_classes(one.all_values(n_outputs), 0.0), 0) for one in trees]
+    return [*trees, _constant(model._for_all_classes(np.zeros((1, n_outputs)), NO_CHANCE)[0])], model.n_classes_
 
 
 def portable_link(model: Model, job: str) -> Link:
@@ -74,7 +76,7 @@ def portable_link(model: Model, job: str) -> Link:
     return model.link
 
 
-def encode(model: Classifier, X: Any) -> NDArray:
+def encode(model: SupervisedEstimator, X: Any) -> NDArray:
     """Turn a table into the matrix of floats that exported models take.
 
     A category becomes its index in ``model.schema_.categories[column]``, a time becomes microseconds, and a missing
@@ -82,8 +84,8 @@ def encode(model: Classifier, X: Any) -> NDArray:
 
     Parameters
     ----------
-    model : classifier
-        A fitted fastboost classifier.
+    model : classifier or regressor
+        A fitted fastboost model.
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         The rows, as `predict` takes them.
 
@@ -101,7 +103,7 @@ def encode(model: Classifier, X: Any) -> NDArray:
     >>> fb.export.encode(model, X).tolist()
     [[31.0, 1.0], [45.0, 0.0]]
     """
-    check_classifier(model)
+    check_model(model)
     matrix = model.schema_.encode(X, type(model).__name__)
     matrix = matrix.toarray() if is_sparse(matrix) else matrix
     return np.ascontiguousarray(matrix, np.float32 if model.schema_.is_single else float)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from fastboost import diagnostics
 from fastboost.base.classifier import Classifier, check_classifier
+from fastboost.base.supervised import SupervisedEstimator
 from fastboost.plots.canvas import axes, plain
 
 
@@ -97,7 +98,7 @@ def margins(model: Classifier, X: Any, y: Any, rounds: Iterable[int] | None = No
     >>> model = fb.AdaBoostClassifier(n_estimators=20).fit(X, y)
     >>> ax = fb.plots.margins(model, X, y, rounds=[5, 20])
     """
-    check_classifier(model)
+    check_classifier(model, "margins")
     if not model.model_.n_rounds:
         raise ValueError("this model has no rounds, so every margin is 0")
     counts = sorted({max(1, model.model_.n_rounds // n) for n in (100, 10, 1)}) if rounds is None else list(rounds)
@@ -237,12 +238,12 @@ def oob_curve(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
 
     Parameters
     ----------
-    model : BaggingClassifier or RandomForestClassifier
-        A fitted ensemble.
+    model : classifier or regressor
+        A fitted bagged ensemble or forest.
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         The rows that it was fitted to, in the same order.
-    y : array-like of shape (n_samples,)
-        Their labels.
+    y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+        Their labels or targets.
     ax : matplotlib.axes.Axes, default=None
         Where to draw. None makes a new figure.
 
@@ -265,13 +266,13 @@ def oob_curve(model: Any, X: Any, y: Any, ax: Any = None) -> Any:
     return ax
 
 
-def importances(model: Classifier, n: int = 20, ax: Any = None) -> Any:
+def importances(model: SupervisedEstimator, n: int = 20, ax: Any = None) -> Any:
     """Draw a bar for each of the most important features.
 
     Parameters
     ----------
-    model : classifier
-        A fitted fastboost classifier whose members are its own trees or stumps.
+    model : classifier or regressor
+        A fitted fastboost model whose members are its own trees or stumps.
     n : int, default=20
         The most features to show.
     ax : matplotlib.axes.Axes, default=None
@@ -294,12 +295,12 @@ def importances(model: Classifier, n: int = 20, ax: Any = None) -> Any:
     return _bars(axes(ax, xlabel="importance"), names[:n], values[:n])
 
 
-def step_function(model: Classifier, feature: int | str, ax: Any = None) -> Any:
+def step_function(model: SupervisedEstimator, feature: int | str, ax: Any = None) -> Any:
     """Draw what one feature adds to a stump booster's score, with a line for each class if there are more than two.
 
     Parameters
     ----------
-    model : classifier
+    model : classifier or regressor
         A fitted fastboost booster with ``max_depth=1``.
     feature : int or str
         The position or the name of a feature that some stump splits on.
@@ -338,4 +339,4 @@ def step_function(model: Classifier, feature: int | str, ax: Any = None) -> Any:
         edges = np.concatenate([[edges[0] - pad], edges, [edges[-1] + pad]])
         lines = ax.step(edges, step.values[np.searchsorted(step.thresholds, edges)], where="pre")
     ax.axhline(0, color="gray", linestyle=":")
-    return _legend(ax, lines, model.classes_) if len(lines) > 1 else ax
+    return _legend(ax, lines, model.classes_) if isinstance(model, Classifier) and len(lines) > 1 else ax

@@ -4,8 +4,9 @@ import itertools
 import textwrap
 from typing import Any
 
-from fastboost.base.classifier import Classifier, check_classifier
+from fastboost.base.classifier import Classifier
 from fastboost.base.parameters import integer
+from fastboost.base.supervised import check_model
 from fastboost.plots.canvas import axes, plain
 from fastboost.trees.rules import conditions
 
@@ -38,7 +39,7 @@ def tree(model: Classifier, index: int = 0, max_depth: int = 3, ax: Any = None) 
     >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
     >>> ax = fb.plots.tree(fb.DecisionTreeClassifier().fit(X, y), max_depth=2)
     """
-    check_classifier(model, trees_for="plots.tree")
+    check_model(model, trees_for="plots.tree")
     if not integer(0, len(model.model_.terms) - 1).accepts(index) or not integer(0, 10).accepts(max_depth):
         raise ValueError(f"index must be below the {len(model.model_.terms)} trees, and max_depth from 0 to 10")
     drawn, ax = model.model_.tree(index), axes(ax)

@@ -5,7 +5,9 @@ import pytest
 from matplotlib.figure import Figure
 from samples import CLASSIFIERS, brief, disc, noisy
 from sklearn.decomposition import PCA
-from sklearn.model_selection import GroupKFold, StratifiedKFold, cross_validate
+from sklearn.dummy import DummyRegressor
+from sklearn.metrics import mean_squared_error
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, cross_validate
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 
@@ -152,3 +154,70 @@ def test_plots_draw_the_arrays_on_the_given_axes_and_names_stay_text():
     assert len(plots.tree(forest, 3, 2, next(axes)).texts) == 7
     figure.draw_without_rendering()  # raises if a name is read as a formula
     assert plots.tree(fb.DecisionTreeClassifier().fit([[0], [0]], [0, 1])).figure is not figure
+
+
+REGRESSORS = [name for name in fb.__all__ if name.endswith("Regressor")]
+
+
+def amounts():
+    X, labels = table(3)
+    return X, np.exp(X["$a^$"].to_numpy(float) / 2) + (labels == "z") + (X["kind"] == "high").to_numpy()
+
+
+@pytest.mark.parametrize("name", REGRESSORS)
+def test_a_regressors_error_curves_equal_refits(name):
+    (X, y), folds = amounts(), KFold(2, shuffle=True, random_state=0)
+    curves = diagnostics.error_curves(brief(name, n_estimators=6), X, y, cv=2)
+    for n in {curves.train.shape[1], min(2, curves.train.shape[1])}:
+        scores = cross_validate(
+            brief(name, n_estimators=n), X, y, cv=folds, scoring="neg_mean_squared_error", return_train_score=True
+        )
+        np.testing.assert_allclose(curves.validation[:, n - 1], -scores["test_score"])
+        np.testing.assert_allclose(curves.train[:, n - 1], -scores["train_score"], atol=1e-12)
+
+
+def test_errors_of_several_outputs_are_weighted_and_the_best_round_has_no_unit():
+    X, y = amounts()
+    y, weights = np.column_stack([y, y**2]), np.arange(len(y)) % 3
+    forest = fb.ExtraTreesRegressor(10, max_depth=3, random_state=0).fit(X, y)
+    expected = mean_squared_error(y, forest.predict(X), sample_weight=weights)
+    assert diagnostics.staged_errors(forest, X, y, weights)[-1] == pytest.approx(expected)
+    plain, tiny = (diagnostics.error_curves(forest, X, y * unit).best_round for unit in (1, 2.0**-30))
+    assert plain == tiny > 1
+    with pytest.raises(ValueError, match="y has 1 columns, but the model predicts 2"):
+        diagnostics.staged_errors(forest, X, y[:, 0])
+
+
+def test_a_regressors_bias_and_variance_are_those_of_theory():
+    rng = np.random.default_rng(0)
+    X, y, y_test = np.zeros((50, 1)), 1e9 + rng.normal(size=(50, 2)), 1e9 + rng.normal(size=(50, 2))
+    # The mean of a bootstrap sample is centred on the mean, with the variance of one row over their number.
+    error, bias, variance = diagnostics.bias_variance(DummyRegressor(), X, y, X, y_test, n_resamples=400)
+    np.testing.assert_allclose(variance, y.var(axis=0).mean() / 50, rtol=0.15)
+    np.testing.assert_allclose(bias, ((y_test - y.mean(axis=0)) ** 2).mean(axis=1), atol=0.05)
+    np.testing.assert_allclose(error, bias + variance)
+    X, y = amounts()
+    stump, full = (
+        diagnostics.bias_variance(brief("DecisionTreeRegressor", max_depth=depth), X[::2], y[::2], X[1::2], y[1::2])
+        for depth in (1, None)
+    )
+    assert stump.bias.mean() > full.bias.mean() and stump.variance.mean() < full.variance.mean()
+
+
+@pytest.mark.parametrize("name", REGRESSORS)
+def test_a_regressor_has_importances_but_no_margins(name):
+    X, y = amounts()
+    model = brief(name).fit(X, y)
+    assert diagnostics.importances(model)[0][0] == "$a^$"
+    for job in (diagnostics.margins, diagnostics.hardest_samples, plots.margins, plots.hardest_samples):
+        with pytest.raises(TypeError, match=f"{job.__name__} needs a fastboost classifier; got {name}"):
+            job(model, X, y)
+    with pytest.raises(ValueError, match=f"needs a classifier, but {name} is a regressor"):
+        diagnostics.bias_variance(model, X, y, X, y, loss="zero_one")
+
+
+def test_a_regression_forests_oob_curve_ends_at_its_oob_error():
+    X, y = amounts()
+    forest = fb.RandomForestRegressor(30, oob_score=True, random_state=0).fit(X, y)
+    curve = plots.oob_curve(forest, X, y, Figure().subplots()).lines[0].get_ydata()
+    assert curve[-1] == pytest.approx(mean_squared_error(y, forest.oob_prediction_))

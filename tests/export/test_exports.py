@@ -35,17 +35,22 @@ CASES = [
 
 @functools.cache
 def fitted(name, parameters, n_classes):
-    """A model, and encoded rows, among them some exactly on each threshold and one step above it."""
     X, y = mixed_table(400, n_classes)
     weights = np.where(y == dict(parameters).get("weightless"), 0, 1)
     model = brief(name, **dict(parameters)).fit(X, y, weights)
-    rows = export.encode(model, mixed_table(300, n_classes, seed=1)[0])
+    rows = hard_rows(model)
+    scores = model.model_.scores(model.schema_.features(rows), None)
+    return model, rows, model._for_all_classes(scores, -1e30), model._labels(scores), model._probabilities(scores)
+
+
+def hard_rows(model):
+    """Encoded rows, among them some exactly on each threshold and one step above it."""
+    rows = export.encode(model, mixed_table(300, 2, seed=1)[0])
     splits = model.model_.splits[model.model_.splits["feature"] < 3][:100]
     rows[np.arange(len(splits)), splits["feature"]] = splits["threshold"]
     rows[np.arange(len(splits)) + 100, splits["feature"]] = np.nextafter(splits["threshold"], np.inf)
     rows[-2:, 0] = np.inf, -np.inf
-    scores = model.model_.scores(model.schema_.features(rows), None)
-    return model, rows, model._for_all_classes(scores, -1e30), model._labels(scores), model._probabilities(scores)
+    return rows
 
 
 WEIGHTLESS = [(name, (("weightless", "x"),)) for name in ("LogitBoostClassifier", "GentleBoostClassifier")]
@@ -56,10 +61,10 @@ def case(request):
     return fitted(*request.param[0], request.param[1])
 
 
-def run_onnx(model, rows):
+def run_onnx(model, rows, outputs=("label", "probabilities")):
     proto = export.to_onnx(model)
     onnx.checker.check_model(proto, full_check=True)
-    return onnxruntime.InferenceSession(proto.SerializeToString()).run(["label", "probabilities"], {"X": rows})
+    return onnxruntime.InferenceSession(proto.SerializeToString()).run(outputs, {"X": rows})
 
 
 def test_onnx(case):
@@ -161,6 +166,62 @@ def test_c(case, compiled):
     np.testing.assert_array_equal(found[0], scores)
     np.testing.assert_allclose(found[1], probabilities, rtol=1e-12, atol=1e-15)
     np.testing.assert_array_equal(model.classes_[[library.m_predict(row.ctypes) for row in rows]], labels)
+
+
+SUMS = [name for name in fb.__all__ if name.endswith("Regressor") and name != "AdaBoostRegressor"]
+REGRESSIONS = [
+    *((name, {"max_depth": 4}, 1) for name in SUMS),
+    ("DecisionTreeRegressor", {"max_depth": 5}, 3),
+    ("DecisionTreeRegressor", {"min_samples_leaf": 300}, 2),  # a lone leaf
+    ("RandomForestRegressor", {"max_depth": 5, "n_estimators": 7}, 2),
+]
+
+
+@pytest.fixture(scope="module", params=REGRESSIONS, ids=str)
+def regression(request):
+    """A regressor, encoded rows, and a column of its predictions for each output. Many of the targets are 0."""
+    name, parameters, n_outputs = request.param
+    X, labels = mixed_table(400, 4)
+    counts = np.unique(labels, return_inverse=True)[1]
+    y = np.column_stack([counts * np.exp(X["a"] / 2) / 2, -1e6 * counts, X["c"]])[:, :n_outputs]
+    model = brief(name, **parameters).fit(X, y.squeeze())
+    rows = hard_rows(model)
+    return model, rows, model.model_.link.predictions(model.model_.scores(model.schema_.features(rows), None))
+
+
+def test_a_regressor_in_c(regression, compiled):
+    model, rows, predictions = regression
+    library, found = compiled(model), np.empty_like(predictions)
+    for row, output in zip(rows, found):
+        library.m_predict(row.ctypes, output.ctypes)
+    np.testing.assert_allclose(found, predictions, rtol=1e-14 if model.model_.link.name == "log" else 0)
+
+
+def test_a_regressor_in_onnx(regression):
+    model, rows, predictions = regression
+    found = run_onnx(model, rows, ["predictions"])[0]
+    assert found.shape == predictions.squeeze().shape
+    np.testing.assert_allclose(found, predictions.squeeze(), rtol=1e-12, atol=1e-12)
+
+
+def test_onnx_gives_a_regressors_predictions_in_float64():
+    X = disc(100)[0].astype(np.float32)
+    model = fb.DecisionTreeRegressor().fit(X, 1e12 + np.arange(100))
+    np.testing.assert_array_equal(run_onnx(model, X, ["predictions"])[0], model.predict(X))
+
+
+def test_a_regressor_in_treelite(regression):
+    model, rows, predictions = regression
+    found = treelite.gtil.predict(export.to_treelite(model), rows)
+    np.testing.assert_allclose(found[:, :, 0], predictions, rtol=1e-12, atol=1e-12)
+
+
+def test_a_regressors_shap_values_add_up(regression):
+    model, X = regression[0], mixed_table(60, 2, seed=1)[0]
+    explanation = export.shap_explainer(model)(X)
+    total = explanation.values.sum(axis=1) + explanation.base_values
+    total = np.exp(total) if model.model_.link.name == "log" else total
+    np.testing.assert_allclose(total, model.predict(X), rtol=1e-9, atol=1e-7)
 
 
 def test_names_stay_text_in_c(compiled):

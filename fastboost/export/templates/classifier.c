@@ -1,16 +1,7 @@
-#define ${P}_N_SCORES $n_scores
-
-/* The sums of the trees: one for each class, or a lone one that is positive for the second class. */
-void ${p}_scores(const double *row, double scores[${P}_N_SCORES]);
 void ${p}_probabilities(const double *row, double probabilities[${P}_N_CLASSES]);
 
+/* Definitions */
 enum ${p}_link { ${P}_LOGISTIC, ${P}_LINEAR, ${P}_HINGE, ${P}_SOFTMAX, ${P}_MEAN };
-
-void ${p}_scores(const double *row, double scores[${P}_N_SCORES]) {
-    row = ${P}_FEATURES(row);
-    for (int k = 0; k < ${P}_N_SCORES; k++) scores[k] = 0;
-    for (uint32_t t = 0; t < sizeof ${p}_roots / sizeof *${p}_roots; t++) ${p}_add_tree(${p}_roots[t], row, scores);
-}
 
 /* Gives every class a score, and returns the first of the highest. */
 static int ${p}_rank(const double *row, double scores[${P}_N_CLASSES]) {
@@ -26,17 +17,6 @@ static int ${p}_rank(const double *row, double scores[${P}_N_CLASSES]) {
 int ${p}_predict(const double *row) {
     double scores[${P}_N_CLASSES];
     return ${p}_rank(row, scores);
-}
-
-/* e^x for x <= 0, so that no maths library is needed */
-static double ${p}_exp(double x) {
-    double result = 1, power = 0.5;
-    if (x < -700) return 0;
-    int halvings = (int)(0.5 - x * 1.4426950408889634);
-    x += halvings * 0.6931471805599453;
-    for (int i = 14; i > 0; i--) result = 1 + result * x / i;
-    for (; halvings; halvings /= 2, power *= power) result *= halvings % 2 ? power : 1;
-    return result;
 }
 
 static double ${p}_share(enum ${p}_link link, double score, double highest) {

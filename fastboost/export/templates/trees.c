@@ -6,21 +6,15 @@
 #include <stdint.h>
 
 #define ${P}_N_FEATURES $n_features
-#define ${P}_N_CLASSES $n_classes
 
 extern const char *const ${p}_feature_names[${P}_N_FEATURES];
-extern const char *const ${p}_classes[${P}_N_CLASSES];
 
 /* The number that stands for a category, given in UTF-8, in a row. One not seen in training gets NaN or -1. */
 double ${p}_category(int feature, const char *text);
-/* The index of a row's class in ${p}_classes. */
-int ${p}_predict(const double *row);
 
+/* Definitions */
 const char *const ${p}_feature_names[${P}_N_FEATURES] = {
 $feature_names
-};
-const char *const ${p}_classes[${P}_N_CLASSES] = {
-$classes
 };
 static const char *const ${p}_categories[] = {
 $categories
