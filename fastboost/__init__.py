@@ -21,6 +21,7 @@ from fastboost.boosting.classifiers.presets import (
     RealAdaBoostClassifier,
 )
 from fastboost.boosting.classifiers.voting import ArcX4Classifier, DoomIIClassifier
+from fastboost.boosting.regressors.adaboost import AdaBoostRegressor
 from fastboost.persistence import records as _records
 from fastboost.persistence.saving import load
 from fastboost.trees.classifier import DecisionTreeClassifier
@@ -30,6 +31,7 @@ __version__ = "0.1.0"
 __all__ = [
     "VECTOR_PATH",
     "AdaBoostClassifier",
+    "AdaBoostRegressor",
     "AnyBoostClassifier",
     "ArcX4Classifier",
     "BaggingClassifier",

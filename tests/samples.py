@@ -100,3 +100,10 @@ def brief(name, **parameters):
     model = getattr(fb, name)(random_state=0)
     parameters = {"n_estimators": 12, "max_iter": parameters.get("n_estimators", 12)} | parameters
     return model.set_params(**{key: value for key, value in parameters.items() if key in model.get_params()})
+
+
+def wavy(n, n_features=4, seed=0):
+    """A noisy number that depends on the first three features. The values suit float32, as scikit-learn needs."""
+    rng = np.random.default_rng(seed)
+    X = rng.standard_normal((n, n_features)).astype(np.float32).astype(float)
+    return X, 2 * X[:, 0] + np.sin(3 * X[:, 1]) + X[:, 0] * X[:, 2] + rng.normal(0, 0.3, n)

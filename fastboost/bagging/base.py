@@ -15,7 +15,6 @@ from fastboost.bagging.bags import Bags, Draw, fingerprint
 from fastboost.bagging.members import MemberFitter, external_fitter, tree_fitter
 from fastboost.base.parameters import BOOLEAN, NONE, POSITIVE, Rule, integer, is_integer
 from fastboost.base.state import Saved, SavedAs
-from fastboost.base.supervised import SupervisedEstimator
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
 from fastboost.data.schema import Schema
@@ -23,14 +22,14 @@ from fastboost.learners.base_learner import External, Trees
 from fastboost.model.ensemble import Ensemble, Model, Term
 from fastboost.model.links import Link
 from fastboost.trees.growing import scaled
-from fastboost.trees.members import member_of
+from fastboost.trees.members import HasMembers
 
 
 def bags_by_member(samplings: Sequence[tuple[Bags | None, int]]) -> list[Bags | None]:
     return [bags for bags, n_members in samplings for _ in range(n_members)]
 
 
-class BaseBagging(SupervisedEstimator):
+class BaseBagging(HasMembers):
     """A public class supplies `_base_learner`, and its task `_with_known_targets` and `_oob_attributes`."""
 
     n_estimators: Annotated[int, integer(1)]
@@ -256,27 +255,6 @@ class BaseBagging(SupervisedEstimator):
         return assessment.permutation_importance(self.model_, bags, data, self._seed, self.n_jobs)
 
     # The members
-
-    def __len__(self) -> int:
-        self._check_fitted()
-        return len(self.model_.terms)
-
-    def __bool__(self) -> bool:
-        return True  # Python would otherwise ask `__len__`, which needs a fit.
-
-    def __getitem__(self, index: int | slice) -> Any:
-        return member_of(self, index)
-
-    @property
-    def estimators_(self) -> list:
-        """The members, as fitted estimators."""
-        return self[:]
-
-    @property
-    def estimator_(self) -> Any:
-        """An unfitted estimator with the members' settings."""
-        self._check_fitted()
-        return self._base_learner().prototype()
 
     @property
     def estimators_samples_(self) -> list[NDArray]:

@@ -119,7 +119,8 @@ class SupervisedEstimator(Estimator):
         self.n_features_in_ = schema.n_columns
         if schema.has_text_names:
             self.feature_names_in_ = np.array(schema.names, object)
-        self._takes_arrays = isinstance(self.model_, Model) and not (schema.has_text_names or schema.kinds)
+        is_sum_of_trees = isinstance(self.model_, Model) and self.model_.is_sum
+        self._takes_arrays = is_sum_of_trees and not (schema.has_text_names or schema.kinds)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         """A user's subclass is pickled as its attributes, and an earlier release may have derived other ones."""

@@ -13,7 +13,7 @@ from fastboost._support import cached
 from fastboost.boosting.trials import Outcome
 from fastboost.data.dataset import Dataset
 from fastboost.data.matrices import is_sparse
-from fastboost.model.ensemble import Ensemble, RunningScores, Term
+from fastboost.model.ensemble import Ensemble, Term
 from fastboost.model.links import Link
 
 #: The values of `scoring` that the boosters work out themselves
@@ -123,7 +123,7 @@ class Scorer:
         self._function, self._rows = function, rows
         self._model = ModelSoFar(empty, self._fitted_link if fits_link else lambda: empty.link)
         self._estimator = stand_in(model_=self._model)
-        self._running = RunningScores(empty, rows.data.matrix, self._estimator.n_jobs)
+        self._running = empty.running(rows.data.matrix, self._estimator.n_jobs)
         # Every prediction starts from `_scores`. Only the very table that the scorer was given has the short cut.
         in_full = self._estimator._scores
         self._estimator._scores = lambda X: self._all_scores() if X is rows.X else in_full(X)

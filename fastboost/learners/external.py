@@ -1,4 +1,4 @@
-"""Other libraries' classifiers as weak learners."""
+"""Other libraries' estimators as weak learners."""
 
 import dataclasses
 import functools
@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base import Hypothesis, Learner, LearnerSettings
 from fastboost.learners.sampling import Sampler
-from fastboost.model.external import Member, fit_clone, takes_weights
+from fastboost.model.external import Member, RegressionMember, fit_clone, takes_weights
 from fastboost.rows import Statistics
 from fastboost.trees.growing import LeafRule
 
@@ -81,3 +81,20 @@ class ExternalClassLearner(_Cloning):
         if not self._discrete and not hasattr(self._estimator, "predict_proba"):
             raise ValueError("multi_class='samme.r' needs an estimator with predict_proba; use multi_class='ovr'")
         return self._fit_clone(self._data.labels, len(self._data.classes), statistics.gradient, stream)
+
+
+class ExternalTargetLearner(Learner):
+    """A regressor fitted to the targets, with each row repeated as often as the gradient says."""
+
+    def __init__(self, estimator: Any, data: Dataset, sampler: Sampler) -> None:
+        self._estimator, self._data, self._sampler, self._matrix = estimator, data, sampler, data.own_matrix()
+
+    def fit(self, statistics: Statistics, stream: tuple[int, ...] = ()) -> Hypothesis:
+        data, generator = self._data, self._sampler.generator(stream)
+        # The rows are shuffled, as a sample's are, since a learner such as SGD suffers from runs of copies.
+        drawn = generator.permutation(np.arange(len(data.rows)).repeat(statistics.gradient.astype(np.intp)))
+        member = RegressionMember(fit_clone(self._estimator, data, drawn, data.targets[drawn], None, generator))
+        values = member.evaluate(self._matrix)
+        if values.shape[1] != 1 or not np.isfinite(values).all():
+            raise ValueError(f"the base estimator {self._estimator!r} must predict one finite number for each row")
+        return Hypothesis(member, values.ravel())

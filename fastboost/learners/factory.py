@@ -13,11 +13,11 @@ from fastboost.binning.sorted_columns import Ranks
 from fastboost.binning.sorted_table import is_mostly_empty
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base import Learner, LearnerSettings
-from fastboost.learners.external import ExternalClassLearner, ExternalLearner
+from fastboost.learners.external import ExternalClassLearner, ExternalLearner, ExternalTargetLearner
 from fastboost.learners.sampling import Sampler, Undersampled
 from fastboost.learners.stumps import StumpLearner, stump_ranks
 from fastboost.learners.svm import SvmStumpLearner
-from fastboost.learners.trees import ClassTreeLearner, TreeLearner
+from fastboost.learners.trees import ClassTreeLearner, TargetTreeLearner, TreeLearner
 from fastboost.trees.growing import BinnedData, Criterion
 from fastboost.trees.limits import Limits
 
@@ -28,7 +28,7 @@ class LearnerFactory:
     def __init__(self, data: Dataset, sampler: Sampler, n_threads: int) -> None:
         if sampler.balanced:
             sampler = sampler._replace(class_sizes=tuple(np.bincount(data.labels).tolist()))
-        self._data, self._sampler, self.n_threads = data, sampler, n_threads
+        self._data, self.sampler, self.n_threads = data, sampler, n_threads
 
     def for_gradient(self, settings: LearnerSettings, n_threads: int | None = None) -> Learner:
         """A learner that is fitted to the gradient, and gives a value for each of its entries."""
@@ -37,6 +37,10 @@ class LearnerFactory:
     def for_classes(self, discrete: bool, to_scores: Callable[[NDArray], NDArray]) -> Learner:
         """A learner that is fitted to weighted classes. `to_scores` maps rows of class weights to its output."""
         return self._sampled(self._for_classes(discrete, to_scores))
+
+    def for_targets(self) -> Learner:
+        """A learner that is fitted to the targets themselves. Its gradient says how often each row was drawn."""
+        raise NotImplementedError
 
     def plain_stumps(self, settings: LearnerSettings) -> StumpLearner:
         """The exact stump on all the rows, whatever the other learners are."""
@@ -64,7 +68,7 @@ class LearnerFactory:
         raise NotImplementedError
 
     def _sampled(self, learner: Learner) -> Learner:
-        return Undersampled(learner, self._sampler.class_sizes) if self._sampler.balanced else learner
+        return Undersampled(learner, self.sampler.class_sizes) if self.sampler.balanced else learner
 
 
 class ExternalFactory(LearnerFactory):
@@ -74,11 +78,14 @@ class ExternalFactory(LearnerFactory):
         super().__init__(data, sampler, n_threads)
         self._estimator = estimator
 
+    def for_targets(self) -> Learner:
+        return ExternalTargetLearner(self._estimator, self._data, self.sampler)
+
     def _for_gradient(self, settings: LearnerSettings, n_threads: int) -> Learner:
-        return ExternalLearner(self._estimator, self._data, settings, self._sampler)
+        return ExternalLearner(self._estimator, self._data, settings, self.sampler)
 
     def _for_classes(self, discrete: bool, to_scores: Callable[[NDArray], NDArray]) -> Learner:
-        return ExternalClassLearner(self._estimator, self._data, discrete, to_scores, self._sampler)
+        return ExternalClassLearner(self._estimator, self._data, discrete, to_scores, self.sampler)
 
 
 class TreeFactory(LearnerFactory):
@@ -106,6 +113,9 @@ class TreeFactory(LearnerFactory):
         if self._data.schema.directions:
             raise ValueError("monotonic_cst does not work with equal_weight_start, whose stumps may point either way")
         return StumpLearner(self._columns, self._data.weights, settings, Sampler(), self.n_threads)
+
+    def for_targets(self) -> Learner:
+        return TargetTreeLearner(self._binned, self.sampler, self.n_threads)
 
     @property
     def gives_plain_stumps(self) -> bool:
@@ -136,11 +146,11 @@ class TreeFactory(LearnerFactory):
             if not is_plain:
                 raise ValueError("criterion='svm' makes stumps, so the other tree parameters must keep their defaults")
             by_error = self.plain_stumps(settings._replace(criterion=Criterion.ERROR, incremental=False))
-            return SvmStumpLearner(self._data, self._ranks, by_error, settings, self._sampler, n_threads)
+            return SvmStumpLearner(self._data, self._ranks, by_error, settings, self.sampler, n_threads)
         # The stump search has no entropy criterion, and it would store every zero of a sparse matrix.
         if is_plain and settings.criterion != Criterion.ENTROPY and not is_mostly_empty(self._data.matrix):
-            return StumpLearner(self._columns, self._data.weights, settings, self._sampler, n_threads)
-        return TreeLearner(self._binned, settings, self._sampler, self._draws_features, n_threads)
+            return StumpLearner(self._columns, self._data.weights, settings, self.sampler, n_threads)
+        return TreeLearner(self._binned, settings, self.sampler, self._draws_features, n_threads)
 
     def _for_classes(self, discrete: bool, to_scores: Callable[[NDArray], NDArray]) -> Learner:
-        return ClassTreeLearner(self._binned, to_scores, self._sampler, self._draws_features, self.n_threads)
+        return ClassTreeLearner(self._binned, to_scores, self.sampler, self._draws_features, self.n_threads)

@@ -93,3 +93,19 @@ class ClassTreeLearner(_Growing):
         values = self._to_scores(grown.tree.values)
         output = values.take(leaves, axis=0)
         return Hypothesis(grown.tree._replace(values=values), output, grown.gains)
+
+
+class TargetTreeLearner(Learner):
+    """A regression tree fitted to the targets, with the gradient as the rows' weights."""
+
+    def __init__(self, binned: BinnedData, sampler: Sampler, n_threads: int) -> None:
+        self._binned, self._grower, self._sampler = binned, binned.regression_grower(n_threads), sampler
+
+    def fit(self, statistics: Statistics, stream: tuple[int, ...] = ()) -> Hypothesis:
+        data, grower, weights = self._binned.data, self._grower, statistics.gradient
+        seed = int(self._sampler.generator(stream).integers(1, 2**63))
+        grown = self._binned.grow_on_targets(grower, seed, weights, np.flatnonzero(weights > 0), labels_rows=True)
+        tree = grown.tree
+        if grower.leaf_of_row is None:
+            return Hypothesis(tree, tree.evaluate(data.matrix, grower.n_threads, data.rows).ravel(), grown.gains)
+        return Hypothesis(tree, TreeOutput(grower.leaf_of_row, tree.values.ravel(), None), grown.gains)

@@ -38,6 +38,11 @@ def check_terms(model: Any, term_type: np.dtype) -> None:
     with np.errstate(all="ignore"):
         numbers = terms["step"], terms["momentum"], terms["decay"], model.recalled, model.tree_weights
     insist(all(np.isfinite(part).all() for part in numbers), "a tree's weight is not finite")
+    if not model.is_sum:
+        is_plain = (
+            model.n_outputs == 1 and not len(model.recalled) and np.array_equal(model.tree_weights, terms["step"])
+        )
+        insist(is_plain and len(terms) and terms["step"].min() > 0, "its median's weights are wrong")
 
 
 def check_trees(model: Any) -> None:

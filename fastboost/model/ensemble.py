@@ -18,6 +18,7 @@ from fastboost.data.matrices import as_floats, is_sparse, row_blocks
 from fastboost.model import checks, packing
 from fastboost.model.growth import CRITERIA, UNKNOWN, Growth, growth_arrays
 from fastboost.model.links import Link
+from fastboost.model.median import RunningMedians, medians, side_by_side
 from fastboost.model.predictors import predictor_for
 from fastboost.persistence.migrations import model_from_version_1
 from fastboost.persistence.records import stored
@@ -158,7 +159,21 @@ class Ensemble:
 
     def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
         """The scores of a checked matrix, a row for each of its rows."""
+        if self.is_sum:
+            return self._sums(matrix, n_jobs)
+        return medians(self._side_by_side, self.tree_weights, matrix, n_jobs)
+
+    def _sums(self, matrix: Any, n_jobs: int | None) -> NDArray:
         raise NotImplementedError
+
+    @property
+    def is_sum(self) -> bool:
+        """Whether the scores are a weighted sum of the members, and not their median."""
+        return self.link.name != "median"
+
+    @cached
+    def _side_by_side(self) -> Self:
+        return side_by_side(self)
 
     @property
     def n_rounds(self) -> int:
@@ -203,9 +218,13 @@ class Ensemble:
             carried[output], kept[output] = momentum * own, kept[output] * decay
         return weights
 
+    def running(self, matrix: Any, n_jobs: int | None) -> "RunningScores | RunningMedians":
+        """What follows the scores of a checked matrix, as rounds are added to an empty model like this."""
+        return RunningScores(self, matrix, n_jobs) if self.is_sum else RunningMedians(matrix, n_jobs)
+
     def staged_scores(self, matrix: Any, n_jobs: int | None) -> Iterator[NDArray]:
         """The scores after each round."""
-        running, rounds = RunningScores(self, matrix, n_jobs), self.rounds()
+        running, rounds = self.running(matrix, n_jobs), self.rounds()
         running.add(next(rounds))
         for terms in rounds:
             running.add(terms)
@@ -301,7 +320,7 @@ class Model(Ensemble):
         leaves["value"] += first_rows * (leaves["value"] >= 0)
         return Tree(self.splits, leaves, self.values).leaf_values()
 
-    def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
+    def _sums(self, matrix: Any, n_jobs: int | None) -> NDArray:
         if is_sparse(matrix):
             return self._sparse_scores(matrix.tocsr(), n_jobs)
         blocks = [self.predictor.scores(block, n_jobs) for block in row_blocks(matrix)]
@@ -326,4 +345,5 @@ class Model(Ensemble):
 
     @cached
     def predictor(self) -> Predictor:
+        insist(self.is_sum, "a weighted median is no sum of trees")
         return predictor_for(self)

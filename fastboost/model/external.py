@@ -106,7 +106,7 @@ class ExternalModel(Ensemble):
     def tree(self, index: int) -> Any:
         return self.members[index]
 
-    def scores(self, matrix: Any, n_jobs: int | None) -> NDArray:
+    def _sums(self, matrix: Any, n_jobs: int | None) -> NDArray:
         scores = np.tile(self.base_scores, (matrix.shape[0], 1))
         for member, weight, output in zip(self.members, self.tree_weights, self.terms["output"]):
             values = member.evaluate(matrix)

@@ -10,7 +10,7 @@ from fastboost._support import insist
 from fastboost.persistence.records import stored
 
 CLASS_LINKS = ("logistic", "linear", "hinge", "custom", "softmax", "mean")
-REGRESSION_LINKS = ("identity", "log", "mean")
+REGRESSION_LINKS = ("identity", "log", "mean", "median")
 
 
 @stored
@@ -27,7 +27,8 @@ class Link(NamedTuple):
     - "softmax": e^v, scaled to sum 1
     - "mean": v, which sums to 1 already
 
-    A regressor predicts v under "identity" and "mean", and e^v under "log".
+    A regressor predicts v under "identity" and "mean", and e^v under "log". Under "median" the score itself is the
+    weighted median of the members, where every other link takes their weighted sum.
     """
 
     name: str

@@ -106,11 +106,17 @@ class BinnedData:
         return Grower(splitter, fallback, self.limits, *settings, self.cancellation, n_threads)
 
     def grow_on_targets(
-        self, grower: Grower, seed: int, weights: NDArray, rows: NDArray | None = None, features: NDArray | None = None
+        self,
+        grower: Grower,
+        seed: int,
+        weights: NDArray,
+        rows: NDArray | None = None,
+        features: NDArray | None = None,
+        labels_rows: bool = False,
     ) -> Term:
         """A regression tree, from a `regression_grower`."""
         grower.take_targets(self.data.targets.reshape(len(weights), -1), weights)
-        grown = self.grow(grower, seed, rows, weights, features)
+        grown = self.grow(grower, seed, rows, weights, features, labels_rows=labels_rows)
         make_monotone(grown.tree, grown.tree.values[:, 0], self.limits.constraints)
         growth = grown.tree.growth._replace(impurities=grower.targets.impurities)
         return grown._replace(tree=grown.tree._replace(growth=growth))

@@ -4,9 +4,38 @@ from typing import Any
 
 import numpy as np
 
+from fastboost.base.supervised import SupervisedEstimator
 from fastboost.data.dataset import Dataset
 from fastboost.data.targets import NO_CLASSES
 from fastboost.model.ensemble import Tree
+
+
+class HasMembers(SupervisedEstimator):
+    """A mixin for an ensemble whose members predict what it does. It can be indexed, as in scikit-learn."""
+
+    def _base_learner(self) -> Any:
+        raise NotImplementedError
+
+    def __len__(self) -> int:
+        self._check_fitted()
+        return len(self.model_.terms)
+
+    def __bool__(self) -> bool:
+        return True  # Python would otherwise ask `__len__`, which needs a fit.
+
+    def __getitem__(self, index: int | slice) -> Any:
+        return member_of(self, index)
+
+    @property
+    def estimators_(self) -> list:
+        """The members, as fitted estimators."""
+        return self[:]
+
+    @property
+    def estimator_(self) -> Any:
+        """An unfitted estimator with the members' settings."""
+        self._check_fitted()
+        return self._base_learner().prototype()
 
 
 def member_of(ensemble: Any, index: int | slice) -> Any:

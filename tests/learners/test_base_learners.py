@@ -2,7 +2,7 @@ import pickle
 
 import numpy as np
 import pytest
-from samples import disc, noisy
+from samples import CLASSIFIERS, disc, noisy
 from scipy import sparse
 from sklearn import ensemble
 from sklearn.linear_model import LogisticRegression
@@ -15,7 +15,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 import fastboost as fb
 from fastboost.model.ensemble import Model
 
-ENSEMBLES = [getattr(fb, name) for name in fb.__all__ if hasattr(getattr(fb, name), "estimator")]
+ENSEMBLES = [getattr(fb, name) for name in CLASSIFIERS if hasattr(getattr(fb, name), "estimator")]
 
 
 @pytest.mark.parametrize("make", ENSEMBLES)

@@ -14,11 +14,11 @@ from fastboost.boosting.loop import BoostingLoop
 from fastboost.model.ensemble import Ensemble
 from fastboost.persistence.records import stored
 from fastboost.trees.constraints import InteractionCst, MonotonicCst
-from fastboost.trees.members import member_of
+from fastboost.trees.members import HasMembers
 
 
 @stored
-class AdaBoostClassifier(DescentClassifier):
+class AdaBoostClassifier(DescentClassifier, HasMembers):
     """Discrete AdaBoost, with scikit-learn's signature and defaults.
 
     Each round fits a weak learner to the weighted rows, gives it a vote that grows with its accuracy, and raises the
@@ -224,29 +224,11 @@ class AdaBoostClassifier(DescentClassifier):
     def _is_samme(model: Ensemble) -> bool:
         return model.link.name == "softmax" and not model.terms["output"].any()
 
-    def __len__(self) -> int:
-        self._check_fitted()
-        return len(self.model_.terms)
-
-    def __bool__(self) -> bool:
-        return True  # Python would otherwise ask `__len__`, which needs a fit.
-
     def __getitem__(self, index: int | slice) -> Any:
         self._check_fitted()
         if self.model_.n_outputs > 2 and not self._is_samme(self.model_):
             raise AttributeError("with many classes, only SAMME's weak learners are classifiers; see model_")
-        return member_of(self, index)
-
-    @property
-    def estimators_(self) -> list:
-        """The weak learners, as fitted classifiers."""
-        return self[:]
-
-    @property
-    def estimator_(self) -> Any:
-        """An unfitted estimator with the weak learners' settings."""
-        self._check_fitted()
-        return self._base_learner().prototype()
+        return super().__getitem__(index)
 
 
 @stored

@@ -1,0 +1,3 @@
+from numpy.typing import NDArray
+
+def weighted_medians(values: NDArray, weights: NDArray, n_threads: int) -> NDArray: ...
