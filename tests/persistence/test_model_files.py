@@ -248,7 +248,7 @@ def test_every_kind_of_model_keeps_its_predictions_where_columns_are_now_read_ot
     [
         ("RandomForestRegressor", {}),
         ("RandomForestRegressor", {"min_samples_leaf": 5}),
-        ("ExtraTreesRegressor", {"min_samples_leaf": 5}),
+        ("ExtraTreesRegressor", {}),
         ("RandomForestClassifier", {}),
         ("RandomForestClassifier", {"max_depth": 6}),
     ],
