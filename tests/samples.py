@@ -80,6 +80,15 @@ def mixed_table(n, n_classes, seed=0):
     return table, np.array([*"wxyz"])[np.searchsorted(np.quantile(signal, np.arange(1, n_classes) / n_classes), signal)]
 
 
+def coded_table(n, seed=0):
+    """A number and two columns of codes, few and many, which all matter. Seeds above 0 bring new codes."""
+    rng = np.random.default_rng(seed)
+    x, few, many = rng.standard_normal(n), rng.integers(6 + seed, size=n), rng.integers(40 + 5 * seed, size=n)
+    X = np.column_stack([x, 3 * few + 2, 1_000_003 * many + 1])
+    X[rng.random(X.shape) < 0.05] = np.nan
+    return X, x + 2 * (few % 2) - 1 + 2 * np.sin(many) + rng.normal(0, 0.3, n)
+
+
 def products(n, n_codes, n_classes=2, seed=0):
     """Each product code has a fixed random label. The number beside it is noise."""
     rng = np.random.default_rng(seed)

@@ -10,7 +10,7 @@ from fastboost.bagging.bags import Draw
 from fastboost.bagging.base import BaseBagging
 from fastboost.bagging.classifier import BaggedClassifier
 from fastboost.bagging.regressor import BaggedRegressor
-from fastboost.base.parameters import BOOLEAN, NONE, Seed, integer, is_integer
+from fastboost.base.parameters import BOOLEAN, NONE, CategoricalFeatures, Seed, integer, is_integer
 from fastboost.learners.base_learner import External, Trees, base_learner, portable_tree
 from fastboost.persistence.records import stored
 from fastboost.trees.limits import SHARE, RegressionTreeParameters, TreeParameters
@@ -83,6 +83,9 @@ class BaggingClassifier(BaggedClassifier, Bagging):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -151,6 +154,7 @@ class BaggingClassifier(BaggedClassifier, Bagging):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 
@@ -204,6 +208,9 @@ class BaggingRegressor(BaggedRegressor, Bagging):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -265,5 +272,6 @@ class BaggingRegressor(BaggedRegressor, Bagging):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())

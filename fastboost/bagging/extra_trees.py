@@ -5,7 +5,7 @@ from collections.abc import Callable
 from fastboost.bagging.classifier import BaggedClassifier
 from fastboost.bagging.forest import Forest
 from fastboost.bagging.regressor import BaggedRegressor
-from fastboost.base.parameters import ClassWeight, Seed
+from fastboost.base.parameters import CategoricalFeatures, ClassWeight, Seed
 from fastboost.persistence.records import stored
 from fastboost.trees.constraints import InteractionCst, MonotonicCst
 from fastboost.trees.limits import RegressionTreeParameters
@@ -69,6 +69,9 @@ class ExtraTreesClassifier(BaggedClassifier, Forest):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -144,6 +147,7 @@ class ExtraTreesClassifier(BaggedClassifier, Forest):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 
@@ -201,6 +205,9 @@ class ExtraTreesRegressor(BaggedRegressor, Forest, RegressionTreeParameters):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -268,5 +275,6 @@ class ExtraTreesRegressor(BaggedRegressor, Forest, RegressionTreeParameters):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())

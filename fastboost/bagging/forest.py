@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from fastboost.bagging.base import BaseBagging
 from fastboost.bagging.classifier import BaggedClassifier
 from fastboost.bagging.regressor import BaggedRegressor
-from fastboost.base.parameters import ClassWeight, Seed
+from fastboost.base.parameters import CategoricalFeatures, ClassWeight, Seed
 from fastboost.learners.base_learner import Trees
 from fastboost.persistence.records import stored
 from fastboost.trees.constraints import InteractionCst, MonotonicCst
@@ -113,6 +113,9 @@ class RandomForestClassifier(BaggedClassifier, Forest):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -189,6 +192,7 @@ class RandomForestClassifier(BaggedClassifier, Forest):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 
@@ -244,6 +248,9 @@ class RandomForestRegressor(BaggedRegressor, Forest, RegressionTreeParameters):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -309,5 +316,6 @@ class RandomForestRegressor(BaggedRegressor, Forest, RegressionTreeParameters):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())

@@ -17,9 +17,11 @@ import numpy as np
 # NumPy would import these during the first fit, and a child forked at that moment would wait for the import for ever.
 import numpy.ma  # noqa: F401
 import numpy.random  # noqa: F401
+from numpy.typing import ArrayLike
 
 Seed: TypeAlias = int | np.random.Generator | np.random.RandomState | None
 Scoring: TypeAlias = str | Callable[..., float] | None
+CategoricalFeatures: TypeAlias = ArrayLike | str | None
 ClassWeight: TypeAlias = Mapping[Any, float] | str | None
 
 
@@ -58,6 +60,10 @@ NONE = Rule("None", lambda value: value is None)
 AUTO = one_of("auto")
 BOOLEAN = Rule("True or False", lambda value: isinstance(value, (bool, np.bool_)))
 POSITIVE = number(0, ends="()")
+COLUMNS = Rule(
+    "a boolean mask, or a list of column indices or names",
+    lambda value: isinstance(value, (list, tuple, range)) or getattr(value, "ndim", 0) == 1,
+)
 JOBS = Rule("an integer other than 0", lambda value: is_integer(value) and value != 0)
 SEED = Rule(
     "an integer from 0 up, or a NumPy Generator or RandomState",

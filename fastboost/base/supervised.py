@@ -10,7 +10,17 @@ from numpy.typing import NDArray
 from fastboost._optional import sklearn_type
 from fastboost._support import insist, warn_user
 from fastboost.base.estimator import Estimator
-from fastboost.base.parameters import JOBS, NONE, SEED, Seed, check_parameters, generator
+from fastboost.base.parameters import (
+    COLUMNS,
+    JOBS,
+    NONE,
+    SEED,
+    CategoricalFeatures,
+    Seed,
+    check_parameters,
+    generator,
+    one_of,
+)
 from fastboost.base.state import Saved, SavedAs, saved_fields
 from fastboost.data.dataset import Dataset
 from fastboost.data.schema import Schema
@@ -26,6 +36,7 @@ class SupervisedEstimator(Estimator):
 
     n_jobs: Annotated[int | None, NONE, JOBS]
     random_state: Annotated[Seed, NONE, SEED]
+    categorical_features: Annotated[CategoricalFeatures, NONE, one_of("from_dtype"), COLUMNS] = "from_dtype"
 
     model_: Saved[Any]  # a `Model`, or an `ExternalModel` if another library fitted the members
     schema_: Saved[Schema]
@@ -60,7 +71,7 @@ class SupervisedEstimator(Estimator):
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any) -> Dataset:
         self._check_parameters()
-        schema, matrix = Schema.learn(X, self.schema_ if self._resumes() else None)
+        schema, matrix = Schema.learn(X, self._earlier_schema(), self.categorical_features)
         return self._constrained(self._with_targets(schema, matrix, y, sample_weight))
 
     def _constrained(self, data: Dataset) -> Dataset:
@@ -74,6 +85,13 @@ class SupervisedEstimator(Estimator):
                     "since the fitted trees obey the old ones; set warm_start=False"
                 )
         return data
+
+    def _earlier_schema(self) -> Schema | None:
+        """The schema that a warm start adds to."""
+        if not self._resumes():
+            return None
+        self.schema_.check_marked(self.categorical_features)
+        return self.schema_
 
     def _resumes(self) -> bool:
         """Whether this fit is a warm start."""
@@ -166,6 +184,11 @@ class SupervisedEstimator(Estimator):
         self._check_fitted()
         self._check_own_trees("save")
         super().save(path)
+
+    def _saveable_copy(self, value: Any) -> Any:
+        if value is self.categorical_features:  # such as a range, or some of a frame's `columns`
+            return np.asarray(value).tolist()
+        return super()._saveable_copy(value)
 
     def _check_loaded(self) -> None:
         if not self.__sklearn_is_fitted__():

@@ -11,7 +11,17 @@ from fastboost._core.common.thread_pool import parallel_map
 from fastboost._threads import thread_count
 from fastboost.base.classifier import Classifier
 from fastboost.base.estimator import Estimator
-from fastboost.base.parameters import JOBS, NONE, SEED, Seed, check_parameters, generator, integer, one_of
+from fastboost.base.parameters import (
+    JOBS,
+    NONE,
+    SEED,
+    CategoricalFeatures,
+    Seed,
+    check_parameters,
+    generator,
+    integer,
+    one_of,
+)
 from fastboost.base.state import Saved
 from fastboost.cascade import images, pyramid
 from fastboost.cascade.arrays import STAGE_SLACK, CascadeArrays, check_window
@@ -59,6 +69,9 @@ class BoostedCascade(Classifier, StageParameters):
         Each tree sees only the heaviest rows, which hold this share of the round's weight.
     random_state : int, Generator, RandomState or None, default=0
         The seed of every random choice. None draws one from NumPy's global state.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
     n_jobs : int or None, default=None
         The number of threads. None and -1 use every core. The result does not depend on it.
 
@@ -108,9 +121,13 @@ class BoostedCascade(Classifier, StageParameters):
         max_depth: int = 1,
         weight_trim_rate: float = 1.0,
         random_state: Seed = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
         n_jobs: int | None = None,
     ) -> None:
         self._store_parameters(locals())
+
+    def _with_constraints(self, data: Dataset) -> Dataset:
+        return data  # It takes none.
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the stages, one after another.
@@ -127,8 +144,7 @@ class BoostedCascade(Classifier, StageParameters):
         self
             The fitted estimator.
         """
-        check_parameters(self)
-        data = encode_categories(Dataset.check(X, y, None).by_class(), for_stumps=self.max_depth == 1)
+        data = encode_categories(self._training_data(X, y, None).by_class(), for_stumps=self.max_depth == 1)
         n_threads = thread_count(self.n_jobs)
         if len(data.classes) != 2:
             many = "one class" if len(data.classes) == 1 else f"{len(data.classes)} classes"

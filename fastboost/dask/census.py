@@ -26,7 +26,7 @@ class Census(NamedTuple):
     totals: NDArray  # by class: their weight
 
 
-def _census(X: Any, y: Any, weights: Any, earlier: Schema | None) -> Census:
+def _census(X: Any, y: Any, weights: Any, earlier: Schema | None, categorical_features: Any) -> Census:
     check_index(X, y, weights)
     table = Table(X)
     classes, labels = encode_labels(check_labels(y, table.shape[0]))
@@ -35,15 +35,20 @@ def _census(X: Any, y: Any, weights: Any, earlier: Schema | None) -> Census:
     counts = np.bincount(labels, None if weights is None else weights > 0, len(classes)).astype(np.int64)
     schema = earlier or Schema.of_numbers(table)
     # Frames may differ in their types, and in one an empty column may look like numbers.
-    is_plain = table.names is None and table.matrix() is not None
-    surveys = {} if is_plain else schema.survey(table, is_new=not earlier)
+    marked = schema.marked(categorical_features)
+    is_plain = not marked and table.names is None and table.matrix() is not None
+    surveys = {} if is_plain else schema.survey(table, not earlier, marked)
     return Census(schema, surveys, classes, counts, np.bincount(labels, weights, len(classes)))
 
 
-def take_censuses(client: Client, parts: Sequence[Sequence], earlier: Schema | None) -> list[Census]:
+def take_censuses(
+    client: Client, parts: Sequence[Sequence], earlier: Schema | None, categorical_features: Any
+) -> list[Census]:
     """Check and describe each partition. A warm start reads it by the `earlier` schema."""
     try:
-        return client.gather([client.submit(_census, *part, earlier, pure=False) for part in parts])
+        return client.gather(
+            [client.submit(_census, *part, earlier, categorical_features, pure=False) for part in parts]
+        )
     except ValueError as error:
         error.add_note("This is about one partition, and counts its rows alone.")
         raise

@@ -81,7 +81,9 @@ def fit(
     client = client or get_client()
     workers_of(client)
     resumed = model._resumes()
-    partitions = Partitions(client, X, y, sample_weight, model._class_weight(), model.schema_ if resumed else None)
+    partitions = Partitions(
+        client, X, y, sample_weight, model._class_weight(), model._earlier_schema(), model.categorical_features
+    )
     if resumed:
         partitions.keep_to(model.classes_)
     columns = model._constrained(Dataset.without_rows(partitions.reader.schema, partitions.reader.classes))

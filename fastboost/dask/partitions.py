@@ -35,12 +35,19 @@ class Partitions(Pieces):
     """`parts` are futures (X, y, weights), none empty. `counts[part, class]` counts the rows that have weight."""
 
     def __init__(
-        self, client: Client, X: Any, y: Any, sample_weight: Any, class_weight: Any, earlier: Schema | None
+        self,
+        client: Client,
+        X: Any,
+        y: Any,
+        sample_weight: Any,
+        class_weight: Any,
+        earlier: Schema | None,
+        categorical_features: Any,
     ) -> None:
         """A warm start adds to the `earlier` schema."""
         self.client, self.parts = client, aligned_parts(client, X, y, sample_weight)
         self.has_classes = True
-        censuses = take_censuses(client, self.parts, earlier)
+        censuses = take_censuses(client, self.parts, earlier, categorical_features)
         classes = encode_labels(np.concatenate([census.classes for census in censuses]))[0]
         self.counts, totals = np.zeros((len(censuses), len(classes)), np.int64), np.zeros(len(classes))
         for counts, census in zip(self.counts, censuses):

@@ -99,7 +99,10 @@ class Table:
     @cached
     def columns(self) -> list[Column]:
         if is_sparse(self._X):
-            raise TypeError("the model was fitted on categories or times, which a sparse matrix cannot hold")
+            raise TypeError(
+                "a sparse matrix cannot hold categories or times, but the model has categorical_features or was "
+                "fitted on such columns; pass a dense array or a data frame"
+            )
         read: Callable[[Any], Column]
         if self.names is None:
             parts, read = self._X.T, _of_array

@@ -22,8 +22,9 @@ FAMILIES = {
     "interval": ("interval",),
     "time": ("moment", "duration"),  # in a file of version 1, which did not record which
 }
-#: The kinds whose cells are indices into a list. Files of version 1 have "verbatim" ones, which match text exactly.
-LISTED = ("category", "ordered", "verbatim")
+#: The kinds whose cells are indices into a list. A "code" column held whole numbers that the user called categories.
+#: Files of version 1 have "verbatim" ones, which match text exactly.
+LISTED = ("category", "code", "ordered", "verbatim")
 #: An "empty" column had no value in training, so it may hold anything later.
 KINDS = (*FAMILIES, *LISTED, "empty")
 
@@ -46,9 +47,16 @@ class Survey(NamedTuple):
     n_rows: int = 0
     n_levels: int = 0
     is_respelled: bool = False  # whether one number is written in two ways
+    is_categorical: bool | None = None  # by `categorical_features`; None leaves that to the cells
 
     @classmethod
-    def of(cls, column: Column) -> "Survey":
+    def of(cls, column: Column, is_categorical: bool | None = None) -> "Survey":
+        if is_categorical is False and column.declared == "category":
+            column = Column(column.values, column.levels)
+        return cls._of_cells(column)._replace(is_categorical=is_categorical)
+
+    @classmethod
+    def _of_cells(cls, column: Column) -> "Survey":
         if column.levels is None:
             missing = column.values != column.values if column.missing is None else column.missing
             family = {"M": "moment", "m": "duration"}.get(column.values.dtype.kind, "number")
@@ -81,14 +89,25 @@ class Survey(NamedTuple):
             sum(survey.n_rows for survey in surveys),
             len(kept) if len(kept) < _MOST_KEPT else sum(survey.n_levels for survey in surveys),
             any(survey.is_respelled for survey in surveys) or _is_respelled(kept, map(meaning, kept)),
+            surveys[0].is_categorical,
         )
         is_typed = any(not found for survey in surveys for found in survey.cells.values())
-        if is_typed and merged.kind(label) in LISTED:
+        if is_typed and merged.kind(label) in {*LISTED} - {"code"}:
             raise ValueError(f"{label} holds numbers in some partitions and categories in others")
         return merged
 
     def kind(self, label: str) -> str:
         """One of `KINDS`. `label` names the column in the error, if it could be either of two."""
+        if self.is_categorical and (self.cells or self.declared):
+            return "code" if set(self.cells) == {"number"} and not self.declared else "category"
+        kind = self._own_kind(label)
+        if self.is_categorical is not False or kind not in ("category", "numeral"):
+            return kind
+        if self.cells.keys() <= _NUMERIC:
+            return "number"
+        raise ValueError(f"{label} holds categories that are not numbers, so categorical_features must list it")
+
+    def _own_kind(self, label: str) -> str:
         if self.declared:
             return _rising_kind(self.order, label) or self.declared
         forms = set(self.cells)

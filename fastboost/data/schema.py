@@ -2,13 +2,15 @@
 
 import dataclasses
 from collections.abc import Collection, Sequence
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._support import cached, insist
-from fastboost.data.cells import is_missing, stand_in
+from fastboost.data.cells import LARGEST_EXACT, is_missing, stand_in
+from fastboost.data.codes import Codes, distinct_codes
 from fastboost.data.conversion import UNSEEN, Categories, as_numbers, check_integers, has_large_integers
 from fastboost.data.frames import Column, Table
 from fastboost.data.kinds import KINDS, LISTED, Survey
@@ -93,6 +95,8 @@ class Schema:
         insist(all(type(j) is int and 0 <= j < n for j in columns), "a column is out of range")
         insist(all(kind in KINDS for kind in self.kinds.values()), "a column's kind is unknown")
         listed = {j for j, kind in self.kinds.items() if kind in LISTED}
+        codes = [code for j in self.coded for code in self.categories.get(j, ())]
+        insist(all(type(code) is int and abs(code) < LARGEST_EXACT for code in codes), "its codes are malformed")
         insist(listed == set(self._finders), "its categories are malformed")
         added = [encoding.feature for encoding in self.encodings if encoding.feature != encoding.column]
         insist(added == list(range(n, n + len(added))), "an encoding's feature is out of range")
@@ -113,13 +117,16 @@ class Schema:
     # Learning
 
     @classmethod
-    def learn(cls, X: Any, earlier: "Schema | None" = None) -> tuple["Schema", Any]:
+    def learn(
+        cls, X: Any, earlier: "Schema | None" = None, categorical_features: Any = "from_dtype"
+    ) -> tuple["Schema", Any]:
         """The schema of training data, and that data as a matrix. A warm start adds to the `earlier` schema."""
         table = Table(X)
         schema = earlier or cls.of_numbers(table)
         schema._check_shape(table, "the model")
-        if schema.kinds or (matrix := table.matrix()) is None:
-            schema = schema.with_kinds(schema.survey(table, is_new=not earlier))
+        marked = schema.marked(categorical_features)
+        if schema.kinds or marked or (matrix := table.matrix()) is None:
+            schema = schema.with_kinds(schema.survey(table, not earlier, marked))
             schema = schema.with_categories(schema.levels_in(table))
             matrix = schema._assemble(table)
         elif has_large_integers(matrix):
@@ -134,10 +141,33 @@ class Schema:
             insist(size <= limit, f"X has {size:,} {what}; one fit takes at most {limit:,}")
         return cls(table.shape[1], as_text(table.names), are_text(table.names))
 
-    def survey(self, table: Table, is_new: bool) -> dict[int, Survey]:
+    def marked(self, categorical_features: Any) -> set[int] | None:
+        """The columns that this parameter calls categorical, or None if it leaves that to their types."""
+        if isinstance(categorical_features, str):
+            return None
+        keys = [] if categorical_features is None else np.asarray(categorical_features, object).tolist()
+        if not (keys and all(isinstance(key, (bool, np.bool_)) for key in keys)):
+            return {self.column(key, "categorical_features") for key in keys}
+        if len(keys) != self.n_columns:
+            raise ValueError(f"categorical_features is a mask of {len(keys)}, but X has {self.n_columns} features")
+        return set(np.flatnonzero(keys).tolist())
+
+    def check_marked(self, categorical_features: Any) -> None:
+        """That a warm start takes the same columns for categories as the fitted trees do."""
+        marked, listed = self.marked(categorical_features), {j for j in self.categories if self.kinds[j] != "ordered"}
+        changed = self.coded if marked is None else [j for j in marked ^ listed if self.kinds.get(j) != "empty"]
+        if changed:
+            raise ValueError(
+                f"a warm start cannot change whether {self.label(min(changed))} is among the categorical_features; "
+                "set warm_start=False"
+            )
+
+    def survey(self, table: Table, is_new: bool, marked: set[int] | None) -> dict[int, Survey]:
         """Of the columns whose kind is still open."""
         return {
-            j: Survey.of(column) for j, column in enumerate(table.columns) if is_new or self.kinds.get(j) == "empty"
+            j: Survey.of(column, None if marked is None else j in marked)
+            for j, column in enumerate(table.columns)
+            if is_new or self.kinds.get(j) == "empty"
         }
 
     def with_kinds(self, surveys: dict[int, Survey]) -> "Schema":
@@ -151,7 +181,11 @@ class Schema:
         for j, column in enumerate(table.columns):
             if j not in self.categories:
                 check_integers(column, self.label(j))
-        return {j: table.columns[j].by_levels().levels or [] for j in self.categories}
+        return {
+            j: distinct_codes(column, self.label(j)) if self.kinds[j] == "code" else column.by_levels().levels or []
+            for j, column in enumerate(table.columns)
+            if j in self.categories
+        }
 
     def with_categories(self, levels: dict[int, Any]) -> "Schema":
         """New categories go after the known ones, whose indices fitted trees rely on."""
@@ -160,7 +194,8 @@ class Schema:
             found = list(found)
             if categories[j]:
                 found = [level for level, place in zip(found, self._finders[j].find(found)) if place == UNSEEN]
-            categories[j] += _in_order(_storable(found, self.label(j)))
+            is_code = self.kinds[j] == "code"
+            categories[j] += tuple(sorted(found)) if is_code else _in_order(_storable(found, self.label(j)))
             if len(categories[j]) > MAX_CATEGORIES:
                 raise ValueError(
                     f"{self.label(j)} has {len(categories[j]):,} categories, and the limit is {MAX_CATEGORIES:,}; "
@@ -174,8 +209,14 @@ class Schema:
         """New data as a matrix of the same columns. `keep_unseen` is for rows whose encodings are yet to be fitted."""
         table = Table(X)
         self._check_shape(table, owner)
-        matrix = None if self.kinds else table.matrix(may_mix=True)
-        return self._assemble(table, keep_unseen) if matrix is None else matrix
+        matrix = table.matrix(may_mix=True) if len(self.kinds) == len(self.coded) else None
+        if matrix is None or (self.coded and is_sparse(matrix)):
+            return self._assemble(table, keep_unseen)
+        if self.coded:  # The other columns need no conversion, so they are copied in one go.
+            matrix = np.array(matrix, np.float32 if np.can_cast(matrix.dtype, np.float32) else float)
+            for j in self.coded:
+                matrix[:, j] = self._numbers(j, Column(matrix[:, j]), keep_unseen)
+        return matrix
 
     def features(self, matrix: Any) -> Any:
         """What trees split, from the result of `encode`."""
@@ -220,8 +261,17 @@ class Schema:
         return {encoding.column for encoding in self.encodings}
 
     @cached
-    def _finders(self) -> dict[int, Categories]:
-        return {j: Categories(one, self.label(j), self.kinds[j] == "verbatim") for j, one in self.categories.items()}
+    def coded(self) -> list[int]:
+        """The columns of codes."""
+        return [j for j, kind in sorted(self.kinds.items()) if kind == "code"]
+
+    @cached
+    def _finders(self) -> dict[int, Categories | Codes]:
+        return {
+            j: Codes(one, self.label(j)) if kind == "code" else Categories(one, self.label(j), kind == "verbatim")
+            for j, one in self.categories.items()
+            for kind in [self.kinds[j]]
+        }
 
     # Features
 
@@ -246,6 +296,23 @@ class Schema:
         flags = np.zeros(self.n_features, bool)
         flags[[j for j in self.categories if self.kinds[j] != "ordered" and j not in self.encoding_of]] = True
         return flags
+
+    def column(self, key: Any, parameter: str) -> int:
+        """The column that a parameter gives by its name or its index."""
+        if isinstance(key, str):
+            return self.named_column(key, parameter)
+        if isinstance(key, bool) or not (isinstance(key, Integral) and 0 <= int(key) < self.n_columns):
+            raise ValueError(
+                f"{parameter} must list columns by name, or by index from 0 to {self.n_columns - 1}; got {key!r}"
+            )
+        return int(key)
+
+    def named_column(self, key: Any, parameter: str) -> int:
+        if not (self.names and self.has_text_names):
+            raise ValueError(f"{parameter} names the column {key!r}, but X has no column names; go by position instead")
+        if (count := self.names.count(key)) != 1:
+            raise ValueError(f"{parameter} names the column {key!r}, but X has {count or 'no'} columns of that name")
+        return self.names.index(key)
 
     def name(self, column: int) -> str:
         return self.names[column] if self.names and self.has_text_names else f"x[{column}]"

@@ -16,7 +16,7 @@ from fastboost.base.supervised import SupervisedEstimator, check_sum_of_trees
 from fastboost.cascade import BoostedCascade, Cascade
 from fastboost.cascade.arrays import STAGE_SLACK
 from fastboost.data.schema import Schema
-from fastboost.export.trees import WeightedTree, portable_link, scoring_trees, weighted_trees
+from fastboost.export.trees import WeightedTree, input_encodings, portable_link, scoring_trees, weighted_trees
 
 LONGEST_LITERAL = 4095  # C99 promises to take no longer string literal.
 LINE_WIDTH = 100
@@ -70,8 +70,9 @@ def _tables(trees: list[WeightedTree], schema: Schema) -> dict[str, Any]:
     for side in ("left", "right"):  # A leaf is ~index, so its offset is subtracted.
         splits[side] += np.where(splits[side] < 0, -first_leaf.repeat(n_splits), first_split.repeat(n_splits))
     splits["category_set"] += np.where(splits["category_set"] < 0, 0, first_set.repeat(n_splits))
-    columns, encodings = range(schema.n_columns), schema.encodings
+    columns, encodings = range(schema.n_columns), input_encodings(schema)
     levels = [schema.categories.get(j, ()) for j in columns]
+    numbers = [one if j in schema.coded else range(len(one)) for j, one in enumerate(levels)]
     keys = [np.empty(0) if one.keys is None else one.keys for one in encodings]
     starts = zip(starts_of([len(one.values) for one in encodings]), starts_of([*map(len, keys)]))
     return {
@@ -86,9 +87,11 @@ def _tables(trees: list[WeightedTree], schema: Schema) -> dict[str, Any]:
         ).reshape(-1, 5),
         "keys": np.concatenate([[], *keys]),
         "encoded_values": np.concatenate([[], *(one.values for one in encodings)]),
-        "unseen": np.array([*map(schema.unseen, columns)], float),
+        # Any whole number may be a code, so infinity stands for a new one.
+        "unseen": np.array([np.inf if j in schema.coded else schema.unseen(j) for j in columns], float),
         "feature_names": _list(_text(schema.name(j)) for j in columns),
         "categories": _list(_text(level) for column in levels for level in column),
+        "category_numbers": np.concatenate(numbers).astype(float),
         "category_starts": starts_of([*map(len, levels)]),
         "roots": np.where(n_splits > 0, first_split, ~first_leaf),
         "splits": splits,

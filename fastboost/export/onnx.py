@@ -11,7 +11,7 @@ from fastboost._optional import require
 from fastboost.base.classifier import Classifier
 from fastboost.base.supervised import SupervisedEstimator, check_sum_of_trees
 from fastboost.data.schema import Schema
-from fastboost.export.trees import WeightedTree, portable_link, scoring_trees
+from fastboost.export.trees import WeightedTree, input_encodings, portable_link, scoring_trees
 from fastboost.model.links import Link
 
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6  # TreeEnsemble's codes for the two kinds of test
@@ -80,11 +80,11 @@ def _layers(weighted: WeightedTree) -> Iterator[tuple[NDArray, NDArray, NDArray]
 
 
 def _features(add: _Graph, schema: Schema, columns: str) -> str:
-    """Add the operators that do what `Schema.features` does: look up each target-encoded column's value."""
-    if not schema.encodings:
+    """Add the operators that do what `Schema.features` does: look up each code and each target encoding."""
+    if not (encodings := input_encodings(schema)):
         return columns
     looked_up, places = [], np.arange(schema.n_features)
-    for number, (feature, column, keys, values) in enumerate(schema.encodings):
+    for number, (feature, column, keys, values) in enumerate(encodings):
         # The table has a value for each key, then one for unseen values, and then one for missing values.
         cells, n_keys = add("Gather", columns, [column], axis=1), len(values) - 2
         if keys is None or not n_keys:
@@ -244,6 +244,7 @@ def to_onnx(model: SupervisedEstimator) -> Any:
     graph = helper.make_graph(add.nodes, type(model).__name__, inputs, add.outputs, add.constants)
     versions = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]
     proto = helper.make_model(graph, opset_imports=versions, ir_version=IR_VERSION, producer_name="fastboost")
-    columns = {"feature_names": schema.has_text_names and schema.names, "categories": schema.categories}
+    categories = {j: levels for j, levels in schema.categories.items() if j not in schema.coded}
+    columns = {"feature_names": schema.has_text_names and schema.names, "categories": categories}
     helper.set_model_props(proto, {key: json.dumps(value, default=str) for key, value in columns.items() if value})
     return proto

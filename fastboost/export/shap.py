@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from fastboost._optional import require
 from fastboost.base.supervised import SupervisedEstimator, check_sum_of_trees
-from fastboost.export.trees import WeightedTree, encode, scoring_trees
+from fastboost.export.trees import WeightedTree, indexed, scoring_trees
 
 
 def _tree(weighted: WeightedTree) -> dict[str, NDArray]:
@@ -104,7 +104,7 @@ def shap_explainer(model: SupervisedEstimator, background: Any = None) -> Any:
     class Explainer(shap.TreeExplainer):  # type: ignore[name-defined]
         def _by_categories(self, method: Callable, X: Any, *args: Any, **options: Any) -> NDArray:
             """Call `method` once for each group of rows with equal categories, with the thresholds set for it."""
-            rows = schema.features(encode(model, X))
+            rows = schema.features(indexed(model, X))
             if not len(sets.splits):
                 return method(rows, *args, **options)
             categories = np.nan_to_num(rows[:, schema.categorical], nan=-1)
@@ -123,5 +123,5 @@ def shap_explainer(model: SupervisedEstimator, background: Any = None) -> Any:
             return by_columns(by_columns(values, 1), 2)
 
     description = {"trees": [_tree(weighted) for weighted in trees], "tree_output": "raw_value"}
-    data = None if background is None else schema.features(encode(model, background)).astype(float)
+    data = None if background is None else schema.features(indexed(model, background)).astype(float)
     return Explainer(description, data, feature_names=[*map(schema.name, range(schema.n_columns))])

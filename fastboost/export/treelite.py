@@ -11,20 +11,29 @@ from fastboost.data.schema import Schema
 from fastboost.export.trees import WeightedTree, scoring_trees
 
 
+def _category_list(members: Any, column: int, schema: Schema) -> list[int]:
+    """Some of a column's categories, as the numbers that `encode` gives for them."""
+    numbers = np.array([schema.categories[column][k] for k in members] if column in schema.coded else members)
+    if not 0 <= numbers.min(initial=0) <= numbers.max(initial=0) < 2**32 or (numbers % 1).any():
+        raise ValueError(
+            f"Treelite's categories run from 0 to 2**32 and are whole, but {schema.label(column)} has others"
+        )
+    return numbers.astype(int).tolist()
+
+
 def _encoded_test(split: np.void, schema: Schema) -> dict[str, Any]:
     """Treelite cannot look a value up, so a threshold on a target encoding becomes the equal set of categories."""
     encoding = schema.encoding_of[split["feature"]]
     sides = encoding.goes_left(split)
     goes_left, unseen_left, missing_left = sides[:-2], bool(sides[-2]), bool(sides[-1])
     keys = np.arange(len(goes_left)) if encoding.keys is None else encoding.keys
-    if not 0 <= keys.min(initial=0) <= keys.max(initial=0) < 2**32 or (keys % 1).any():
-        label = schema.label(encoding.column)
-        raise ValueError(f"Treelite's categories run from 0 to 2**32 and are whole, but {label} has others")
+    if encoding.keys is not None:  # Treelite would take a fraction that is not listed for the whole number below it.
+        _category_list(keys, encoding.column, schema)
     # Whatever is not listed takes the other branch, so the list holds the categories that part from the unseen ones.
     return {
         "feature_id": encoding.column,
         "default_left": missing_left,
-        "category_list": keys[goes_left != unseen_left].astype(int).tolist(),
+        "category_list": _category_list(keys[goes_left != unseen_left], encoding.column, schema),
         "category_list_right_child": unseen_left,
     }
 
@@ -40,7 +49,7 @@ def _add_tree(builder: Any, weighted: WeightedTree, schema: Schema, scale: float
             builder.categorical_test(
                 feature,
                 default_left=missing_left,
-                category_list=weighted.members(split["category_set"]),
+                category_list=_category_list(weighted.members(split["category_set"]), feature, schema),
                 category_list_right_child=missing_left,  # A set's members go the other way from missing values.
                 **children,
             )

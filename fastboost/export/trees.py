@@ -9,7 +9,10 @@ from numpy.typing import NDArray
 from fastboost._core.common.nodes import LEAF, SPLIT
 from fastboost.base.classifier import NO_CHANCE, Classifier
 from fastboost.base.supervised import SupervisedEstimator, check_model
+from fastboost.data.codes import as_codes
+from fastboost.data.frames import Table
 from fastboost.data.matrices import is_sparse
+from fastboost.data.schema import Encoding, Schema
 from fastboost.model.ensemble import Model, Tree, set_members
 from fastboost.model.links import Link
 
@@ -76,11 +79,27 @@ def portable_link(model: Model, job: str) -> Link:
     return model.link
 
 
+def input_encodings(schema: Schema) -> list[Encoding]:
+    """The look-ups that make features of a row from `encode`, in which codes are themselves and not their indices."""
+    encodings = list(schema.encodings)
+    for j in schema.coded:
+        if j not in schema.encoding_of:
+            indices = np.append(np.arange(len(schema.categories[j])), [np.nan, np.nan])
+            encodings.append(Encoding(j, j, None, indices.astype(np.float32)))
+    for number, (feature, j, _, values) in enumerate(encodings):
+        if j in schema.coded:
+            codes = np.array(schema.categories[j][: len(values) - 2], float)
+            order = np.argsort(codes)
+            encodings[number] = Encoding(feature, j, codes[order], values[np.append(order, [-2, -1])])
+    return encodings
+
+
 def encode(model: SupervisedEstimator, X: Any) -> NDArray:
     """Turn a table into the matrix of floats that exported models take.
 
     A category becomes its index in ``model.schema_.categories[column]``, a time becomes microseconds, and a missing
-    value becomes NaN. An unseen category is NaN, or -1 in a target-encoded column.
+    value becomes NaN. An unseen category is NaN, or -1 in a target-encoded column. The codes of
+    `categorical_features` stay as they are, so an array of them needs no conversion.
 
     Parameters
     ----------
@@ -104,6 +123,16 @@ def encode(model: SupervisedEstimator, X: Any) -> NDArray:
     [[31.0, 1.0], [45.0, 0.0]]
     """
     check_model(model)
+    schema, matrix = model.schema_, indexed(model, X)
+    if schema.coded:
+        columns = Table(X).columns
+        for j in schema.coded:
+            matrix[:, j] = as_codes(columns[j], schema.label(j))
+    return matrix
+
+
+def indexed(model: SupervisedEstimator, X: Any) -> NDArray:
+    """X as a dense matrix in which every category is its index."""
     matrix = model.schema_.encode(X, type(model).__name__)
     matrix = matrix.toarray() if is_sparse(matrix) else matrix
     return np.ascontiguousarray(matrix, np.float32 if model.schema_.is_single else float)

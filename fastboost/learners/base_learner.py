@@ -16,7 +16,7 @@ from fastboost.trees.limits import CLASS_CRITERION, TREE_PARAMETERS, RegressionT
 from fastboost.trees.regressor import DecisionTreeRegressor
 
 #: The parameters of scikit-learn's tree that our kernels take at these values alone
-_FIXED = {"class_weight": None}
+_FIXED = {"class_weight": None, "categorical_features": "from_dtype"}
 
 
 class BaseLearner:
@@ -103,7 +103,15 @@ def base_learner(ensemble: Any) -> Trees | External:
             f"The 'estimator' parameter must be a {_task(ensemble).lower()} instance with fit and predict, or None; "
             f"got {estimator!r}"
         )
-    return _as_trees(estimator, ensemble) or External(estimator)
+    if isinstance(estimator, BaseDecisionTree) and not isinstance(estimator.categorical_features, str):
+        raise ValueError("an ensemble reads the columns for its trees, so set categorical_features on the ensemble")
+    learner = _as_trees(estimator, ensemble) or External(estimator)
+    if learner.is_external and not isinstance(ensemble.categorical_features, str):
+        raise ValueError(
+            f"categorical_features is for fastboost's own trees, and {type(estimator).__name__} would take the "
+            "categories for numbers; encode them first, or tell that estimator"
+        )
+    return learner
 
 
 def portable_tree(value: Any, ensemble: Any) -> BaseDecisionTree | None:

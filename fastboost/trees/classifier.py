@@ -6,7 +6,7 @@ import numpy as np
 
 from fastboost._threads import thread_count
 from fastboost.base.classifier import Classifier
-from fastboost.base.parameters import ClassWeight, Seed
+from fastboost.base.parameters import CategoricalFeatures, ClassWeight, Seed
 from fastboost.data.dataset import Dataset
 from fastboost.model.ensemble import Term, Tree
 from fastboost.persistence.records import stored
@@ -56,6 +56,9 @@ class DecisionTreeClassifier(Classifier, BaseDecisionTree):
         A factor on the sample weights of each label. "balanced" gives every class the same total weight.
     random_state : int, Generator, RandomState or None, default=None
         The seed of every random choice. None draws one from NumPy's global state.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
     n_jobs : int or None, default=None
         The number of threads. None and -1 use every core. The result does not depend on it.
 
@@ -114,6 +117,7 @@ class DecisionTreeClassifier(Classifier, BaseDecisionTree):
         interaction_cst: InteractionCst = None,
         class_weight: ClassWeight = None,
         random_state: Seed = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
         n_jobs: int | None = None,
     ) -> None:
         self._store_parameters(locals())

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, Self, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastboost.base.parameters import Rule, is_integer
+from fastboost.base.parameters import Rule
 from fastboost.data.dataset import Dataset
 from fastboost.data.schema import Schema
 
@@ -74,7 +74,7 @@ def _directions(schema: Schema, given: Any) -> dict[int, int]:
     """By column, for those that have one."""
     # A pandas Series may list the columns in any order, so its labels are read if they are names.
     if isinstance(given, Mapping) or (hasattr(given, "items") and any(isinstance(key, str) for key in given.index)):
-        by_column = {_named_column(schema, name, "monotonic_cst"): value for name, value in given.items()}
+        by_column = {schema.named_column(name, "monotonic_cst"): value for name, value in given.items()}
     elif len(given) == schema.n_columns:
         by_column = dict(enumerate(given))
     else:
@@ -92,26 +92,8 @@ def _directions(schema: Schema, given: Any) -> dict[int, int]:
 
 def _groups(schema: Schema, given: Any) -> Any:
     """Sorted, so that equal constraints compare equal. The columns that no group lists form one more."""
-    groups = [{_column(schema, member) for member in group} for group in given]
+    groups = [{schema.column(member, "interaction_cst") for member in group} for group in given]
     groups.append(set(range(schema.n_columns)).difference(*groups))
     if any(len(group) == schema.n_columns for group in groups):
         return ()
     return tuple(sorted({tuple(sorted(group)) for group in groups if group}))
-
-
-def _column(schema: Schema, member: Any) -> int:
-    if isinstance(member, str):
-        return _named_column(schema, member, "interaction_cst")
-    if not (is_integer(member) and 0 <= member < schema.n_columns):
-        raise ValueError(
-            f"interaction_cst must list columns by name, or by index from 0 to {schema.n_columns - 1}; got {member!r}"
-        )
-    return int(member)
-
-
-def _named_column(schema: Schema, name: Any, parameter: str) -> int:
-    if not (schema.names and schema.has_text_names):
-        raise ValueError(f"{parameter} names the column {name!r}, but X has no column names; go by position instead")
-    if (count := schema.names.count(name)) != 1:
-        raise ValueError(f"{parameter} names the column {name!r}, but X has {count or 'no'} columns of that name")
-    return schema.names.index(name)

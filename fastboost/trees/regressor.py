@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from fastboost._threads import thread_count
-from fastboost.base.parameters import Seed
+from fastboost.base.parameters import CategoricalFeatures, Seed
 from fastboost.base.regressor import Regressor
 from fastboost.data.dataset import Dataset
 from fastboost.model.ensemble import Term, Tree
@@ -56,6 +56,9 @@ class DecisionTreeRegressor(Regressor, BaseDecisionTree, RegressionTreeParameter
         or names, and the columns that no group lists form one more.
     random_state : int, Generator, RandomState or None, default=None
         The seed of every random choice. None draws one from NumPy's global state.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
     n_jobs : int or None, default=None
         The number of threads. None and -1 use every core. The result does not depend on it.
 
@@ -107,6 +110,7 @@ class DecisionTreeRegressor(Regressor, BaseDecisionTree, RegressionTreeParameter
         monotonic_cst: MonotonicCst = None,
         interaction_cst: InteractionCst = None,
         random_state: Seed = None,
+        categorical_features: CategoricalFeatures = "from_dtype",
         n_jobs: int | None = None,
     ) -> None:
         self._store_parameters(locals())

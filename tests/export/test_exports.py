@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 import treelite
 from cascades import stock
-from samples import CLASSIFIERS, brief, disc, mixed_table
+from samples import CLASSIFIERS, brief, coded_table, disc, mixed_table
 from skimage import data
 from sklearn.naive_bayes import GaussianNB
 
@@ -293,3 +293,34 @@ def test_external_and_unfitted_models_are_refused(job):
         job(fb.AdaBoostClassifier(GaussianNB()).fit(*disc(50)))
     with pytest.raises(ValueError, match="not fitted"):
         job(fb.AdaBoostClassifier())
+
+
+@pytest.mark.parametrize("is_warm", [False, True])
+@pytest.mark.parametrize("dtype", [np.float32, float])
+def test_exports_take_codes_as_they_are(compiled, dtype, is_warm):
+    (X, y), rows = coded_table(600), coded_table(200, seed=1)[0]
+    X, rows = ((one % 100_000).astype(dtype) if dtype is np.float32 else one for one in (X, rows))
+    model = fb.LogitBoostClassifier(n_estimators=10, max_depth=3, categorical_features=[1, 2], warm_start=True)
+    if is_warm:  # The smaller codes then come later among the categories.
+        first = (X[:, 1] > 6) & (X[:, 2] > np.nanquantile(X[:, 2], 0.8))
+        model.fit(X[first], y[first] > 0).set_params(n_estimators=20)
+    expected = model.fit(X, y > 0).predict_proba(rows)
+    np.testing.assert_array_equal(export.encode(model, rows), rows, strict=True)
+    np.testing.assert_allclose(run_onnx(model, rows)[1], expected, atol=1e-6)
+    found = treelite.gtil.predict(export.to_treelite(model), rows.astype(float))
+    np.testing.assert_allclose(found.ravel(), expected[:, 1], atol=1e-6)
+    explanation = export.shap_explainer(model)(rows)
+    sums = explanation.values.sum(axis=1) + explanation.base_values
+    np.testing.assert_allclose(sums, model.decision_function(rows), atol=1e-6)
+    library, found = compiled(model), np.empty_like(expected)
+    for row, output in zip(rows.astype(float), found):
+        library.m_probabilities(row.ctypes, output.ctypes)
+    np.testing.assert_allclose(found, expected, rtol=1e-12)
+    library.m_category.restype = ctypes.c_double
+    assert library.m_category(1, b"8") == 8
+
+
+def test_treelite_refuses_negative_codes():
+    model = fb.DecisionTreeClassifier(categorical_features=[0]).fit([[-1], [0], [1]], [1, 0, 0])
+    with pytest.raises(ValueError, match="column 0 has others"):
+        export.to_treelite(model)

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.base.parameters import ClassWeight, Scoring, Seed
+from fastboost.base.parameters import CategoricalFeatures, ClassWeight, Scoring, Seed
 from fastboost.base.state import Saved
 from fastboost.boosting.base import Report, Traits
 from fastboost.boosting.classifiers.descent import DescentClassifier
@@ -101,6 +101,9 @@ class AdaBoostClassifier(DescentClassifier, HasMembers):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -205,6 +208,7 @@ class AdaBoostClassifier(DescentClassifier, HasMembers):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 
@@ -312,6 +316,9 @@ class RUSBoostClassifier(AdaBoostClassifier):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -413,6 +420,7 @@ class RUSBoostClassifier(AdaBoostClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastboost import costs, optimizers
-from fastboost.base.parameters import ClassWeight, Scoring, Seed
+from fastboost.base.parameters import CategoricalFeatures, ClassWeight, Scoring, Seed
 from fastboost.base.state import Saved
 from fastboost.boosting.classifiers.descent import OUTPUT, DescentClassifier
 from fastboost.persistence.records import stored
@@ -106,6 +106,9 @@ class AnyBoostClassifier(DescentClassifier):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -209,6 +212,7 @@ class AnyBoostClassifier(DescentClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 

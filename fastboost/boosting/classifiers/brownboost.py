@@ -7,7 +7,7 @@ from typing import Annotated, Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.base.parameters import AUTO, ClassWeight, Scoring, Seed, number
+from fastboost.base.parameters import AUTO, CategoricalFeatures, ClassWeight, Scoring, Seed, number
 from fastboost.base.state import Saved
 from fastboost.boosting import drifting
 from fastboost.boosting.classifiers.voting import VotingBooster, per_class
@@ -123,6 +123,9 @@ class BrownBoostClassifier(ClockedClassifier):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -214,6 +217,7 @@ class BrownBoostClassifier(ClockedClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 
@@ -306,6 +310,9 @@ class RobustBoostClassifier(ClockedClassifier):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -402,6 +409,7 @@ class RobustBoostClassifier(ClockedClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastboost import optimizers
-from fastboost.base.parameters import BOOLEAN, ClassWeight, Scoring, Seed, one_of
+from fastboost.base.parameters import BOOLEAN, CategoricalFeatures, ClassWeight, Scoring, Seed, one_of
 from fastboost.base.state import Saved
 from fastboost.boosting.classifiers.descent import OUTPUT, DescentClassifier
 from fastboost.persistence.records import stored
@@ -96,6 +96,9 @@ class RealAdaBoostClassifier(DescentClassifier):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -192,6 +195,7 @@ class RealAdaBoostClassifier(DescentClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 
@@ -285,6 +289,9 @@ class GentleBoostClassifier(DescentClassifier):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -383,6 +390,7 @@ class GentleBoostClassifier(DescentClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 
@@ -478,6 +486,9 @@ class LogitBoostClassifier(DescentClassifier):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -580,6 +591,7 @@ class LogitBoostClassifier(DescentClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 
@@ -675,6 +687,9 @@ class CGBoostClassifier(DescentClassifier):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -771,6 +786,7 @@ class CGBoostClassifier(DescentClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 
@@ -861,6 +877,9 @@ class MadaBoostClassifier(DescentClassifier):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -954,6 +973,7 @@ class MadaBoostClassifier(DescentClassifier):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 

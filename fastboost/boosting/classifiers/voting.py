@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost import costs, optimizers
-from fastboost.base.parameters import POSITIVE, ClassWeight, Scoring, Seed
+from fastboost.base.parameters import POSITIVE, CategoricalFeatures, ClassWeight, Scoring, Seed
 from fastboost.boosting import drifting
 from fastboost.boosting.base import Report, Traits
 from fastboost.boosting.classifiers.base import BoostedClassifier
@@ -129,6 +129,9 @@ class ArcX4Classifier(VotingBooster):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -214,6 +217,7 @@ class ArcX4Classifier(VotingBooster):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 
@@ -300,6 +304,9 @@ class DoomIIClassifier(VotingBooster):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -388,6 +395,7 @@ class DoomIIClassifier(VotingBooster):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 

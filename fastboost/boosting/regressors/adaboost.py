@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from numpy.typing import NDArray
 
 from fastboost._core.costs.r2_weights import LOSSES
-from fastboost.base.parameters import Seed, number, one_of
+from fastboost.base.parameters import CategoricalFeatures, Seed, number, one_of
 from fastboost.base.state import Saved
 from fastboost.boosting.base import Report, Traits
 from fastboost.boosting.loop import Booster, BoostingLoop
@@ -71,6 +71,9 @@ class AdaBoostRegressor(BoostedRegressor, HasMembers):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -156,6 +159,7 @@ class AdaBoostRegressor(BoostedRegressor, HasMembers):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 

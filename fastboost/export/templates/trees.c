@@ -9,7 +9,8 @@
 
 extern const char *const ${p}_feature_names[${P}_N_FEATURES];
 
-/* The number that stands for a category, given in UTF-8, in a row. One not seen in training gets NaN or -1. */
+/* The number that stands for a category, given in UTF-8, in a row. A code stands for itself.
+ * A category that training did not have gets NaN, -1 or HUGE_VAL. */
 double ${p}_category(int feature, const char *text);
 
 /* Definitions */
@@ -18,6 +19,9 @@ $feature_names
 };
 static const char *const ${p}_categories[] = {
 $categories
+};
+static const double ${p}_category_numbers[] = {
+$category_numbers
 };
 static const int32_t ${p}_category_starts[] = {
 $category_starts
@@ -55,7 +59,7 @@ double ${p}_category(int feature, const char *text) {
     for (int32_t i = ${p}_category_starts[feature]; i < ${p}_category_starts[feature + 1]; i++) {
         const char *a = ${p}_categories[i], *b = text;
         for (; a && *a == *b; a++, b++) {
-            if (!*a) return (double)(i - ${p}_category_starts[feature]);
+            if (!*a) return ${p}_category_numbers[i];
         }
     }
     return ${p}_unseen[feature];
@@ -90,7 +94,7 @@ static int32_t ${p}_place(const struct ${p}_encoding *encoding, double x) {
     return encoding->n_keys;
 }
 
-/* What the trees split: the row, with the encodings of its columns of many categories. */
+/* What the trees split: the row, with the encodings of its codes and of its columns of many categories. */
 static const double *${p}_features(const double *row, double *features) {
     for (int j = 0; j < ${P}_N_FEATURES; j++) features[j] = row[j];
     for (int e = 0; e < $n_encodings; e++) {
