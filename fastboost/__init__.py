@@ -22,6 +22,7 @@ from fastboost.boosting.classifiers.presets import (
 )
 from fastboost.boosting.classifiers.voting import ArcX4Classifier, DoomIIClassifier
 from fastboost.boosting.regressors.adaboost import AdaBoostRegressor
+from fastboost.boosting.regressors.anyboost import AnyBoostRegressor
 from fastboost.persistence import records as _records
 from fastboost.persistence.saving import load
 from fastboost.trees.classifier import DecisionTreeClassifier
@@ -33,6 +34,7 @@ __all__ = [
     "AdaBoostClassifier",
     "AdaBoostRegressor",
     "AnyBoostClassifier",
+    "AnyBoostRegressor",
     "ArcX4Classifier",
     "BaggingClassifier",
     "BaggingRegressor",

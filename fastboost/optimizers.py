@@ -9,10 +9,8 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 from fastboost._registry import Registry
+from fastboost.rows import MAX_MOVE as MAX_MOVE
 from fastboost.rows import Rows
-
-#: No step moves a score further than this: AdaBoost's step at an error of 1e-10.
-MAX_MOVE = 0.5 * math.log((1 - 1e-10) / 1e-10)
 
 
 class Optimizer:
@@ -25,7 +23,8 @@ class Optimizer:
     ----------
     uses_curvature : bool, default=False
         Whether real-valued learners are fitted to the gradient and the hessian, so that their leaves are Newton
-        steps. Otherwise leaves are half log-ratios, and the size of the gradient stands for the hessian.
+        steps. Otherwise a classifier's leaves are half log-ratios, and the size of the gradient stands for the hessian,
+        while a regressor's trees are fitted to the gradient by least squares.
     backtracks : bool, default=False
         Whether a step that raises the cost is halved until it does not.
 
@@ -52,6 +51,11 @@ class Optimizer:
 
     uses_curvature = False
     backtracks = False
+
+    @property
+    def _has_momentum(self) -> bool:
+        """Whether a subclass defines `momentum`, so that the rows must keep the previous direction and gradient."""
+        return type(self).momentum is not Optimizer.momentum
 
     def momentum(self, rows: Rows) -> float:
         """How much of the previous direction to keep. The default is none.
@@ -110,8 +114,8 @@ def adaboost_step(rows: Rows) -> float:
     --------
     >>> import numpy as np
     >>> import fastboost as fb
-    >>> from fastboost.rows import Rows
-    >>> rows = Rows(np.array([1, 1, -1, -1], np.int8), None, fb.costs.Exponential())
+    >>> from fastboost.rows import MarginRows
+    >>> rows = MarginRows(np.array([1, 1, -1, -1], np.int8), None, fb.costs.Exponential())
     >>> rows.propose(np.array([1.0, 1.0, 1.0, -1.0]), discrete=True)  # right on three rows of four
     >>> rows.aim(0.0)
     >>> round(fb.optimizers.adaboost_step(rows), 4)  # ln(3) / 2
@@ -131,14 +135,14 @@ def line_search(rows: Rows) -> float:
     Returns
     -------
     float
-        The step, which moves no score further than `MAX_MOVE`.
+        The step, which moves no score further than `rows.max_move`.
 
     Examples
     --------
     >>> import numpy as np
     >>> import fastboost as fb
-    >>> from fastboost.rows import Rows
-    >>> rows = Rows(np.array([1, 1, -1, -1], np.int8), None, fb.costs.Logistic())
+    >>> from fastboost.rows import MarginRows
+    >>> rows = MarginRows(np.array([1, 1, -1, -1], np.int8), None, fb.costs.Logistic())
     >>> rows.propose(np.array([1.0, 1.0, 1.0, -1.0]), discrete=True)  # right on three rows of four
     >>> rows.aim(0.0)
     >>> round(fb.optimizers.line_search(rows), 4)  # ln(3)
@@ -146,12 +150,12 @@ def line_search(rows: Rows) -> float:
     """
     if rows.is_exponential and rows.is_discrete:
         return adaboost_step(rows)
-    limit = MAX_MOVE / rows.reach
+    limit = rows.max_move / rows.reach
     if rows.convex and rows.curvature > 0:
         # There is one minimum, so start from Newton's step and take long strides.
         return first_zero(rows.derivatives, rows.descent / rows.curvature, limit, stride=8)
-    # There may be several, so start from a move that is small beside the bends of any cost, which are about 1 wide.
-    return first_zero(rows.derivatives, 0.05 / rows.reach, limit)
+    # There may be several, so start from a move that is small beside the bends of any cost.
+    return first_zero(rows.derivatives, 0.05 * rows.score_unit / rows.reach, limit)
 
 
 def first_zero(function: Callable[[float], tuple[float, float]], x: float, limit: float, stride: float = 2) -> float:

@@ -1,17 +1,25 @@
 """The state of the training rows during a fit, as optimizers and weak learners see it."""
 
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.costs.margins import Margins, newton_sums
+from fastboost._core.costs.margins import Margins
+from fastboost._core.costs.passes import Passes, newton_sums
 from fastboost.costs import MarginCost
 from fastboost.data.shards import ALONE, Shards
 
 #: What `Rows.inner` multiplies, in the order of the kernel's enum
 VECTORS = ("gradient", "previous_gradient", "hypothesis", "direction")
+
+#: No step moves a margin further than this: AdaBoost's step at an error of 1e-10.
+MAX_MOVE = 0.5 * math.log((1 - 1e-10) / 1e-10)
+
+#: A smaller edge, as a share of the total weight, is rounding error.
+MIN_EDGE = 1e-10
 
 #: Under the exponential cost, a stump's step only multiplies the gradient, which saves an exponential for each row.
 #: Rounding then builds up with each round and with the size of its move. At this much, which is at most 128 rounds,
@@ -35,6 +43,9 @@ class Statistics(NamedTuple):
     steps : tuple of two floats, optional
         Given if all that changed the gradient since the last round was a stump under the exponential cost: what it
         added to the scores on its left and on its right. The stump search then updates its histograms in place.
+    refit : callable, optional
+        Gives a tree's leaves their values, where the gradient decides only its splits. It takes each row's leaf, the
+        number of leaves, and the rows that the tree was grown on, or None for all.
 
     Examples
     --------
@@ -49,6 +60,7 @@ class Statistics(NamedTuple):
     total: float
     unit: float
     steps: tuple[float, float] | None = None
+    refit: Callable[[NDArray, int, NDArray | None], NDArray] | None = None
 
     def of_rows(self, rows: NDArray | None) -> "Statistics":
         """The same statistics, with 0 for all rows but some.
@@ -103,10 +115,10 @@ class TreeOutput(NamedTuple):
     sums: NDArray | None
 
 
-class _AllReducedMargins:
-    """`Margins` whose sums run over all the shards."""
+class _AllReduced:
+    """`Passes` whose sums run over all the shards."""
 
-    def __init__(self, own: Margins, shards: Shards) -> None:
+    def __init__(self, own: Passes, shards: Shards) -> None:
         self._own, self._shards = own, shards
 
     def __getattr__(self, name: str) -> Any:
@@ -150,27 +162,23 @@ class RowState:
 
 
 class Rows(RowState):
-    """Labels of ±1 with their weights and scores, under one margin cost. This is all that an optimizer sees.
+    """The training rows with their weights and scores, under one cost. This is all that an optimizer sees.
 
     A round is `propose`, `aim` and `step`, which the booster calls. An optimizer reads the attributes, and may call
     `inner`, `derivatives` and `cost_at`. Below, r is the weighted negative gradient, h is the hypothesis (the round's
     weak learner on each row), and d is the direction. All sums share one scale, which is arbitrary: use their ratios.
 
+    Classifiers make `MarginRows`, and regressors a subclass of their own.
+
     Parameters
     ----------
-    labels : ndarray of int8
-        -1 or +1 for each row. The scores start at 0.
     weights : ndarray or None
         A positive weight for each row.
-    cost : MarginCost
-        The cost to descend.
-    curvature : bool, default=False
-        Whether to compute the hessian. Otherwise the size of the gradient stands for it.
-    memory : bool, default=False
+    n_rows : int
+        The number of rows.
+    memory : bool
         Whether to keep the previous direction and gradient, which momentum needs.
-    n_threads : int, default=1
-        The threads for each pass over the rows. No result depends on it.
-    shards : Shards, optional
+    shards : Shards
         On Dask, what adds the other workers' sums to these rows' own.
 
     Attributes
@@ -178,7 +186,7 @@ class Rows(RowState):
     cost : float
         The weighted mean cost.
     error : float
-        The weighted share of the rows whose score has the wrong sign.
+        The weighted share of the rows whose score has the wrong sign. In regression, the mean absolute error.
     total : float
         The sum of |r|.
     edge : float
@@ -191,26 +199,16 @@ class Rows(RowState):
         The sum of the hessian times d^2.
     reach : float
         The largest |d|, which is the furthest that a step of 1 moves any score.
+    score_unit : float
+        A move of a score over which the cost bends: 1 for margins and under the log link, or else a typical residual.
+    max_move : float
+        The furthest that a line search should move any score.
     is_discrete : bool
         Whether d is ±1 on every row.
     has_previous : bool
         Whether there is a previous gradient, on the scale of the present one.
     convex, is_exponential : bool
         Whether the cost is convex, and whether it is the built-in exponential cost.
-
-    Examples
-    --------
-    >>> import numpy as np
-    >>> import fastboost as fb
-    >>> from fastboost.rows import Rows
-    >>> rows = Rows(np.array([1, 1, -1, -1], np.int8), None, fb.costs.Exponential())
-    >>> rows.propose(np.array([1.0, 1.0, 1.0, -1.0]), discrete=True)  # right on three rows of four
-    >>> rows.aim(0.0)
-    >>> rows.differing / rows.total
-    0.25
-    >>> rows.step(fb.optimizers.line_search(rows))
-    >>> round(rows.cost, 3), rows.error
-    (0.866, 0.25)
     """
 
     cost: float
@@ -222,18 +220,11 @@ class Rows(RowState):
     curvature: float
     reach: float
     is_discrete: bool
+    has_previous: bool
+    convex: bool
+    is_exponential, score_unit, max_move = False, 1.0, MAX_MOVE
 
-    def __init__(
-        self,
-        labels: NDArray,
-        weights: NDArray | None,
-        cost: MarginCost,
-        *,
-        curvature: bool = False,
-        memory: bool = False,
-        n_threads: int = 1,
-        shards: Shards = ALONE,
-    ) -> None:
+    def __init__(self, weights: NDArray | None, n_rows: int, memory: bool, shards: Shards) -> None:
         self._unit, self._shards = 1.0, shards
         if weights is not None:
             # Dividing by a power of two is exact, and equal weights are no weights.
@@ -241,29 +232,21 @@ class Rows(RowState):
             equal = heaviest == -minus_lightest
             self._unit = 1 / heaviest if equal else 0.5 ** math.frexp(heaviest)[1]
             weights = None if equal else weights * self._unit
-        self._total_weight = float(shards.sum(len(labels) if weights is None else weights.sum()))
-        self._kernel, self._memory = cost.kernel(), memory
-        self.labels, self._weights = labels, weights
-        self.is_exponential, self.convex = self._kernel.is_exponential, cost.convex
-        self.hessian_floor = cost.curvature_floor
-        # The exponential cost's hessian is the size of its gradient, so it needs no array unless the floor is higher.
-        curvature = curvature and not (self.is_exponential and self.hessian_floor <= 1)
-        self.has_hessian, self._multiplies = curvature, self.is_exponential and not memory and not curvature
-        own = Margins(labels, weights, self._kernel, self.hessian_floor, curvature, memory, n_threads)
-        self._margins: Any = own if shards.is_alone else _AllReducedMargins(own, shards)
+        self._total_weight = float(shards.sum(n_rows if weights is None else weights.sum()))
+        self._weights, self._memory = weights, memory
         self._stump: tuple[float, float] | None = None
-        self._steps: tuple[float, float] | None
         self._agreement: tuple[float, ...] | None = None
         self._stepped = False
         self._cost_scale = 1.0  # The exponential cost is multiplied by this, to stay in range.
-        self.descent = self.reach = self._rounding = 0.0
-        self.step(0.0)
-        self.has_previous = False
+        self.descent = self.reach = 0.0
+
+    def _use(self, own: Passes) -> None:
+        self._passes: Any = own if self._shards.is_alone else _AllReduced(own, self._shards)
 
     @property
-    def margins(self) -> NDArray:
-        """Each row's score times its label."""
-        return self._margins.margins
+    def has_edge(self) -> bool:
+        """Whether the hypothesis leads downhill, by more than rounding."""
+        return self.edge > MIN_EDGE * self.peak * self.total
 
     @property
     def agreeing(self) -> float:
@@ -278,13 +261,8 @@ class Rows(RowState):
     def _signed_sums(self) -> tuple[float, ...]:
         """A Newton tree's leaves tell all that its step needs, so this pass is made only on request."""
         if self._agreement is None:
-            self._agreement = self._margins.agreement()
+            self._agreement = self._passes.agreement()
         return self._agreement
-
-    def statistics(self) -> Statistics:
-        return Statistics(
-            self._margins.gradient, self._margins.hessian, self.total, self._unit * self._cost_scale, self._steps
-        )
 
     def propose(self, hypothesis: NDArray | StumpOutput | TreeOutput, discrete: bool) -> None:
         """Take this round's hypothesis.
@@ -300,15 +278,15 @@ class Rows(RowState):
         if isinstance(hypothesis, StumpOutput):
             sides, left, right, self._agreement = hypothesis
             self._stump = left, right
-            self._margins.propose_sides(sides, left, right)
+            self._passes.propose_sides(sides, left, right)
         elif isinstance(hypothesis, TreeOutput):
             leaves, values, sums = hypothesis
-            self._margins.propose_leaves(leaves, values)
+            self._passes.propose_leaves(leaves, values)
             if sums is not None:
                 self.edge, self._curvature, self.peak = newton_sums(values, sums)
                 return
         else:
-            self._margins.propose(hypothesis)
+            self._passes.propose(hypothesis)
         agreeing, differing, self._curvature, self.peak = self._signed_sums()
         self.edge = agreeing - differing
 
@@ -327,7 +305,7 @@ class Rows(RowState):
         """
         if first not in VECTORS or second not in VECTORS:
             raise ValueError(f"inner takes two of {VECTORS}; got {first!r} and {second!r}")
-        return self._margins.inner(VECTORS.index(first), VECTORS.index(second))
+        return self._passes.inner(VECTORS.index(first), VECTORS.index(second))
 
     def aim(self, momentum: float) -> None:
         """Set the direction to the hypothesis, plus some of the previous direction.
@@ -341,7 +319,7 @@ class Rows(RowState):
             raise ValueError("the fitted rounds have momentum, so a warm start needs an optimizer that has it too")
         self.is_discrete, self._stepped = self._discrete and momentum == 0, False
         if self._memory:
-            self.descent, self.curvature, self.reach = self._margins.aim(momentum)
+            self.descent, self.curvature, self.reach = self._passes.aim(momentum)
         else:
             self.descent, self.curvature, self.reach = self.edge, self._curvature, self.peak
 
@@ -358,7 +336,7 @@ class Rows(RowState):
         first, second : float
             The two derivatives, on the scale of the other sums. At a step of 0, the first is `-descent`.
         """
-        return self._margins.probe(step, False)
+        return self._passes.probe(step, False)
 
     def cost_at(self, step: float) -> float:
         """What `cost` would be after a trial step. The scores do not move.
@@ -373,7 +351,77 @@ class Rows(RowState):
         float
             The weighted mean cost.
         """
-        return self._margins.probe(step, True) / self._total_weight / self._cost_scale
+        return self._passes.probe(step, True) / self._total_weight / self._cost_scale
+
+
+class MarginRows(Rows):
+    """Labels of ±1 under a margin cost.
+
+    Parameters
+    ----------
+    labels : ndarray of int8
+        -1 or +1 for each row. The scores start at 0.
+    weights : ndarray or None
+        A positive weight for each row.
+    cost : MarginCost
+        The cost to descend.
+    curvature : bool, default=False
+        Whether to compute the hessian. Otherwise the size of the gradient stands for it.
+    memory : bool, default=False
+        Whether to keep the previous direction and gradient, which momentum needs.
+    n_threads : int, default=1
+        The threads for each pass over the rows. No result depends on it.
+    shards : Shards, optional
+        On Dask, what adds the other workers' sums to these rows' own.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import fastboost as fb
+    >>> from fastboost.rows import MarginRows
+    >>> rows = MarginRows(np.array([1, 1, -1, -1], np.int8), None, fb.costs.Exponential())
+    >>> rows.propose(np.array([1.0, 1.0, 1.0, -1.0]), discrete=True)  # right on three rows of four
+    >>> rows.aim(0.0)
+    >>> rows.differing / rows.total
+    0.25
+    >>> rows.step(fb.optimizers.line_search(rows))
+    >>> round(rows.cost, 3), rows.error
+    (0.866, 0.25)
+    """
+
+    def __init__(
+        self,
+        labels: NDArray,
+        weights: NDArray | None,
+        cost: MarginCost,
+        *,
+        curvature: bool = False,
+        memory: bool = False,
+        n_threads: int = 1,
+        shards: Shards = ALONE,
+    ) -> None:
+        super().__init__(weights, len(labels), memory, shards)
+        self.labels, self._kernel = labels, cost.kernel()
+        self.is_exponential, self.convex = self._kernel.is_exponential, cost.convex
+        self.hessian_floor = cost.curvature_floor
+        # The exponential cost's hessian is the size of its gradient, so it needs no array unless the floor is higher.
+        curvature = curvature and not (self.is_exponential and self.hessian_floor <= 1)
+        self.has_hessian, self._multiplies = curvature, self.is_exponential and not memory and not curvature
+        self._use(Margins(labels, self._weights, self._kernel, self.hessian_floor, curvature, memory, n_threads))
+        self._steps: tuple[float, float] | None
+        self._rounding = 0.0
+        self.step(0.0)
+        self.has_previous = False
+
+    @property
+    def margins(self) -> NDArray:
+        """Each row's score times its label."""
+        return self._passes.margins
+
+    def statistics(self) -> Statistics:
+        return Statistics(
+            self._passes.gradient, self._passes.hessian, self.total, self._unit * self._cost_scale, self._steps
+        )
 
     def moments(self) -> tuple[float, float]:
         """The mean margin, and the mean of its square."""
@@ -401,7 +449,7 @@ class Rows(RowState):
         factor : float
             What to multiply them by.
         """
-        self._margins.margins[:] *= factor
+        self._passes.margins[:] *= factor
         self._stump = None
 
     def step(self, step: float) -> None:
@@ -416,15 +464,15 @@ class Rows(RowState):
         self._stepped, self._steps, self.has_previous = True, None, True
         self._rounding += 0.25 + abs(step) * self.reach
         if stump and first and self._multiplies and self._rounding < MAX_ROUNDING:
-            cost, self.total, wrong = self._margins.multiply(step)
+            cost, self.total, wrong = self._passes.multiply(step)
             self._steps = (step * stump[0], step * stump[1])
         else:
-            cost, self.total, wrong = self._margins.step(step, first)
+            cost, self.total, wrong = self._passes.step(step, first)
             self._rounding = 0.0
         if self.is_exponential and not 1e-20 < self.total < 1e20:
             # Rescale so that the heaviest row's exponential is 1, long before a sum of squares could leave float64.
             # The scale itself is clipped, since e^710 overflows.
             self._kernel.shift = shift = -self._shards.max(-self.margins.min())
             self._cost_scale, self.has_previous, self._steps = math.exp(min(max(shift, -600), 600)), False, None
-            cost, self.total, wrong = self._margins.step(0.0, False)
+            cost, self.total, wrong = self._passes.step(0.0, False)
         self.cost, self.error = cost / self._total_weight / self._cost_scale, wrong / self._total_weight

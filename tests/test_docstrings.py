@@ -25,7 +25,7 @@ def defined_in(*modules):
 
 FOR_USE = defined_in(fb, fb.cascade, fb.dask, fb.diagnostics, fb.export, fb.plots)
 #: What users build on. Here the examples stand on the base classes.
-EXTENSIBLE = [fb.costs, fb.optimizers, rows, loop, drifting]
+EXTENSIBLE = [fb.costs, fb.costs.margin, fb.costs.regression, fb.optimizers, rows, loop, drifting]
 PUBLIC = [*FOR_USE, *defined_in(fb.costs, fb.optimizers, rows), loop.Booster, drifting.Drifting]
 
 

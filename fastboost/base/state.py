@@ -14,7 +14,11 @@ from fastboost.base.parameters import declarations
 from fastboost.persistence.records import stored
 
 T = TypeVar("T")
-REGISTRIES: dict[str, Registry] = {"cost": costs.registry, "optimizer": optimizers.registry}
+REGISTRIES: dict[str, Registry] = {
+    "cost": costs.registry,
+    "regression cost": costs.regression.registry,
+    "optimizer": optimizers.registry,
+}
 
 
 class SavedAs(NamedTuple):

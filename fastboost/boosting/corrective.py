@@ -11,12 +11,11 @@ from fastboost._core.costs.projection import project
 from fastboost.boosting.descent import DescentSettings, smooth_error
 from fastboost.boosting.loop import Booster, Evaluate, Metrics
 from fastboost.boosting.program import MarginProgram, Solution
-from fastboost.boosting.steps import MIN_EDGE
 from fastboost.data.shards import Shards
 from fastboost.learners.base import Hypothesis, LearnerSettings
 from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Term
-from fastboost.rows import Statistics
+from fastboost.rows import MIN_EDGE, Statistics
 from fastboost.trees.growing import Criterion, LeafRule
 
 #: At a margin of 0 the program is met by learners that cancel out, so its answer means nothing.

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 
 from fastboost import costs
 from fastboost.boosting.loop import Booster, Evaluate, Metrics
-from fastboost.boosting.steps import MIN_EDGE, MIN_GRADIENT, backtracked, rate_of_perfect
+from fastboost.boosting.steps import MIN_GRADIENT, aimed, rate_of_perfect, stepped
 from fastboost.data.shards import ALONE, Shards
 from fastboost.learners.base import Hypothesis, LearnerSettings
 from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Constant, Term
 from fastboost.optimizers import MAX_MOVE, Optimizer
-from fastboost.rows import Rows, StumpOutput, TreeOutput
+from fastboost.rows import MarginRows, StumpOutput, TreeOutput
 from fastboost.trees.growing import Criterion, LeafRule
 
 #: The furthest that a line search moves a score, under `DescentSettings.keeps_scale`
@@ -74,19 +74,19 @@ class Descent(Booster):
     ) -> None:
         self._settings, self._factory, self._output, self._n_outputs = settings, factory, output, n_outputs
         self._optimizer, self._round = copy.deepcopy(settings.optimizer), 0
-        has_momentum = type(self._optimizer).momentum is not Optimizer.momentum
+        has_momentum = self._optimizer._has_momentum
         options: dict[str, Any] = {
             "curvature": self._optimizer.uses_curvature,
             "memory": has_momentum,
             "n_threads": n_threads,
             "shards": shards,
         }
-        self.rows = Rows(labels, weights, settings.cost, **options)
+        self.rows = MarginRows(labels, weights, settings.cost, **options)
         self.is_exponential = self.rows.is_exponential
         # The leading rows are those that the learners are fitted to. During a warm-up they are a second set, under the
         # logistic cost, and the true rows replay their steps.
         self._warm_up = settings.cost.warm_up if settings.discrete or settings.keeps_scale else 0
-        self._leading = Rows(labels, weights, costs.Logistic(), **options) if self._warm_up else self.rows
+        self._leading = MarginRows(labels, weights, costs.Logistic(), **options) if self._warm_up else self.rows
         if factory:
             self._learner = factory.for_gradient(self._learner_settings(self.is_exponential and not has_momentum))
 
@@ -135,12 +135,8 @@ class Descent(Booster):
     def advance(self) -> list[Term]:
         if not (hypothesis := self._propose()):
             return []
-        momentum = self._aim()
-        step = self._step_size()
-        if self._optimizer.backtracks:
-            step = backtracked(self._leading, step)
-        else:
-            self._leading.step(step)
+        momentum = aimed(self._optimizer, self._leading, is_first=self._round == 0)
+        step = stepped(self._optimizer, self._leading, self._step_size(), self._settings.learning_rate)
         if self._leading is not self.rows:
             _move(self.rows, hypothesis.output, momentum, step)
         self.hypothesis = hypothesis
@@ -156,21 +152,10 @@ class Descent(Booster):
         for attempt in self._learner.attempts(self._round):
             hypothesis = self._learner.fit(rows.statistics(), (attempt, self._output))
             rows.propose(hypothesis.output, self._settings.discrete)
-            if rows.edge > MIN_EDGE * rows.peak * rows.total:
+            if rows.has_edge:
                 return hypothesis
         self.stop_reason = "no_edge"
         return None
-
-    def _aim(self) -> float:
-        """Set the direction, and return the momentum in it."""
-        rows = self._leading
-        # The optimizer is asked in the first round too, since it may keep state. But the start is no direction to keep.
-        momentum = float(self._optimizer.momentum(rows)) * (self._round > 0)
-        rows.aim(momentum)
-        if not rows.descent > 0:  # The momentum leads uphill, where the hypothesis alone does not.
-            momentum = 0.0
-            rows.aim(momentum)
-        return momentum
 
     def _step_size(self) -> float:
         """The optimizer's step, at the learning rate. If the learner has no error, this also ends the fit."""
@@ -180,10 +165,7 @@ class Descent(Booster):
             self.stop_reason, rate = "perfect_fit", rate_of_perfect(rate, self._round)
         elif self._settings.keeps_scale and rows is self.rows and not optimizer.uses_curvature:
             step = min(step, SHORT_MOVE / rows.reach)
-        step *= rate
-        if not abs(step) * rows.reach < 1e100:  # This refuses NaN too, and scores whose squares could overflow.
-            raise ValueError(f"{optimizer!r} at learning_rate={self._settings.learning_rate} took a step of {step}")
-        return step
+        return step * rate
 
     def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         for term in terms:
@@ -205,7 +187,7 @@ class Descent(Booster):
             self._leading, self.rows.has_previous = self.rows, False
 
 
-def _move(rows: Rows, output: NDArray | StumpOutput | TreeOutput, momentum: float, step: float) -> None:
+def _move(rows: MarginRows, output: NDArray | StumpOutput | TreeOutput, momentum: float, step: float) -> None:
     rows.propose(output, False)
     rows.aim(momentum)
     rows.step(step)

@@ -1,84 +1,153 @@
-"""What the gradient booster minimises. A new kind of target, or a new cost of it, is a new `Objective`."""
+"""What the gradient booster minimises. Numeric targets are in regression.py."""
+
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastboost._core.costs.softmax import softmax_gradient
+from fastboost.boosting.steps import MIN_GRADIENT
 from fastboost.data.dataset import Dataset
-from fastboost.learners.base import Hypothesis
+from fastboost.learners.base import Hypothesis, LearnerSettings
+from fastboost.optimizers import Optimizer
+from fastboost.rows import RowState, Statistics, TreeOutput
+
+
+class ScoreRows(Protocol):
+    """The rows' scores under an objective. To the optimizer they are `Rows`, or as much of that as it reads."""
+
+    cost: float
+    error: float
+    #: The constant scores of least cost, one for each output
+    base_scores: NDArray
+
+    def learner_settings(self, settings: LearnerSettings) -> LearnerSettings:
+        """The booster's settings, with what the learners must know of the statistics."""
+
+    def start_from(self, scores: NDArray) -> None:
+        """Set the scores, which have the shape (n_rows, n_outputs)."""
+
+    def begin_round(self) -> None:
+        """A cost that follows the scores is set here."""
+
+    def statistics(self, output: int = 0) -> Statistics:
+        """What one output's learner is to fit."""
+
+    def take(self, output: int, hypothesis: Hypothesis) -> None:
+        """Propose one output's hypothesis. Threads may do so side by side, and its learner may then fit another."""
+
+    @property
+    def has_gradient(self) -> bool:
+        """Whether there is anything left to fit."""
+
+    @property
+    def has_edge(self) -> bool:
+        """Whether the hypotheses are worth a step."""
+
+    def aim(self, momentum: float) -> None:
+        """As in `Rows`."""
+
+    def step(self, step: float) -> None:
+        """As in `Rows`."""
 
 
 class Objective:
-    """A cost of each row's target and scores, which is never negative.
-
-    It keeps nothing of the rows. Arrays of scores and derivatives have the shape (n_outputs, n_rows).
-    """
+    """A cost of each row's target and scores. It keeps nothing of the rows."""
 
     #: Scores for each row. The booster fits one tree a round to each.
     n_outputs = 1
-    #: Each row's hessian is at least this times the size of its gradient.
-    hessian_floor = 0.0
-    #: A round that would move no score by this much ends the fit.
-    min_move = 1e-10
+    #: Whether the cost changes from round to round, so that early stopping must watch the error in its place
+    moves = False
 
-    def base_scores(self, data: Dataset) -> NDArray:
-        """The constant scores of least cost, one for each output."""
-        raise NotImplementedError
-
-    def update(
-        self,
-        targets: NDArray,
-        weights: NDArray,
-        direction: NDArray,
-        step: float,
-        n_threads: int,
-        scores: NDArray,
-        gradient: NDArray,
-        hessian: NDArray,
-    ) -> tuple[float, float]:
-        """Add `step` times `direction` to `scores`, and fill in the weighted negative `gradient` and `hessian` there.
-
-        Returns the weighted sums of the cost and of the error. This is one call so that a kernel can make one pass.
-        """
+    def rows(self, data: Dataset, optimizer: Optimizer, n_threads: int) -> ScoreRows:
+        """The state of these rows during a fit."""
         raise NotImplementedError
 
     def step_size(self, learning_rate: float) -> float:
-        """The step to try along a round's trees."""
+        """The factor on the optimizer's step."""
         return learning_rate
-
-    def refit_leaves(self, hypothesis: Hypothesis, data: Dataset, scores: NDArray) -> Hypothesis:
-        """The tree to add to one output's `scores`. A cost with no useful hessian replaces its Newton leaves here."""
-        return hypothesis
 
 
 class Softmax(Objective):
-    """The multinomial logistic cost, -ln P(own class), where P is the softmax of a score for each class."""
+    """The multinomial logistic cost, -ln P(own class), where P is the softmax of a score for each class.
+
+    Each row's hessian is at least `hessian_floor` times the size of its gradient. It takes Newton's or fixed steps.
+    """
 
     def __init__(self, n_classes: int, hessian_floor: float) -> None:
         self.n_outputs, self.hessian_floor = n_classes, hessian_floor
 
-    def base_scores(self, data: Dataset) -> NDArray:
-        return log_priors(data)
-
-    def update(
-        self,
-        targets: NDArray,
-        weights: NDArray,
-        direction: NDArray,
-        step: float,
-        n_threads: int,
-        scores: NDArray,
-        gradient: NDArray,
-        hessian: NDArray,
-    ) -> tuple[float, float]:
-        cost, error = softmax_gradient(
-            scores, direction, step, targets, weights, self.hessian_floor, n_threads, gradient, hessian
-        )
-        return cost, error
+    def rows(self, data: Dataset, optimizer: Optimizer, n_threads: int) -> "SoftmaxRows":
+        return SoftmaxRows(data, self.hessian_floor, n_threads)
 
     def step_size(self, learning_rate: float) -> float:
         # Each tree's Newton step ignores that the other classes move too. LogitBoost's factor makes up for that.
         return learning_rate * (self.n_outputs - 1) / self.n_outputs
+
+
+class SoftmaxRows(RowState):
+    """Arrays of scores and derivatives have the shape (n_classes, n_rows)."""
+
+    is_discrete, score_unit = False, 1.0
+
+    def __init__(self, data: Dataset, hessian_floor: float, n_threads: int) -> None:
+        self._labels, self._shards, self._hessian_floor, self._n_threads = (
+            data.labels,
+            data.shards,
+            hessian_floor,
+            n_threads,
+        )
+        self._weights, self._unit = data.weight_shares()
+        self.base_scores, shape = log_priors(data), (len(data.classes), len(data.rows))
+        self.scores, self._gradient, self._hessian = np.zeros((3, *shape))
+        # Each class's move is its rows' leaves and their values, or else None and a value for each row.
+        self._leaves, self._peaks = np.zeros(shape, np.uint16), np.zeros(shape[0])
+        self._moves: list[tuple[Any, NDArray]] = [(leaves, np.zeros(1)) for leaves in self._leaves]
+        self.step(0.0)
+
+    def learner_settings(self, settings: LearnerSettings) -> LearnerSettings:
+        return settings._replace(hessian_floor=self._hessian_floor)
+
+    def start_from(self, scores: NDArray) -> None:
+        self.scores[:] = scores.T
+        self.step(0.0)
+
+    def begin_round(self) -> None:
+        pass
+
+    def statistics(self, output: int = 0) -> Statistics:
+        # The total serves only to smooth log-ratio leaves, so the pass that would find it is saved.
+        return Statistics(self._gradient[output], self._hessian[output], 1.0, self._unit)
+
+    def take(self, output: int, hypothesis: Hypothesis) -> None:
+        if isinstance(hypothesis.output, TreeOutput):
+            self._leaves[output] = hypothesis.output.leaves
+            self._moves[output] = self._leaves[output], hypothesis.output.values
+        else:
+            self._moves[output] = None, np.ascontiguousarray(hypothesis.values(), float)
+        values = self._moves[output][1]
+        self._peaks[output] = max(values.max(), -values.min())
+
+    @property
+    def has_gradient(self) -> bool:
+        """The gradient underflows only where the cost is all but gone, so it is rarely summed."""
+        return self.cost >= 1e-6 or self._shards.sum(np.abs(self._gradient).sum()) >= MIN_GRADIENT
+
+    @property
+    def has_edge(self) -> bool:
+        return self.reach >= 1e-10
+
+    @property
+    def reach(self) -> float:
+        """The furthest that a step of 1 would move any score."""
+        return self._shards.max(self._peaks.max())
+
+    def aim(self, momentum: float) -> None:
+        """The direction is the hypotheses themselves."""
+
+    def step(self, step: float) -> None:
+        arguments = self._labels, self._weights, self._hessian_floor, self._n_threads, self._gradient, self._hessian
+        self.cost, self.error = self._shards.sum(softmax_gradient(self.scores, self._moves, step, *arguments))
 
 
 def log_priors(data: Dataset) -> NDArray:

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from fastboost.boosting.descent import DescentSettings
 from fastboost.boosting.loop import Booster, Evaluate, Metrics
 from fastboost.boosting.objectives import log_priors
-from fastboost.boosting.steps import MIN_EDGE, rate_of_perfect
+from fastboost.boosting.steps import rate_of_perfect
 from fastboost.data.dataset import Dataset
 from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Term, constant_terms
 from fastboost.optimizers import MAX_MOVE
-from fastboost.rows import RowState, Statistics
+from fastboost.rows import MIN_EDGE, RowState, Statistics
 
 
 class SammeRows(RowState):

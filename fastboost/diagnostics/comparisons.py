@@ -42,7 +42,7 @@ def cost_curves(
     if costs is None:
         costs = fastboost.costs.names()
     for name in [costs] if isinstance(costs, str) else costs:
-        cost = fastboost.costs.get(name)
+        cost = fastboost.costs.get(name, "margin")
         curves[str(name)] = cost.value(grid) / (cost.value(np.zeros(1))[0] or 1)
     return grid, curves
 

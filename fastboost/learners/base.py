@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-from fastboost._core.costs.margins import values_of_leaves
+from fastboost._core.costs.passes import values_of_leaves
 from fastboost._core.stumps.sides import spread
 from fastboost.rows import Statistics, StumpOutput, TreeOutput
 from fastboost.trees.growing import Criterion, LeafRule
@@ -40,6 +40,11 @@ class LearnerSettings(NamedTuple):
     incremental: bool = False  # whether the statistics will usually come with `steps`
     n_outputs: int = 1  # statistics for each row, side by side
     svm_c: float = 1000.0
+    #: What a learner's values are multiplied by. A regressor divides the gradient by this, so that the learner rounds
+    #: the same numbers whatever the unit of y.
+    score_unit: float = 1.0
+    gain_unit: float = 1.0  # the impurity, in the user's units, that a gain of 1 stands for
+    refits: bool = False  # whether the statistics will come with `refit`
 
 
 class Learner:

@@ -27,6 +27,16 @@ class ScoringMember(Member):
         return self.scale * self.scores(frequencies)
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ScaledMember(RegressionMember):
+    """A regressor that was fitted to a scaled gradient."""
+
+    scale: float
+
+    def evaluate(self, matrix: Any, n_jobs: int | None = None, rows: NDArray | None = None) -> NDArray:
+        return self.scale * super().evaluate(matrix, n_jobs, rows)
+
+
 def _signed(leaf_rule: LeafRule, smoothing: float, frequencies: NDArray) -> NDArray:
     """One score from two classes' frequencies: half their log-ratio, or else their difference."""
     negative, positive = frequencies[:, :1], frequencies[:, 1:]
@@ -36,26 +46,52 @@ def _signed(leaf_rule: LeafRule, smoothing: float, frequencies: NDArray) -> NDAr
 
 
 class _Cloning(Learner):
-    def __init__(
-        self, estimator: Any, data: Dataset, discrete: bool, to_scores: Callable[[NDArray], NDArray], sampler: Sampler
-    ) -> None:
+    def __init__(self, estimator: Any, data: Dataset, sampler: Sampler) -> None:
         self._estimator, self._data, self._sampler = estimator, data, sampler
-        self._discrete, self._to_scores = discrete, to_scores
         # An estimator that takes no weights is fitted on rows drawn by them.
         self.is_random = sampler.is_random or not takes_weights(estimator)
 
-    def _fit_clone(self, labels: NDArray, n_classes: int, weights: NDArray, stream: tuple[int, ...]) -> Hypothesis:
-        data, rows = self._data, self._sampler.rows(weights, 1, stream)
+    def _clone_on(self, rows: NDArray | None, targets: NDArray, weights: NDArray, stream: tuple[int, ...]) -> Any:
+        data = self._data
         rows = np.arange(len(weights)) if rows is None else rows
         rows = rows[np.argsort(data.rows[rows])]  # This is the user's order, which learners such as SGD depend on.
         shares = np.maximum(weights[rows], 1e-300)  # Some estimators refuse a class whose weight has underflowed to 0.
         generator = self._sampler.generator((*stream, 0))
-        fitted = fit_clone(self._estimator, data, rows, labels[rows], shares / shares.sum(), generator)
+        # A regressor's penalty is meant for rows of weight 1.
+        shares = shares / (shares.sum() if data.has_classes else shares.mean())
+        return fit_clone(self._estimator, data, rows, targets[rows], shares, generator)
+
+
+class ExternalRegressionLearner(_Cloning):
+    """A regressor fitted to each row's Newton step, with the hessian as the weight."""
+
+    def __init__(self, estimator: Any, data: Dataset, settings: LearnerSettings, sampler: Sampler) -> None:
+        super().__init__(estimator, data, sampler)
+        self._score_unit = settings.score_unit
+
+    def fit(self, statistics: Statistics, stream: tuple[int, ...] = ()) -> Hypothesis:
+        gradient, hessian = statistics.gradient, statistics.hessian
+        assert hessian is not None
+        steps = gradient / np.where(hessian > 0, hessian, np.inf)
+        fitted = self._clone_on(self._sampler.rows(gradient, 1, stream), steps, hessian, stream)
+        member = ScaledMember(fitted, scale=self._score_unit)
+        return Hypothesis(member, member.evaluate(self._data.matrix, rows=self._data.rows).ravel())
+
+
+class _Classifying(_Cloning):
+    def __init__(
+        self, estimator: Any, data: Dataset, discrete: bool, to_scores: Callable[[NDArray], NDArray], sampler: Sampler
+    ) -> None:
+        super().__init__(estimator, data, sampler)
+        self._discrete, self._to_scores = discrete, to_scores
+
+    def _fit_clone(self, labels: NDArray, n_classes: int, weights: NDArray, stream: tuple[int, ...]) -> Hypothesis:
+        data, fitted = self._data, self._clone_on(self._sampler.rows(weights, 1, stream), labels, weights, stream)
         member = ScoringMember(fitted, n_classes, soft=not self._discrete, scores=self._to_scores)
         return Hypothesis(member, member.evaluate(data.matrix)[data.rows])
 
 
-class ExternalLearner(_Cloning):
+class ExternalLearner(_Classifying):
     """A classifier fitted to the gradient's sign, with its size as the weight."""
 
     def __init__(self, estimator: Any, data: Dataset, settings: LearnerSettings, sampler: Sampler) -> None:
@@ -74,7 +110,7 @@ class ExternalLearner(_Cloning):
         return Hypothesis(member, output)
 
 
-class ExternalClassLearner(_Cloning):
+class ExternalClassLearner(_Classifying):
     """A classifier fitted to the classes, with the gradient as the rows' weights."""
 
     def fit(self, statistics: Statistics, stream: tuple[int, ...] = ()) -> Hypothesis:

@@ -13,7 +13,12 @@ from fastboost.binning.sorted_columns import Ranks
 from fastboost.binning.sorted_table import is_mostly_empty
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base import Learner, LearnerSettings
-from fastboost.learners.external import ExternalClassLearner, ExternalLearner, ExternalTargetLearner
+from fastboost.learners.external import (
+    ExternalClassLearner,
+    ExternalLearner,
+    ExternalRegressionLearner,
+    ExternalTargetLearner,
+)
 from fastboost.learners.sampling import Sampler, Undersampled
 from fastboost.learners.stumps import StumpLearner, stump_ranks
 from fastboost.learners.svm import SvmStumpLearner
@@ -82,7 +87,8 @@ class ExternalFactory(LearnerFactory):
         return ExternalTargetLearner(self._estimator, self._data, self.sampler)
 
     def _for_gradient(self, settings: LearnerSettings, n_threads: int) -> Learner:
-        return ExternalLearner(self._estimator, self._data, settings, self.sampler)
+        kind = ExternalLearner if self._data.has_classes else ExternalRegressionLearner
+        return kind(self._estimator, self._data, settings, self.sampler)
 
     def _for_classes(self, discrete: bool, to_scores: Callable[[NDArray], NDArray]) -> Learner:
         return ExternalClassLearner(self._estimator, self._data, discrete, to_scores, self.sampler)
@@ -139,7 +145,7 @@ class TreeFactory(LearnerFactory):
         return self._binned.cancellation if "_binned" in vars(self) else None
 
     def _for_gradient(self, settings: LearnerSettings, n_threads: int) -> Learner:
-        is_plain = self.gives_plain_stumps and settings.n_outputs == 1
+        is_plain = self.gives_plain_stumps and settings.n_outputs == 1 and not settings.refits
         if settings.criterion == Criterion.SVM:
             if self._data.schema.directions:
                 raise ValueError("monotonic_cst does not work with criterion='svm', whose stumps may point either way")

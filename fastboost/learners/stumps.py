@@ -73,5 +73,7 @@ class StumpLearner(Learner):
         arrays, categories, left, right, gain = self._search.best(self._settings.smoothing * statistics.total, feature)
         sides = self._search.sides
         tree = Tree(*arrays, NO_SETS if categories is None else category_set(categories))
+        if (unit := self._settings.score_unit) != 1:
+            left, right, tree = left * unit, right * unit, tree._replace(values=tree.values * unit)
         output = StumpOutput(sides.of_rows, left, right, sides.agreement(left, right))
         return Hypothesis(tree, output, (gain,) * len(tree.splits))

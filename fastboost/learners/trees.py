@@ -36,7 +36,12 @@ class TreeLearner(_Growing):
         self, binned: BinnedData, settings: LearnerSettings, sampler: Sampler, draws_features: bool, n_threads: int
     ) -> None:
         grower = binned.grower(
-            settings.criterion, settings.leaf_rule, settings.hessian_floor, settings.n_outputs, n_threads
+            settings.criterion,
+            settings.leaf_rule,
+            settings.hessian_floor,
+            settings.n_outputs,
+            n_threads,
+            gain_unit=settings.gain_unit,
         )
         super().__init__(binned, grower, sampler, draws_features)
         self._settings = settings
@@ -48,7 +53,11 @@ class TreeLearner(_Growing):
         rows = self._sampler.rows(gradient, settings.n_outputs, stream)
         grown, leaves = self._grow(rows, settings.smoothing * statistics.total / settings.n_outputs, stream)
         tree = grown.tree
-        if settings.leaf_rule == LeafRule.MEAN and settings.criterion != Criterion.NEWTON and hessian is not None:
+        if statistics.refit:
+            tree.values[:, 0] = statistics.refit(leaves, len(tree.leaves), rows)
+        elif settings.score_unit != 1:
+            tree.values[:] *= settings.score_unit
+        elif settings.leaf_rule == LeafRule.MEAN and settings.criterion != Criterion.NEWTON and hessian is not None:
             # The grower sums the hessian only under Newton's criterion, but Newton leaves need it under any.
             seen = slice(None) if rows is None else rows
             sums = [np.bincount(leaves[seen], part[seen], len(tree.leaves)) for part in (gradient, hessian)]

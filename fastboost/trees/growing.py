@@ -87,12 +87,18 @@ class BinnedData:
         n_threads: int,
         by_counts: bool = False,
         has_hessians: bool = False,
+        gain_unit: float = 1.0,
     ) -> Grower:
-        """`has_hessians` says that each of several outputs will come with a hessian of its own."""
+        """`has_hessians` says that each of several outputs will come with a hessian of its own.
+
+        `gain_unit` is the impurity that a gain of 1 stands for, if the statistics will be scaled.
+        """
         by_class = rule == LeafRule.CLASS_WEIGHTS
         splitter, fallback = self._splitters.make(by_class, by_counts, parts_all_rows=criterion != Criterion.NEWTON)
         settings = criterion, rule, hessian_floor, n_outputs, by_class, has_hessians
-        return Grower(splitter, fallback, self.limits, *settings, self.cancellation, n_threads)
+        least, price = self.limits.min_impurity_decrease / gain_unit, self.limits.ccp_alpha / gain_unit
+        limits = self.limits._replace(min_impurity_decrease=least, ccp_alpha=price)
+        return Grower(splitter, fallback, limits, *settings, self.cancellation, n_threads)
 
     def class_grower(self, n_threads: int, by_counts: bool = False) -> Grower:
         """`by_counts` promises that each row's weight will be the number of times that it was drawn."""

@@ -68,7 +68,10 @@ def test_softmax_kernel_matches_numpy():
     scores, moves, gradient, curvature = rng.normal(0, 3, (4, 5, 1000))
     labels, weights = rng.integers(0, 5, 1000).astype(np.int32), rng.random(1000)
     p = softmax(scores + 0.5 * moves, axis=0)
-    cost, wrong = softmax_gradient(scores, moves, 0.5, labels, weights, 0.25, 2, gradient, curvature)
+    # A move is a value for each row, or else a tree's leaves with their values.
+    backwards = np.arange(moves.shape[1], dtype=np.uint16)[::-1].copy()
+    by_class = [(backwards, moves[0, ::-1].copy()), *((None, move) for move in moves[1:])]
+    cost, wrong = softmax_gradient(scores, by_class, 0.5, labels, weights, 0.25, 2, gradient, curvature)
     np.testing.assert_allclose(gradient, weights * (np.eye(5)[:, labels] - p), atol=1e-14)
     np.testing.assert_allclose(curvature, np.maximum(weights * p * (1 - p), np.abs(gradient) / 4), atol=1e-14)
     assert (cost, wrong) == pytest.approx(

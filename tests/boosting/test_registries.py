@@ -7,7 +7,7 @@ import pytest
 from samples import disc, noisy
 
 import fastboost as fb
-from fastboost.rows import Rows
+from fastboost.rows import MarginRows
 
 
 @fb.costs.register("test_softplus_squared")
@@ -71,7 +71,7 @@ def test_row_kernels_match_numpy(cost):
     rng, cost = np.random.default_rng(0), fb.costs.get(cost)
     y, s = rng.choice([-1, 1], 20011).astype(np.int8), rng.uniform(0.5, 1, 20011)
     first, h = rng.standard_normal((2, 20011))
-    rows = Rows(y, s, cost, curvature=True, memory=True, n_threads=2)
+    rows = MarginRows(y, s, cost, curvature=True, memory=True, n_threads=2)
     rows.propose(first, False)
     rows.aim(0.0)
     rows.step(0.7)
@@ -95,7 +95,7 @@ def test_row_kernels_match_numpy(cost):
 @every_cost
 def test_line_search_stops_at_the_first_minimum(cost):
     X, y = noisy(3000, 3)
-    rows = Rows(2 * y.astype(np.int8) - 1, None, fb.costs.get(cost))
+    rows = MarginRows(2 * y.astype(np.int8) - 1, None, fb.costs.get(cost))
     rows.propose(np.clip(X[:, 0].astype(float) + X[:, 1] ** 2 - 0.8, -2, 2), False)
     rows.aim(0.0)
     step = fb.optimizers.line_search(rows)

@@ -15,7 +15,7 @@ from fastboost.data.dataset import Dataset
 from fastboost.learners.base import LearnerSettings
 from fastboost.learners.sampling import Sampler
 from fastboost.learners.stumps import StumpLearner, stump_ranks
-from fastboost.rows import Rows, Statistics
+from fastboost.rows import MarginRows, Statistics
 from fastboost.trees.growing import Criterion, LeafRule
 
 seeds = st.integers(0, 2**32)
@@ -96,7 +96,7 @@ def test_sums_kept_from_round_to_round_choose_what_fresh_sums_choose(criterion):
     X, y = noisy(9000, 9)
     X[:, 2], X[:, 3], X[::7, 4] = X[:, 2] > 1.5, X[:, 3].round(), np.nan
     kept, fresh = learner(X, criterion, 2, incremental=True), learner(X, criterion)
-    rows, n_kept = Rows(2 * y.astype(np.int8) - 1, None, fb.costs.Exponential()), 0
+    rows, n_kept = MarginRows(2 * y.astype(np.int8) - 1, None, fb.costs.Exponential()), 0
     for _ in range(400):
         statistics = rows.statistics()
         n_kept += statistics.steps is not None

@@ -2,7 +2,7 @@ from numpy.typing import NDArray
 
 def softmax_gradient(
     scores: NDArray,
-    moves: NDArray,
+    moves: list[tuple[NDArray | None, NDArray]],
     step: float,
     labels: NDArray,
     weights: NDArray,

@@ -52,7 +52,7 @@ class DescentClassifier(BoostedClassifier):
         cost, optimizer, output = self._method()
         chosen = tuned or self._with_auto_as(Shrinkage())
         return DescentSettings(
-            cost=costs.get(cost),
+            cost=costs.get(cost, "margin"),
             optimizer=optimizers.get(optimizer),
             discrete=output == "discrete",
             learning_rate=chosen["learning_rate"],
@@ -61,7 +61,7 @@ class DescentClassifier(BoostedClassifier):
             l2=chosen["l2_regularization"],
             equal_weight_start=self.equal_weight_start,
             svm_c=self.svm_c,
-            from_prior=self.init == "prior" and costs.get(cost).has_link,
+            from_prior=self.init == "prior" and costs.get(cost, "margin").has_link,
         )
 
     def _with_auto_as(self, automatic: Shrinkage) -> dict[str, float]:

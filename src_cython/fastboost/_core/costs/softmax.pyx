@@ -6,19 +6,24 @@ class after another, so each inner loop runs over a block of rows and is vectori
 import numpy as np
 
 from libc.math cimport log
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t
 
 from fastboost._core.common.thread_pool cimport run
+from fastboost._core.costs.passes cimport look_up
 from fastboost._core.simd.vector cimport exp, larger
 
 
 cdef enum:
     BLOCK = 256  # rows in one task
 
+cdef struct Move:  # of one class's scores
+    const uint16_t* leaves  # NULL if there is a value for each row
+    const double* values
+
 cdef struct SoftmaxJob:
     Py_ssize_t n, n_classes
     double* scores
-    const double* moves
+    const Move* moves
     double step
     const int32_t* labels
     const double* weights
@@ -37,14 +42,19 @@ cdef void softmax_block(void* context, Py_ssize_t block, int worker) noexcept no
     cdef double share[BLOCK]  # 1 over the sum for all the classes
     cdef double label[BLOCK]
     cdef const double* s = job.weights + start
+    cdef const double* move
     cdef double* f
     cdef double* gradient
     cdef double* hessian
     cdef double p, own, cost = 0, wrong = 0
     for k in range(job.n_classes):
-        f = job.scores + k * job.n + start
+        f, move = job.scores + k * job.n + start, top
+        if job.moves[k].leaves:
+            look_up(job.moves[k].values, job.moves[k].leaves + start, n, top)
+        else:
+            move = job.moves[k].values + start
         for i in range(n):
-            f[i] += job.step * job.moves[k * job.n + start + i]
+            f[i] += job.step * move[i]
     for i in range(n):
         top[i], winner[i], rest[i], label[i] = job.scores[start + i], 0, 0, job.labels[start + i]
     for k in range(1, job.n_classes):
@@ -73,16 +83,27 @@ cdef void softmax_block(void* context, Py_ssize_t block, int worker) noexcept no
     job.sums[2 * block], job.sums[2 * block + 1] = cost, wrong
 
 
-def softmax_gradient(double[:, ::1] scores, const double[:, ::1] moves, double step, const int32_t[::1] labels,
+def softmax_gradient(double[:, ::1] scores, list moves, double step, const int32_t[::1] labels,
                      const double[::1] weights, double hessian_floor, int n_threads, double[:, ::1] gradient,
                      double[:, ::1] hessian):
     """Add `step` times `moves` to the scores, and fill in the gradient and the hessian. Arrays are (class, row).
 
+    Each class's move is its rows' leaves and the leaves' values, or None and a value for each row.
     With s the sample weight, the gradient is s ([y = k] - P), and the hessian max(s P (1 - P), floor |gradient|).
     Returns the weighted sums of the cost and of the wrong rows.
     """
     cdef double[:, ::1] sums = np.empty(((labels.shape[0] - 1) // BLOCK + 1, 2))
-    cdef SoftmaxJob job = SoftmaxJob(labels.shape[0], scores.shape[0], &scores[0, 0], &moves[0, 0], step, &labels[0],
+    cdef uint8_t[::1] memory = np.empty(scores.shape[0] * sizeof(Move), np.uint8)
+    cdef Move* table = <Move*>&memory[0]
+    cdef const uint16_t[::1] leaves
+    cdef const double[::1] values
+    cdef Py_ssize_t k
+    for k in range(scores.shape[0]):
+        leaves, values = moves[k]
+        table[k] = Move(NULL, &values[0])
+        if leaves is not None:
+            table[k].leaves = &leaves[0]
+    cdef SoftmaxJob job = SoftmaxJob(labels.shape[0], scores.shape[0], &scores[0, 0], table, step, &labels[0],
                                      &weights[0], hessian_floor, &gradient[0, 0], &hessian[0, 0], &sums[0, 0])
     with nogil:
         run(softmax_block, &job, sums.shape[0], n_threads)

@@ -3,18 +3,18 @@
 To add one, derive from `MarginCost`, write `value` and `derivative` with NumPy, and `register` it.
 """
 
-from collections.abc import Callable
-from typing import Any, TypeVar, overload
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from fastboost._core.costs import margin_costs as kernels
 from fastboost._registry import Registry
+from fastboost.costs.base import Cost
 from fastboost.model.links import Link
 
 
-class MarginCost:
+class MarginCost(Cost):
     """The base class of costs of the margin, m = yF, for a label y of -1 or +1 and a score F.
 
     A subclass defines `value` and `derivative`. Its methods take and return float64 arrays of one shape.
@@ -127,9 +127,6 @@ class MarginCost:
         """The object through which the compiled passes over the rows evaluate this cost."""
         return kernels.PythonKernel(self)
 
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({', '.join(f'{key}={value!r}' for key, value in vars(self).items())})"
-
 
 class CompiledCost(MarginCost):
     """The base class of the built-in costs, whose formulas are compiled.
@@ -173,87 +170,13 @@ class CompiledCost(MarginCost):
         return self.link.positive(np.asarray(score, float))
 
     def kernel(self) -> kernels.CostKernel:
-        formulas = ("value", "derivative", "second_derivative")
-        if any(getattr(type(self), name) is not getattr(CompiledCost, name) for name in formulas):
-            return super().kernel()  # A subclass changed the mathematics.
-        return kernels.compiled(self.name)
+        return super().kernel() if self._changes_formulas_of(CompiledCost) else kernels.compiled(self.name)
 
 
 registry: Registry[MarginCost] = Registry("cost", MarginCost)
-_Registered = TypeVar("_Registered")
 
 
-@overload
-def register(name: str, factory: None = None, *, replace: bool = False) -> Callable[[_Registered], _Registered]: ...
-@overload
-def register(name: str, factory: _Registered, *, replace: bool = False) -> _Registered: ...
-def register(name: str, factory: Any = None, *, replace: bool = False) -> Any:
-    """Give a cost a name, which estimators then accept and model files can hold.
-
-    Parameters
-    ----------
-    name : str
-        The new name.
-    factory : subclass or instance of MarginCost, optional
-        A class is called with no arguments at each use. If this is left out, the result is a class decorator.
-    replace : bool, default=False
-        Whether a name that is taken may be given again.
-
-    Returns
-    -------
-    object
-        `factory` itself, or else the decorator.
-
-    Examples
-    --------
-    >>> import fastboost as fb
-    >>> cautious = fb.costs.register("cautious_logistic", fb.costs.Logistic(curvature_floor=1.0))
-    >>> fb.costs.get("cautious_logistic") is cautious
-    True
-    """
-    return registry.register(name, factory, replace=replace)
-
-
-def get(name: str | MarginCost) -> MarginCost:
-    """Look up a cost.
-
-    Parameters
-    ----------
-    name : str or MarginCost
-        One of `names()`. An instance is returned as it is.
-
-    Returns
-    -------
-    MarginCost
-        A new instance, unless an instance was registered.
-
-    Examples
-    --------
-    >>> import fastboost as fb
-    >>> fb.costs.get("logistic")
-    Logistic()
-    """
-    return registry.get(name)
-
-
-def names() -> list[str]:
-    """The registered costs.
-
-    Returns
-    -------
-    list of str
-        Their names, in the order of registration.
-
-    Examples
-    --------
-    >>> import fastboost as fb
-    >>> fb.costs.names()[:3]
-    ['exponential', 'logistic', 'madaboost']
-    """
-    return registry.names()
-
-
-@register("exponential")
+@registry.register("exponential")
 class Exponential(CompiledCost):
     """AdaBoost's cost, e^-m. The score is half the log-odds.
 
@@ -279,7 +202,7 @@ class Exponential(CompiledCost):
     name, link = "exponential", Link("logistic", 2.0)
 
 
-@register("logistic")
+@registry.register("logistic")
 class Logistic(CompiledCost):
     """LogitBoost's cost, ln(1 + e^-m), scaled so that the score is the log-odds.
 
@@ -305,7 +228,7 @@ class Logistic(CompiledCost):
     name, link = "logistic", Link("logistic")
 
 
-@register("madaboost")
+@registry.register("madaboost")
 class MadaBoost(CompiledCost):
     """1 - m below 0 and e^-m above, so that no row's weight grows past its start.
 
@@ -330,7 +253,7 @@ class MadaBoost(CompiledCost):
     name, link = "madaboost", Link("logistic")
 
 
-@register("squared")
+@registry.register("squared")
 class Squared(CompiledCost):
     """(1 - m)^2 / 2, which is least squares on the labels. It also charges for margins above 1.
 
@@ -355,7 +278,7 @@ class Squared(CompiledCost):
     name, link = "squared", Link("linear")
 
 
-@register("squared_hinge")
+@registry.register("squared_hinge")
 class SquaredHinge(CompiledCost):
     """max(0, 1 - m)^2 / 2, under which rows with a margin of 1 or more have no weight.
 
@@ -381,7 +304,7 @@ class SquaredHinge(CompiledCost):
     name, link = "squared_hinge", Link("linear")
 
 
-@register("smoothed_hinge")
+@registry.register("smoothed_hinge")
 class SmoothedHinge(CompiledCost):
     """1/2 - m below 0, and the squared hinge above, so that a row's weight is bounded.
 
@@ -407,7 +330,7 @@ class SmoothedHinge(CompiledCost):
     name, link = "smoothed_hinge", Link("hinge")
 
 
-@register("savage")
+@registry.register("savage")
 class Savage(CompiledCost):
     """1 / (1 + e^2m)^2. It is bounded, so rows that are far on the wrong side lose their weight.
 
@@ -433,7 +356,7 @@ class Savage(CompiledCost):
     name, link, convex = "savage", Link("logistic", 2.0), False
 
 
-@register("sigmoid")
+@registry.register("sigmoid")
 class Sigmoid(CompiledCost):
     """1 - tanh m, a smooth form of the 0/1 loss.
 
