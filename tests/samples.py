@@ -11,6 +11,7 @@ import pytest
 import fastboost as fb
 
 CLASSIFIERS = [name for name in fb.__all__ if name.endswith("Classifier")]
+REGRESSORS = [name for name in fb.__all__ if name.endswith("Regressor")]
 DATA = Path(os.environ.get("FASTBOOST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 
 

@@ -237,7 +237,7 @@ def check_model(model: Any, trees_for: str | None = None) -> None:
 def check_sum_of_trees(model: Any, job: str) -> None:
     """Check that a fitted model's scores are a weighted sum of our own trees, as `job` needs."""
     check_model(model, trees_for=job)
-    if model.model_.link.name == "median":
+    if not model.model_.is_sum:
         raise ValueError(
             f"{job} needs a sum of trees, but {type(model).__name__} predicts their weighted median; "
             "use a gradient booster or a forest"

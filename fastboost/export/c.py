@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastboost._support import starts_of
 from fastboost.base.classifier import Classifier
-from fastboost.base.supervised import SupervisedEstimator, check_sum_of_trees
+from fastboost.base.supervised import SupervisedEstimator, check_model
 from fastboost.cascade import BoostedCascade, Cascade
 from fastboost.cascade.arrays import STAGE_SLACK
 from fastboost.data.schema import Schema
@@ -109,18 +109,21 @@ def _classes(model: Classifier) -> dict[str, Any]:
 
 
 def _ensemble(model: SupervisedEstimator, prefix: str) -> str:
-    check_sum_of_trees(model, "to_c")
+    check_model(model, trees_for="to_c")
     link, (trees, n_outputs) = portable_link(model.model_, "C"), scoring_trees(model)
     values = _tables(trees, model.schema_) | {"n_scores": n_outputs}
     if isinstance(model, Classifier):
         values |= _classes(model) | {"link": link.name.upper(), "scale": _number(float(link.scale))}
-        return _fill(prefix, ["trees", "classes", "scores", "classifier"], **values)
-    # A mean divides by the number of members, as prediction does. Multiplying would round differently.
+        return _fill(prefix, ["trees", "classes", "scores", "exp", "classifier"], **values)
     values |= {
+        "n_outputs": model.n_outputs_,
         "has_log_link": int(link.name == "log"),
+        "has_median_link": int(link.name == "median"),
+        "weights": model.model_.tree_weights[: None if link.name == "median" else 0],
+        # A mean divides by the number of members, as prediction does. Multiplying would round differently.
         "n_averaged": round(1 / link.scale) if link.name == "mean" else 1,
     }
-    return _fill(prefix, ["trees", "scores", "regressor"], **values)
+    return _fill(prefix, ["trees", "scores", *(["exp"] if link.name == "log" else []), "regressor"], **values)
 
 
 def _boosted_cascade(model: BoostedCascade, prefix: str) -> str:
@@ -178,7 +181,7 @@ def to_c(model: SupervisedEstimator | Cascade, prefix: str = "fastboost") -> str
     Raises
     ------
     ValueError
-        If the model's link is written in Python, or it is an `AdaBoostRegressor`, which is no sum of trees.
+        If a classifier's cost is written in Python.
 
     Examples
     --------

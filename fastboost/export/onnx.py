@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from fastboost._optional import require
 from fastboost.base.classifier import Classifier
-from fastboost.base.supervised import SupervisedEstimator, check_sum_of_trees
+from fastboost.base.supervised import SupervisedEstimator, check_model
 from fastboost.data.schema import Schema
 from fastboost.export.trees import WeightedTree, input_encodings, portable_link, scoring_trees
+from fastboost.model.ensemble import Model
 from fastboost.model.links import Link
 
 BRANCH_LEQ, BRANCH_MEMBER = 0, 6  # TreeEnsemble's codes for the two kinds of test
@@ -32,7 +33,9 @@ class _Graph:
         self.outputs: list = []
         self.type_of = onnx.helper.np_dtype_to_tensor_dtype
 
-    def __call__(self, operator: str, *inputs: Any, output: str = "", **attributes: Any) -> str:
+    def __call__(
+        self, operator: str, *inputs: Any, output: str = "", further_outputs: tuple = (), **attributes: Any
+    ) -> str:
         """Add a node, and return its output's name. An input is a name, or else a constant."""
         names, output = [], output or f"{operator}_{len(self.nodes)}"
         for given in inputs:
@@ -40,7 +43,7 @@ class _Graph:
             if not isinstance(given, str):
                 self.constants.append(self.tensor(np.asarray(given), names[-1]))
         lists = {name: attributes.pop(name) for name in [*attributes] if isinstance(attributes[name], list)}
-        self.nodes.append(self._onnx.helper.make_node(operator, names, [output], **attributes))
+        self.nodes.append(self._onnx.helper.make_node(operator, names, [output, *further_outputs], **attributes))
         for name, integers in lists.items():  # `make_node` would check the type of every element, slowly.
             self.nodes[-1].attribute.add(name=name, type=self._onnx.AttributeProto.INTS, ints=integers)
         return output
@@ -179,14 +182,25 @@ def _classifier_outputs(add: _Graph, model: Classifier, link: Link, scores: str,
     add.output("probabilities", probabilities, floats, (len(labels),))
 
 
-def _regressor_output(add: _Graph, link: Link, scores: str, n_outputs: int) -> None:
+def _median(add: _Graph, values: str, weights: NDArray) -> str:
+    """Add the operators that find each row's least value such that those up to it have half the weight."""
+    rising = add("TopK", values, [len(weights)], largest=0, further_outputs=("order",))
+    is_below = add("Less", add("CumSum", add("Gather", weights, "order"), 1), weights.sum() / 2)
+    return add("GatherElements", rising, add("ReduceSum", add("Cast", is_below, to=INT64), [1]), axis=1)
+
+
+def _regressor_output(add: _Graph, model: Model, scores: str) -> None:
     """In float64 and in the shape of `predict`. Features that float32 holds say nothing of the targets."""
-    if link.name != "identity":
-        scores = add("Exp", scores) if link.name == "log" else _probabilities(add, link, scores)
-    if n_outputs == 1:
+    if model.link.name == "log":
+        scores = add("Exp", scores)
+    elif model.link.name == "mean":
+        scores = add("Div", scores, float(round(1 / model.link.scale)))
+    elif model.link.name == "median":
+        scores = _median(add, scores, model.tree_weights)
+    if model.n_outputs == 1:
         add.output("predictions", add("Squeeze", scores, [1]), np.dtype(float), ())
     else:
-        add.output("predictions", scores, np.dtype(float), (n_outputs,))
+        add.output("predictions", scores, np.dtype(float), (model.n_outputs,))
 
 
 def _float_type(schema: Schema) -> np.dtype:
@@ -212,7 +226,7 @@ def to_onnx(model: SupervisedEstimator) -> Any:
     Raises
     ------
     ValueError
-        If the model's link is written in Python, or it is an `AdaBoostRegressor`, which is no sum of trees.
+        If a classifier's cost is written in Python.
 
     Examples
     --------
@@ -227,7 +241,7 @@ def to_onnx(model: SupervisedEstimator) -> Any:
     [0, 1, 2]
     """
     onnx = require("onnx", "to_onnx")
-    check_sum_of_trees(model, "to_onnx")
+    check_model(model, trees_for="to_onnx")
     helper, ensemble, schema, add = onnx.helper, model.model_, model.schema_, _Graph(onnx)
     link = portable_link(ensemble, "ONNX")
     doubles, (trees, n_outputs) = _features(add, schema, add("Cast", "X", to=DOUBLE)), scoring_trees(model)
@@ -239,7 +253,7 @@ def to_onnx(model: SupervisedEstimator) -> Any:
     if isinstance(model, Classifier):
         _classifier_outputs(add, model, link, scores, is_signed=n_outputs < model.n_classes_)
     else:
-        _regressor_output(add, link, scores, n_outputs)
+        _regressor_output(add, ensemble, scores)
     inputs = [helper.make_tensor_value_info("X", add.type_of(_float_type(schema)), ["rows", schema.n_columns])]
     graph = helper.make_graph(add.nodes, type(model).__name__, inputs, add.outputs, add.constants)
     versions = [helper.make_opsetid(domain, version) for domain, version in OPSETS.items()]

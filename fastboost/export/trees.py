@@ -15,6 +15,7 @@ from fastboost.data.matrices import is_sparse
 from fastboost.data.schema import Encoding, Schema
 from fastboost.model.ensemble import Model, Tree, set_members
 from fastboost.model.links import Link
+from fastboost.model.median import side_by_side
 
 
 class WeightedTree(NamedTuple):
@@ -60,9 +61,10 @@ def weighted_trees(model: Model) -> Iterator[WeightedTree]:
 def scoring_trees(model: SupervisedEstimator, reported: bool = False) -> tuple[list[WeightedTree], int]:
     """A model's trees and their number of outputs, in which a class that had no weight has its place too.
 
-    With `reported`, every leaf has all the outputs, and they add up to the scores as users see them.
+    With `reported`, every leaf has all the outputs, and they add up to the scores as users see them. Under a median,
+    each tree has an output of its own.
     """
-    ensemble = model.model_
+    ensemble = model.model_ if model.model_.is_sum else side_by_side(model.model_)
     trees, n_outputs = list(weighted_trees(ensemble)), ensemble.n_outputs
     if reported:
         trees = [WeightedTree(one.tree, ensemble.link.reported(one.all_values(n_outputs)), 0) for one in trees]

@@ -385,3 +385,17 @@ def test_samples_from_all_partitions_are_drawn_by_weight():
     fitted = (fb.dask.fit(one, *arrays(X[:6000], y[:6000] == 19, rows=2000), max_rows=3000) for one in forests)
     plain, balanced = (one.predict(X[6000:][y[6000:] == 19]).mean() for one in fitted)
     assert balanced > plain + 0.1
+
+
+@pytest.mark.parametrize(("name", "max_rows"), [("LogitBoost", None), ("AdaBoost", None), ("RandomForest", 500)])
+def test_constraints_hold(name, max_rows):
+    X, y = mixed_table(2000, 2)
+    X, directions = X.assign(b=np.sin(3 * X["a"]) + X["b"]), {"b": 1, "code": 1}
+    model = getattr(fb, f"{name}Classifier")(n_estimators=8, max_depth=4, monotonic_cst=directions, random_state=0)
+    model.set_params(interaction_cst=[["a", "town"]])
+    fb.dask.fit(model, dd.from_pandas(X, npartitions=3), dd.from_pandas(pd.Series(y), npartitions=3), max_rows=max_rows)
+    for column, grid in {"b": np.linspace(-3, 3, 40), "code": np.arange(3, 60, 7).astype(str)}.items():
+        steps = np.diff([model.predict_proba(X[:50].assign(**{column: value}))[:, 1] for value in grid], axis=0)
+        assert steps.min() >= 0 < steps.max()
+    for t in range(len(model.model_.terms)):
+        assert len(set(np.isin(model.schema_.sources[model.model_.tree(t).splits["feature"]], [0, 3]))) == 1

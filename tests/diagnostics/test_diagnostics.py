@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
-from samples import CLASSIFIERS, brief, disc, noisy
+from samples import CLASSIFIERS, REGRESSORS, brief, disc, noisy
 from sklearn.decomposition import PCA
 from sklearn.dummy import DummyRegressor
 from sklearn.metrics import mean_squared_error
@@ -127,6 +127,10 @@ def test_models_that_do_not_suit_are_refused():
     X, y = disc(100)
     with pytest.raises(ValueError, match="only boosted stumps"):
         diagnostics.step_functions(fb.AdaBoostClassifier(max_depth=2).fit(X, y))
+    with pytest.raises(ValueError, match="step_functions needs a sum of trees, but AdaBoostRegressor"):
+        diagnostics.step_functions(
+            fb.AdaBoostRegressor(fb.DecisionTreeRegressor(max_depth=1), loss="square").fit(X, X[:, 0])
+        )
     with pytest.raises(ValueError, match="base learner is GaussianNB"):
         diagnostics.importances(fb.BaggingClassifier(GaussianNB()).fit(X, y))
     with pytest.raises(ValueError, match="not fitted"):
@@ -154,9 +158,6 @@ def test_plots_draw_the_arrays_on_the_given_axes_and_names_stay_text():
     assert len(plots.tree(forest, 3, 2, next(axes)).texts) == 7
     figure.draw_without_rendering()  # raises if a name is read as a formula
     assert plots.tree(fb.DecisionTreeClassifier().fit([[0], [0]], [0, 1])).figure is not figure
-
-
-REGRESSORS = [name for name in fb.__all__ if name.endswith("Regressor")]
 
 
 def amounts():

@@ -14,7 +14,7 @@ import pandas as pd
 import pytest
 import treelite
 from cascades import stock
-from samples import CLASSIFIERS, brief, coded_table, disc, mixed_table
+from samples import CLASSIFIERS, REGRESSORS, brief, coded_table, disc, mixed_table
 from skimage import data
 from sklearn.naive_bayes import GaussianNB
 
@@ -168,9 +168,9 @@ def test_c(case, compiled):
     np.testing.assert_array_equal(model.classes_[[library.m_predict(row.ctypes) for row in rows]], labels)
 
 
-SUMS = [name for name in fb.__all__ if name.endswith("Regressor") and name != "AdaBoostRegressor"]
 REGRESSIONS = [
-    *((name, {"max_depth": 4}, 1) for name in SUMS),
+    *((name, {"max_depth": 4}, 1) for name in REGRESSORS),
+    ("AdaBoostRegressor", {"n_estimators": 1}, 1),
     ("DecisionTreeRegressor", {"max_depth": 5}, 3),
     ("DecisionTreeRegressor", {"min_samples_leaf": 300}, 2),  # a lone leaf
     ("RandomForestRegressor", {"max_depth": 5, "n_estimators": 7}, 2),
@@ -212,12 +212,20 @@ def test_onnx_gives_a_regressors_predictions_in_float64():
 
 def test_a_regressor_in_treelite(regression):
     model, rows, predictions = regression
+    if isinstance(model, fb.AdaBoostRegressor):
+        with pytest.raises(ValueError, match="to_treelite needs a sum of trees, but AdaBoostRegressor predicts"):
+            export.to_treelite(model)
+        return
     found = treelite.gtil.predict(export.to_treelite(model), rows)
     np.testing.assert_allclose(found[:, :, 0], predictions, rtol=1e-12, atol=1e-12)
 
 
 def test_a_regressors_shap_values_add_up(regression):
     model, X = regression[0], mixed_table(60, 2, seed=1)[0]
+    if isinstance(model, fb.AdaBoostRegressor):
+        with pytest.raises(ValueError, match="shap_explainer needs a sum of trees, but AdaBoostRegressor predicts"):
+            export.shap_explainer(model)
+        return
     explanation = export.shap_explainer(model)(X)
     total = explanation.values.sum(axis=1) + explanation.base_values
     total = np.exp(total) if model.model_.link.name == "log" else total

@@ -138,7 +138,12 @@ def test_a_class_with_no_weight_leaves_a_constant_tree():
     assert (output(model, X) == 1).all()
 
 
-@pytest.mark.parametrize("cls", CONSTRAINED)
+def test_a_median_cannot_keep_columns_apart():
+    with pytest.raises(ValueError, match="interaction_cst cannot hold in AdaBoostRegressor"):
+        fb.AdaBoostRegressor(fb.DecisionTreeRegressor(interaction_cst="pairwise")).fit(*wavy(50))
+
+
+@pytest.mark.parametrize("cls", [cls for cls in CONSTRAINED if cls is not fb.AdaBoostRegressor])
 def test_every_estimator_keeps_to_its_groups(cls):
     X, y = wavy(missing=0.1)
     found = paths(fit(small(cls, interaction_cst=[{0, 2}]), X, y))

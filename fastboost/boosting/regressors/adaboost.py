@@ -17,7 +17,7 @@ from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Ensemble
 from fastboost.model.links import Link
 from fastboost.persistence.records import stored
-from fastboost.trees.constraints import InteractionCst, MonotonicCst
+from fastboost.trees.constraints import MonotonicCst
 from fastboost.trees.limits import RegressionTreeParameters
 from fastboost.trees.members import HasMembers
 
@@ -47,9 +47,6 @@ class AdaBoostRegressor(BoostedRegressor, HasMembers):
     monotonic_cst : array-like of shape (n_features,), dict or None, default=None
         For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
         rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
-    interaction_cst : {"pairwise", "no_interactions"}, list of groups or None, default=None
-        Which columns one path through a tree may test: any two, only one, or those of one group. A group lists indices
-        or names, and the columns that no group lists form one more.
     early_stopping : bool or "auto", default="auto"
         Whether to stop once the validation score no longer improves, and go back to the best round. "auto" does so
         if `n_iter_no_change` is set.
@@ -149,7 +146,6 @@ class AdaBoostRegressor(BoostedRegressor, HasMembers):
         loss: str = "linear",
         max_bins: int | None = 255,
         monotonic_cst: MonotonicCst = None,
-        interaction_cst: InteractionCst = None,
         early_stopping: bool | str = "auto",
         n_iter_no_change: int | None = None,
         validation_fraction: float = 0.1,
@@ -165,9 +161,19 @@ class AdaBoostRegressor(BoostedRegressor, HasMembers):
 
     def _base_learner(self) -> Trees | External:
         if self.estimator is None:
-            own = {name: getattr(self, name) for name in ("max_bins", "monotonic_cst", "interaction_cst")}
-            return Trees(RegressionTreeParameters(max_depth=3, **own))
+            return Trees(
+                RegressionTreeParameters(max_depth=3, max_bins=self.max_bins, monotonic_cst=self.monotonic_cst)
+            )
         return super()._base_learner()
+
+    def _with_constraints(self, data: Dataset) -> Dataset:
+        data = super()._with_constraints(data)
+        if data.schema.groups or data.schema.most_on_path:
+            raise ValueError(
+                "interaction_cst cannot hold in AdaBoostRegressor, since a median lets different trees' columns "
+                "interact; use a gradient booster or a forest"
+            )
+        return data
 
     def _link(self) -> Link:
         return Link("median")

@@ -8,14 +8,3 @@ void ${p}_scores(const double *row, double scores[${P}_N_SCORES]) {
     for (int k = 0; k < ${P}_N_SCORES; k++) scores[k] = 0;
     for (uint32_t t = 0; t < sizeof ${p}_roots / sizeof *${p}_roots; t++) ${p}_add_tree(${p}_roots[t], row, scores);
 }
-
-/* e^x for x <= 0, so that no maths library is needed */
-static double ${p}_exp(double x) {
-    double result = 1, power = 0.5;
-    if (x < -700) return 0;
-    int halvings = (int)(0.5 - x * 1.4426950408889634);
-    x += halvings * 0.6931471805599453;
-    for (int i = 14; i > 0; i--) result = 1 + result * x / i;
-    for (; halvings; halvings /= 2, power *= power) result *= halvings % 2 ? power : 1;
-    return result;
-}
