@@ -87,6 +87,9 @@ class Regressor(SupervisedEstimator):
         tags = super().__sklearn_tags__()
         tags.estimator_type, tags.regressor_tags = "regressor", RegressorTags()
         tags.target_tags.multi_output = self._takes_several_outputs
+        base: Any = getattr(self, "estimator", None)
+        if hasattr(base, "__sklearn_tags__"):
+            tags.target_tags.multi_output &= base.__sklearn_tags__().target_tags.multi_output
         return tags
 
 

@@ -13,24 +13,25 @@ from fastboost.learners.factory import LearnerFactory
 from fastboost.model.ensemble import Term
 from fastboost.model.median import RunningMedians
 from fastboost.rows import Statistics
+from fastboost.trees.growing import scaled
 
 #: A median needs every member's value on a row, in every round. So the record of the training error takes a sample.
 MOST_RECORDED_ROWS = 500
 
 
 class MedianErrors(Booster):
-    """Replays the rounds on some rows, and measures the error of the members' weighted median."""
+    """Replays the rounds on some rows. The cost is the median's squared error, and the error its absolute one."""
 
     def __init__(self, data: Dataset, n_threads: int) -> None:
-        self._data = data
+        self._targets, self._weights = data.targets, scaled(data.weights)
         self._medians = RunningMedians(data.own_matrix(), n_threads)
 
     def replay(self, terms: Sequence[Term], evaluate: Evaluate | None = None) -> None:
         self._medians.add(terms)
 
     def metrics(self) -> Metrics:
-        error = float(np.average((self._medians.scores[:, 0] - self._data.targets) ** 2, weights=self._data.weights))
-        return Metrics(error, error)
+        residuals = np.abs(self._medians.scores[:, 0] - self._targets)
+        return Metrics(*np.average([residuals**2, residuals], axis=1, weights=self._weights).tolist())
 
 
 class AdaBoostR2(Booster):
@@ -38,9 +39,9 @@ class AdaBoostR2(Booster):
 
     def __init__(self, loss: str, learning_rate: float, data: Dataset, factory: LearnerFactory, n_threads: int) -> None:
         self._learning_rate, self._learner, self._sampler = learning_rate, factory.for_targets(), factory.sampler
-        self._weights = R2Weights(data.targets, data.weight_shares()[0], loss, n_threads)
+        n_rows, weights = len(data.rows), scaled(data.weights)
+        self._weights = R2Weights(data.targets, np.ones(n_rows) if weights is None else weights, loss, n_threads)
         self._average_losses: list[float] = []
-        n_rows = len(data.rows)
         spread = np.linspace(0, n_rows, min(n_rows, MOST_RECORDED_ROWS), endpoint=False).astype(np.intp)
         self._recorded = MedianErrors(data.take(spread), n_threads)
 

@@ -114,7 +114,7 @@ class TargetTreeLearner(Learner):
         data, grower, weights = self._binned.data, self._grower, statistics.gradient
         seed = int(self._sampler.generator(stream).integers(1, 2**63))
         grown = self._binned.grow_on_targets(grower, seed, weights, np.flatnonzero(weights > 0), labels_rows=True)
-        tree = grown.tree
+        tree = self._binned.described(grown, statistics.total).tree
         if grower.leaf_of_row is None:
             return Hypothesis(tree, tree.evaluate(data.matrix, grower.n_threads, data.rows).ravel(), grown.gains)
         return Hypothesis(tree, TreeOutput(grower.leaf_of_row, tree.values.ravel(), None), grown.gains)

@@ -68,6 +68,7 @@ def test_the_weights_and_predictions_follow_druckers_rules(loss, base):
     np.testing.assert_array_equal(list(model.staged_predict(X)), stages)
     np.testing.assert_array_equal(model.predict(X), stages[-1])
     np.testing.assert_allclose(model.train_cost_, np.average((stages - y) ** 2, axis=1, weights=sample_weight))
+    np.testing.assert_allclose(model.train_error_, np.average(abs(stages - y), axis=1, weights=sample_weight))
 
 
 def test_it_predicts_as_well_as_scikit_learns():
@@ -111,6 +112,19 @@ def test_a_vast_learning_rate_overflows_nothing():
     X, y = wavy(200)
     model = fb.AdaBoostRegressor(learning_rate=1e6, loss="exponential", random_state=0).fit(X, y)
     assert np.isfinite([*model.predict(X), *model.estimator_weights_]).all()
+
+
+def test_the_unit_of_the_weights_does_not_matter():
+    (X, y), weights = wavy(200), np.arange(200) % 3 + 1.0
+    plain, vast = (fb.AdaBoostRegressor(random_state=0).fit(X, y, weights * unit) for unit in (1, 2.0**1020))
+    np.testing.assert_array_equal(vast.predict(X), plain.predict(X))
+
+
+def test_a_member_knows_its_sample():
+    X, y = wavy(2000)
+    nodes = fb.AdaBoostRegressor(n_estimators=1, random_state=0).fit(X, y)[0].tree_
+    assert nodes.weighted_n_node_samples[0] == pytest.approx(2000)
+    assert nodes.impurity[0] == pytest.approx(y.var(), rel=0.15)
 
 
 def test_a_learner_that_predicts_nan_is_refused():

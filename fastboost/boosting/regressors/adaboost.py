@@ -85,7 +85,7 @@ class AdaBoostRegressor(BoostedRegressor, HasMembers):
     train_cost_ : ndarray of shape (n_estimators_,)
         The mean squared error after each round, on at most 500 of the training rows. This booster has no other cost.
     train_error_ : ndarray of shape (n_estimators_,)
-        The same.
+        The mean absolute error on the same rows.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "callback", "perfect_fit", or "no_edge" if a learner's
         average loss reached 0.5.
@@ -127,7 +127,7 @@ class AdaBoostRegressor(BoostedRegressor, HasMembers):
     _traits = Traits(has_cost=False, needs_all_rows="AdaBoost.R2's weighted bootstrap")
 
     loss: Annotated[str, one_of(*LOSSES)]
-    learning_rate: Annotated[float, number(0, 1e100, "()")]
+    learning_rate: Annotated[float, number(1e-100, 1e100, "()")]
 
     estimator_errors_: Saved[NDArray]
 
