@@ -23,11 +23,11 @@ cdef inline Sums as_sums(Kind kind, double first, double second) noexcept nogil:
     return Sums(first, 0, second) if reads_hessian(kind) else Sums(first, second, first + second)
 
 
-cdef inline f64x4.Vector _output_gains(const SumsLayout* layout, f64x4.Vector gradient,
-                                       f64x4.Vector weight) noexcept nogil:
-    cdef f64x4.Vector least = f64x4.multiply(f64x4.magnitude(gradient), f64x4.fill(layout.penalty.hessian_floor))
-    weight = f64x4.larger(f64x4.add(weight, f64x4.fill(layout.penalty.l2 + 1e-300)), least)
-    return f64x4.divide(f64x4.multiply(gradient, gradient), weight)
+cdef inline f64x4.Vector newton_gains(Penalty penalty, f64x4.Vector gradient, f64x4.Vector hessian) noexcept nogil:
+    """Newton's criterion for four leaves, or for four outputs of one."""
+    cdef f64x4.Vector least = f64x4.multiply(f64x4.magnitude(gradient), f64x4.fill(penalty.hessian_floor))
+    hessian = f64x4.larger(f64x4.add(hessian, f64x4.fill(penalty.l2 + 1e-300)), least)
+    return f64x4.divide(f64x4.multiply(gradient, gradient), hessian)
 
 
 cdef inline bint has_wide_formula(Kind kind, bint by_class) noexcept nogil:
@@ -48,7 +48,7 @@ cdef inline double _wide_gain(const SumsLayout* layout, const double* sums) noex
         return entropy
     if layout.form >= OUTPUTS:
         for j in range(0, layout.padded, 4):
-            part = _output_gains(layout, f64x4.load(sums + j), f64x4.load(output_weights(layout, sums) + j))
+            part = newton_gains(layout.penalty, f64x4.load(sums + j), f64x4.load(output_weights(layout, sums) + j))
             gain = f64x4.add(gain, part)
         return f64x4.total(gain)
     if layout.kind == ENTROPY:
@@ -256,9 +256,9 @@ cdef inline double _outputs_bound(const SumsLayout* layout, const double* left, 
             part = f64x4.multiply(f64x4.fill(0.5), f64x4.add(f64x4.load(block + j), part))
             gradient = f64x4.add(f64x4.load(left + j), part)
             weight = f64x4.add(f64x4.load(output_weights(layout, left) + j), f64x4.magnitude(part))
-            other = _output_gains(layout, f64x4.subtract(f64x4.load(whole + j), gradient),
-                                  f64x4.subtract(f64x4.load(output_weights(layout, whole) + j), weight))
-            best = f64x4.larger(best, f64x4.add(_output_gains(layout, gradient, weight), other))
+            other = newton_gains(layout.penalty, f64x4.subtract(f64x4.load(whole + j), gradient),
+                                 f64x4.subtract(f64x4.load(output_weights(layout, whole) + j), weight))
+            best = f64x4.larger(best, f64x4.add(newton_gains(layout.penalty, gradient, weight), other))
         bound = f64x4.add(bound, best)
     return f64x4.total(bound)
 

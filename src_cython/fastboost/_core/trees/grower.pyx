@@ -391,6 +391,7 @@ cdef class Grower:
         cdef bint by_row = False
         if self.targets is not None:
             job.targets = <void*>self.targets
+            self.targets.make_room(job.n_leaves)
         if labels_rows and job.n_leaves <= UINT16_MAX:
             if self.labelled_rows is None:
                 self.labelled_rows = np.empty(n_rows, np.uint16)
@@ -415,6 +416,10 @@ cdef class Grower:
                 prune(splits, n_splits, self.ccp_alpha * self.frontier.gain_unit)
                 n_splits = list_nodes(root, splits, job.leaves)
                 job.n_leaves = n_splits + 1
+                if job.targets:  # the new leaves need values
+                    with gil:
+                        self.targets.make_room(job.n_leaves)
+                    sum_by_leaf(&job, self.threads_for(root))
             if job.leaf_of_row and (self.ccp_alpha > 0 or not by_row) and not self.label(&job, has_all_rows):
                 job.leaf_of_row = NULL
         self.leaf_of_row, self.n_leaves = self.labelled_rows.base if job.leaf_of_row else None, job.n_leaves
@@ -476,7 +481,4 @@ cdef class Grower:
                 write_split(node, self.splitter.categorical[node.split.feature], <SplitNode*>splits.data + i,
                             <uint32_t*>sets.data, &n_words)
                 (<double*>gains.data)[i] = node.gain / self.frontier.gain_unit
-        if self.targets is not None:
-            self.targets.describe_leaves(self.subtrees, n_splits + 1)
-            values = self.targets.values
-        return splits, leaves, values, sets, gains
+        return splits, leaves, values if self.targets is None else self.targets.values, sets, gains

@@ -2,7 +2,8 @@ from libc.stdint cimport int8_t, int32_t, uint8_t, uint64_t
 
 from fastboost._core.trees.histogram_builder cimport Chunk, HistogramBuilder
 from fastboost._core.trees.node cimport Node
-from fastboost._core.trees.splitter cimport Splitter
+from fastboost._core.trees.screening cimport Screen
+from fastboost._core.trees.splitter cimport Search, Splitter
 from fastboost._core.trees.words cimport Units, WordLayout
 
 
@@ -56,3 +57,9 @@ cdef class HistogramSearch(Splitter):
                              int sibling, int worker) noexcept nogil
     cdef bint search_drawn_cut(self, Py_ssize_t feature, const uint64_t* histogram, const int* occupied, int n,
                                int sibling, int worker) noexcept nogil
+    cdef int draw_cut(self, const Search* search, Py_ssize_t feature, int first, int last,
+                      double* threshold) noexcept nogil
+    cdef Py_ssize_t most_screened_rows(self) noexcept nogil
+    cdef void screen_and_search(self, Node* node, int worker) noexcept nogil
+    cdef void screen_columns(self, const Node* node, Screen* screen, const int32_t* rows, int first,
+                             int worker) noexcept nogil

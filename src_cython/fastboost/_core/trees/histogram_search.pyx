@@ -8,21 +8,27 @@ cimport cython
 from libc.math cimport INFINITY, isinf
 from libc.string cimport memcpy, memset
 
+from fastboost._core.common.criteria cimport NEWTON
+from fastboost._core.simd cimport f64x4
 from fastboost._core.simd.vector cimport larger, smaller
 from fastboost._core.trees.gains cimport gains_along
 from fastboost._core.trees.histogram_bounds cimport bound_gains, can_bound
-from fastboost._core.trees.histogram_builder cimport BinColumn, state_of, totals_of
+from fastboost._core.trees.histogram_builder cimport BinColumn, Segment, segments_of, state_of, totals_of
 from fastboost._core.trees.histograms cimport AT_ONCE, list_seen
 from fastboost._core.trees.node cimport LEFT, RIGHT, UNSEEN, MissingSide, Split
-from fastboost._core.trees.splitter cimport Search, Workspace, first_tie, open_feature, random_threshold, start_left
+from fastboost._core.trees.screening cimport MAX_SCREENED_ROWS, SCREENED_ROWS, best_gains
+from fastboost._core.trees.splitter cimport (
+    Workspace, first_tie, lot_of, lowest_tie, open_feature, random_threshold, start_left,
+)
 from fastboost._core.trees.sums cimport CLASSES, set_form
 from fastboost._core.trees.words cimport (
-    CLASS_WORDS, PACKED, add_words, clear_bin, read_bin, read_bins, rows_in_bin, subtract_words, units_in_bin,
-    word_layout,
+    CLASS_WORDS, PACKED, PAIR_WORDS, add_words, clear_bin, load_row, read_bin, read_bins, read_pair, rows_in_bin,
+    subtract_words, units_in_bin, word_layout,
 )
 
 
 cdef Py_ssize_t BUNDLE_BINS = 1024  # the most among a bundle's features, as in fastboost.binning.bundles
+cdef double[256] BIN_NUMBERS = list(range(256))  # a load is quicker than a conversion
 
 
 @cython.no_gc_clear
@@ -233,12 +239,9 @@ cdef class HistogramSearch(Splitter):
 
     cdef bint search_drawn_cut(self, Py_ssize_t feature, const uint64_t* histogram, const int* occupied, int n,
                                int sibling, int worker) noexcept nogil:
-        """Offer a threshold drawn evenly from the node's range. A bin that it falls in goes left, unless it is last."""
         cdef Workspace* workspace = &self.workspaces[worker]
         cdef Search* search = &workspace.searches[sibling]
         cdef const Reading* reading = &self.own[worker].readings[sibling]
-        cdef const double* lows = &self.lows[self.bin_starts[feature]]
-        cdef const double* highs = &self.highs[self.bin_starts[feature]]
         cdef uint64_t* left = self.own[worker].left_words
         cdef int* bins = self.own[worker].bins
         cdef Py_ssize_t per_bin = reading.words.per_bin
@@ -251,11 +254,10 @@ cdef class HistogramSearch(Splitter):
             return False
         cdef bint has_missing = bins[n_bins - 1] == self.n_bins[feature]
         cdef int last = n_bins - 1 - has_missing
-        cdef double threshold = random_threshold(search, feature, highs[bins[0]] if isinf(lows[bins[0]]) else
-                                                 lows[bins[0]], lows[bins[last]] if isinf(highs[bins[last]]) else
-                                                 highs[bins[last]])
+        cdef double threshold
+        cdef int cut = self.draw_cut(search, feature, bins[0], bins[last], &threshold)
         memcpy(left, histogram + bins[0] * per_bin, per_bin * sizeof(uint64_t))
-        while n_left < last and lows[bins[n_left]] <= threshold:
+        while bins[n_left] <= cut:
             add_words(left, histogram + bins[n_left] * per_bin, per_bin)
             n_left += 1
         for missing_left in range(1 + has_missing):
@@ -269,3 +271,102 @@ cdef class HistogramSearch(Splitter):
                 split.below, split.above, split.drawn = bins[n_left - 1], bins[n_left], threshold
                 split.missing = (LEFT if missing_left else RIGHT) if has_missing else UNSEEN
         return True
+
+    cdef int draw_cut(self, const Search* search, Py_ssize_t feature, int first, int last,
+                      double* threshold) noexcept nogil:
+        """Draw a threshold evenly from the values of some bins, and return the last bin that goes left.
+
+        That is the one that the threshold falls in, unless no other would go right.
+        """
+        cdef const double* lows = &self.lows[self.bin_starts[feature]]
+        cdef const double* highs = &self.highs[self.bin_starts[feature]]
+        cdef Py_ssize_t step, trial, cut = first, most = max(first, last - 1)
+        threshold[0] = random_threshold(search, feature, highs[first] if isinf(lows[first]) else lows[first],
+                                        lows[last] if isinf(highs[last]) else highs[last])
+        for step in range(8):  # a binary search with no branch to mispredict
+            trial = min(cut + (128 >> step), most)
+            cut += (trial - cut) & -<Py_ssize_t>(lows[trial] <= threshold[0])
+        return <int>cut
+
+    # Tiny nodes; see screening.pxd
+
+    cdef Py_ssize_t most_screened_rows(self) noexcept nogil:
+        if (not can_bound(&self.tree.layout, self.builder.words) or self.tree.constraints.directions
+                or self.tree.layout.min_weight or self.tree.n_drawn < self.n_features or self.n_plain < 2):
+            return 0
+        return MAX_SCREENED_ROWS if self.tree.draws_thresholds else SCREENED_ROWS
+
+    cdef void screen_and_search(self, Node* node, int worker) noexcept nogil:
+        """Search the best of the plain columns, and those that the screen cannot judge."""
+        cdef SearchWorkspace* own = &self.own[worker]
+        cdef const Search* search = &self.workspaces[worker].searches[0]
+        cdef WordLayout words = self.builder.words
+        cdef int32_t rows[MAX_SCREENED_ROWS]
+        cdef uint64_t spare[2]
+        cdef Screen screen
+        cdef Segment segment
+        cdef double best = -1e300
+        cdef uint64_t lot, best_lot = 0
+        cdef int i, shard, n = 0, winner = -1
+        for shard in range(self.n_shards):
+            segment = segments_of(node, words)[shard]
+            for i in range(segment.n):
+                rows[n] = self.builder.rows[segment.start + i]
+                read_pair(words, state_of(node).units, load_row(PACKED if words.form == PACKED else PAIR_WORDS, words,
+                                                                self.builder.row_words, rows[n], NULL, spare),
+                          &screen.gradients[n], &screen.hessians[n])
+                n += 1
+        read_pair(words, state_of(node).units, totals_of(node), &screen.gradient, &screen.hessian)
+        screen.n_rows, screen.min_rows, screen.penalty = n, search.layout.min_rows, search.layout.penalty
+        screen.penalty.l2 *= search.layout.kind == NEWTON
+        for i in range(0, self.n_plain, 4):
+            self.screen_columns(node, &screen, rows, i, worker)
+        for i in range(self.n_plain):
+            best = larger(best, own.bounds[i] if own.bounds[i] < INFINITY else best)
+        best, n = lowest_tie(search, best), 0
+        for i in range(self.builder.n_columns):
+            if i >= self.n_plain or own.bounds[i] == INFINITY:
+                own.candidates[n], n = i, n + 1
+            else:
+                lot = lot_of(node, self.builder.columns[i].first_feature)
+                if (own.bounds[i] >= best) & (lot >= best_lot):
+                    winner, best_lot = i, lot
+        own.candidates[n], n = winner, n + (winner >= 0)
+        for i in range(0, n, 4):
+            self.count_and_search(node, own.candidates + i, min(<int>AT_ONCE, n - i), False, worker)
+
+    cdef void screen_columns(self, const Node* node, Screen* screen, const int32_t* rows, int first,
+                             int worker) noexcept nogil:
+        """Write the gains of four columns as their bounds. One with NaN in this node gets no bound."""
+        cdef const Search* search = &self.workspaces[worker].searches[0]
+        cdef double* bounds = self.own[worker].bounds + first
+        cdef const uint8_t* bins[4]
+        cdef double highest[4]
+        cdef double lowest[4]
+        cdef double cuts[4]
+        cdef f64x4.Vector four, high = f64x4.fill(0), minus_low = f64x4.fill(-256)
+        cdef Py_ssize_t i, j, place, feature, stride, n = min(4, self.n_plain - first)
+        cdef double threshold
+        for j in range(4):
+            bins[j] = self.builder.bins_of(node, first + min(j, n - 1), &stride)
+        for i in range(screen.n_rows):
+            place = rows[i] * stride
+            four = f64x4.of(BIN_NUMBERS[bins[0][place]], BIN_NUMBERS[bins[1][place]], BIN_NUMBERS[bins[2][place]],
+                            BIN_NUMBERS[bins[3][place]])
+            f64x4.store(screen.bins[i], four)
+            high, minus_low = f64x4.larger(high, four), f64x4.larger(minus_low, f64x4.subtract(f64x4.fill(0), four))
+        f64x4.store(highest, high)
+        if self.tree.draws_thresholds:
+            f64x4.store(lowest, f64x4.subtract(f64x4.fill(0), minus_low))
+            for j in range(4):
+                feature = self.builder.columns[first + min(j, n - 1)].first_feature
+                cuts[j] = self.draw_cut(search, feature, <int>lowest[j], <int>highest[j], &threshold) if j < n else 0
+            f64x4.store(bounds, best_gains(screen, cuts, 1))
+        else:
+            f64x4.store(bounds, best_gains(screen, screen.bins[0], screen.n_rows))
+        for j in range(n):
+            feature = self.builder.columns[first + j].first_feature
+            if search.is_allowed and not search.is_allowed[feature]:
+                bounds[j] = -INFINITY
+            elif highest[j] == self.n_bins[feature]:
+                bounds[j] = INFINITY

@@ -133,6 +133,8 @@ cdef class HistogramSplitter(HistogramSearch):
             self.whole_from = <Py_ssize_t>(16 + n_words * 0.7 / (2.5 * share - 0.35))
         else:
             self.whole_from = <Py_ssize_t>(n_words / (6 if can_bound(&self.tree.layout, self.builder.words) else 3))
+        if self.tree.draws_thresholds and self.whole_from:
+            self.whole_from = max(self.whole_from, self.most_screened_rows() + 1)
         self.kept_from = self.whole_from
         if self.builder.n_words > CACHED_WORDS and not self.is_on_cluster:
             self.kept_from = max(self.whole_from, <Py_ssize_t>(n_words / (8 if self.builder.by_column is None else 1)))
@@ -365,10 +367,13 @@ cdef class HistogramSplitter(HistogramSearch):
         if node.size >= self.whole_from:
             self.run_plans(&plan, 1, worker, n_threads)
             return
-        if self.tree.n_drawn < self.n_features or node.size * self.builder.n_columns < SHARED_CELLS // 4:
+        cdef bint screens = node.size <= self.most_screened_rows()
+        if screens or self.tree.n_drawn < self.n_features or node.size * self.builder.n_columns < SHARED_CELLS // 4:
             n_threads = 1
         self.open_reading(node, 0, True, worker, n_threads)
-        if self.tree.n_drawn < self.n_features:
+        if screens:
+            self.screen_and_search(node, worker)
+        elif self.tree.n_drawn < self.n_features:
             self.draw_and_search(node, worker)
         else:
             share_out(small_node_task, &plan, self.builder.n_chunks, worker, n_threads)

@@ -1,5 +1,5 @@
 from libc.math cimport fabs
-from libc.stdint cimport int32_t, uint8_t, uint16_t
+from libc.stdint cimport int32_t, uint8_t, uint16_t, uint64_t
 from libc.string cimport memset
 
 from fastboost._core.common.criteria cimport Ranked
@@ -147,3 +147,8 @@ cdef inline void set_categories(Split* split, const int* categories, const Ranke
             split.missing = LEFT if i < n_left else RIGHT
         else:
             add_category(split.categories[i >= n_left], categories[ranked[i].bin])
+
+
+cdef inline uint64_t lot_of(const Node* node, Py_ssize_t feature) noexcept nogil:
+    """Of features that tie, the highest lot wins. Drawing lots keeps bagged trees diverse."""
+    return mixed(node.seed ^ feature) if node.seed else ~<uint64_t>feature

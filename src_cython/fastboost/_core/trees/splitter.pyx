@@ -7,7 +7,6 @@ import numpy as np
 
 cimport cython
 from libc.math cimport INFINITY
-from libc.stdint cimport uint64_t
 from libc.string cimport memcpy
 
 from fastboost._core.common.criteria cimport NEWTON, sort_ranked
@@ -188,7 +187,7 @@ cdef class Splitter:
         return split
 
     cdef void close_search(self, Node* node, int sibling, int worker, int n_threads) noexcept nogil:
-        """Take the best split. Features that tie are drawn by lot, which keeps bagged trees diverse."""
+        """Take the best split."""
         cdef double best = -INFINITY
         cdef uint64_t lot, best_lot = 0
         cdef const Search* search
@@ -203,7 +202,7 @@ cdef class Splitter:
             search = &self.workspaces[i].searches[sibling]
             for k in range(search.n_contenders):
                 split = &search.contenders[k]
-                lot = mixed(node.seed ^ split.feature) if node.seed else ~<uint64_t>split.feature
+                lot = lot_of(node, split.feature)
                 if split.gain >= lowest_tie(search, best) and lot >= best_lot:
                     node.split, best_lot = split[0], lot
 

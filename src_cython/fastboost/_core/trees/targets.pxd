@@ -11,7 +11,7 @@ cdef class Targets:
     cdef const double[::1] weights
     cdef double[:, ::1] gradient, hessian
     cdef double[::1] root_centres
-    cdef double[:, ::1] heaps  # for a leaf's median
+    cdef double[:, ::1] heaps  # for the leaves' medians
     cdef readonly object values, impurities  # of the last tree's leaves
     cdef double[:, ::1] value_view
     cdef double[::1] impurity_view
@@ -22,6 +22,6 @@ cdef class Targets:
     cdef void centre(self, Node* node) noexcept nogil
     cdef double mean(self, const Node* node, Py_ssize_t output, double* weight) noexcept nogil
     cdef double median(self, const Node* leaf, Py_ssize_t output) noexcept nogil
+    cdef make_room(self, Py_ssize_t n_leaves)
     cdef void sum_leaf(self, Node* leaf) noexcept nogil
-    cdef describe_leaves(self, Node** leaves, Py_ssize_t n_leaves)
-    cdef void describe_leaf(self, const Node* leaf, Py_ssize_t number) noexcept nogil
+    cdef double error(self, const Node* leaf, Py_ssize_t output, double value) noexcept nogil

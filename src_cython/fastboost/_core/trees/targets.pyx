@@ -13,9 +13,8 @@ from libc.math cimport fabs, log
 from fastboost._core.common.criteria cimport ABSOLUTE, NEWTON, POISSON
 from fastboost._core.trees.gains cimport unsplit_gain
 from fastboost._core.trees.medians cimport RunningMedian, Weighed, add_value, median_of, no_values
-from fastboost._core.trees.node cimport fetch_ahead
 from fastboost._core.trees.splitter cimport Splitter
-from fastboost._core.trees.sums cimport OUTPUT_PAIRS, clear, output_weights, set_pair, set_tail, weight_of
+from fastboost._core.trees.sums cimport OUTPUT_PAIRS, SumsLayout, clear, output_weights, set_pair, set_tail, weight_of
 
 
 @cython.final
@@ -91,53 +90,48 @@ cdef class Targets:
         """The absolute criterion's splitter has one shard."""
         cdef Py_ssize_t i, n
         cdef const int32_t* rows = (<Splitter>leaf.splitter).rows_of(leaf, 0, &n)
-        cdef RunningMedian running = no_values(<Weighed*>&self.heaps[0, 0], n)
+        cdef RunningMedian running = no_values(<Weighed*>&self.heaps[2 * leaf.start, 0], n)
         for i in range(n):
             add_value(&running, self.targets[rows[i], output], self.weights[rows[i]])
         return median_of(&running)
 
-    cdef void sum_leaf(self, Node* leaf) noexcept nogil:
-        """A leaf's true sums, about the root's centre."""
-        cdef Py_ssize_t k
-        cdef double distance
-        clear(self.tree.layout.form, self.tree.layout.width, leaf.sums)
-        for k in range(self.targets.shape[1]):
-            distance = self.mean(leaf, k, &leaf.sample_weight) - self.root_centres[k]
-            if self.tree.layout.form == OUTPUT_PAIRS:
-                leaf.sums[k] = distance * leaf.sample_weight
-                (<double*>output_weights(&self.tree.layout, leaf.sums))[k] = leaf.sample_weight
-                set_tail(self.tree.layout.width, leaf.sums, leaf.size, (k + 1) * leaf.sample_weight)
-            else:
-                set_pair(&self.tree.layout, leaf.sums, distance * leaf.sample_weight, leaf.sample_weight, leaf.size,
-                         leaf.sample_weight)
-
-    cdef describe_leaves(self, Node** leaves, Py_ssize_t n_leaves):
-        """Set `values` and `impurities`."""
-        cdef Py_ssize_t i
+    cdef make_room(self, Py_ssize_t n_leaves):
         self.value_view = self.values = np.empty((n_leaves, self.targets.shape[1]))
-        self.impurity_view = self.impurities = np.empty(n_leaves)
-        with nogil:
-            for i in range(n_leaves):
-                fetch_ahead(leaves, i, 1, n_leaves)
-                self.describe_leaf(leaves[i], i)
+        self.impurity_view = self.impurities = np.zeros(n_leaves)
 
-    cdef void describe_leaf(self, const Node* leaf, Py_ssize_t number) noexcept nogil:
-        """The impurity is the mean squared or absolute error, or half the Poisson deviance, over all the outputs."""
+    cdef void sum_leaf(self, Node* leaf) noexcept nogil:
+        """Find a listed leaf's true sums, about the root's centre, and its values and impurity."""
+        cdef const SumsLayout* layout = &self.tree.layout
+        cdef Py_ssize_t k, n_outputs = self.targets.shape[1]
+        cdef double value, weight
+        clear(layout.form, layout.width, leaf.sums)
+        for k in range(n_outputs):
+            value = self.mean(leaf, k, &weight)
+            if layout.form == OUTPUT_PAIRS:
+                leaf.sums[k] = (value - self.root_centres[k]) * weight
+                (<double*>output_weights(layout, leaf.sums))[k] = weight
+                set_tail(layout.width, leaf.sums, leaf.size, n_outputs * weight)
+            else:
+                set_pair(layout, leaf.sums, (value - self.root_centres[k]) * weight, weight, leaf.size, weight)
+            self.value_view[~leaf.index, k] = value = self.median(leaf, k) if layout.kind == ABSOLUTE else value
+            if leaf.size > 1:
+                self.impurity_view[~leaf.index] += self.error(leaf, k, value) / weight / n_outputs
+            leaf.sample_weight = weight
+
+    cdef double error(self, const Node* leaf, Py_ssize_t output, double value) noexcept nogil:
+        """The summed squared or absolute error, or half the Poisson deviance."""
         cdef const int32_t* rows
-        cdef Py_ssize_t i, k, n
-        cdef double value, target, weight, total = 0
+        cdef Py_ssize_t i, n
+        cdef double target, total = 0
         cdef int shard
-        for k in range(self.targets.shape[1]):
-            value = self.median(leaf, k) if self.tree.layout.kind == ABSOLUTE else self.mean(leaf, k, &weight)
-            self.value_view[number, k] = value
-            for shard in range((<Splitter>leaf.splitter).n_shards):
-                rows = (<Splitter>leaf.splitter).rows_of(leaf, shard, &n)
-                for i in range(n):
-                    target = self.targets[rows[i], k]
-                    if self.tree.layout.kind == NEWTON:
-                        total += self.weights[rows[i]] * (target - value) * (target - value)
-                    elif self.tree.layout.kind == ABSOLUTE:
-                        total += self.weights[rows[i]] * fabs(target - value)
-                    elif target > 0:
-                        total += self.weights[rows[i]] * target * log(target / value)
-        self.impurity_view[number] = total / leaf.sample_weight / self.targets.shape[1]
+        for shard in range((<Splitter>leaf.splitter).n_shards):
+            rows = (<Splitter>leaf.splitter).rows_of(leaf, shard, &n)
+            for i in range(n):
+                target = self.targets[rows[i], output]
+                if self.tree.layout.kind == NEWTON:
+                    total += self.weights[rows[i]] * (target - value) * (target - value)
+                elif self.tree.layout.kind == ABSOLUTE:
+                    total += self.weights[rows[i]] * fabs(target - value)
+                elif target > 0:
+                    total += self.weights[rows[i]] * target * log(target / value)
+        return total

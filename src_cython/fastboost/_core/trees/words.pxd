@@ -177,6 +177,11 @@ cdef inline double units_in_bin(WordLayout words, const uint64_t* bin) noexcept 
     return <int64_t>(counted_word(words.form, words, bin) >> words.count_bits)
 
 
+cdef inline void read_pair(WordLayout words, Units units, const uint64_t* bin, double* gradient,
+                           double* hessian) noexcept nogil:
+    gradient[0], hessian[0] = <int64_t>bin[0] * units.gradient, <int64_t>(bin[1] >> words.count_bits) * units.hessian
+
+
 cdef inline Py_ssize_t read_bin(WordForm form, WordLayout words, Units units, const SumsLayout* layout,
                                 const uint64_t* bin, double* sums) noexcept nogil:
     """Write a bin as sums, which loses nothing. Returns its number of rows."""
