@@ -28,7 +28,7 @@ class AdaBoostRegressor(BoostedRegressor, HasMembers):
 
     A row's loss is its residual's size over the largest, perhaps transformed. A learner whose weighted average loss is
     e gets the weight w = `learning_rate` * ln((1 - e) / e), and each row's weight is multiplied by exp(w * loss). The
-    fit ends early if e is 0, or reaches 0.5. A median is no sum of trees, so this model cannot be exported.
+    fit ends early if e is 0, or reaches 0.5. A median is no sum of trees, so Treelite and SHAP cannot take it.
 
     Parameters
     ----------
