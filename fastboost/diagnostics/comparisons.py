@@ -1,5 +1,6 @@
 """Costs and optimizers, side by side."""
 
+import functools
 from collections.abc import Iterable
 from typing import Any
 
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 import fastboost.costs
 import fastboost.optimizers
 from fastboost.boosting.classifiers.anyboost import AnyBoostClassifier
+from fastboost.boosting.regressors.anyboost import AnyBoostRegressor
 
 
 def cost_curves(
@@ -42,7 +44,8 @@ def cost_curves(
     if costs is None:
         costs = fastboost.costs.names()
     for name in [costs] if isinstance(costs, str) else costs:
-        cost = fastboost.costs.get(name, "margin")
+        if not isinstance(cost := fastboost.costs.get(name), fastboost.costs.MarginCost):
+            raise ValueError(f"cost_curves needs costs of the margin, but {name!r} is for regression")
         curves[str(name)] = cost.value(grid) / (cost.value(np.zeros(1))[0] or 1)
     return grid, curves
 
@@ -57,13 +60,14 @@ def convergence(
     X : array-like, sparse matrix or data frame of shape (n_samples, n_features)
         The rows.
     y : array-like of shape (n_samples,)
-        Their labels.
+        Their labels or targets.
     optimizers : iterable of str or Optimizer, default=None
         The optimizers, by name or as instances. None is all of `fastboost.optimizers.names()`.
     sample_weight : array-like of shape (n_samples,), default=None
         The weight of each row. None weighs them equally.
     **parameters
-        Passed to `AnyBoostClassifier`, such as `cost` and `n_estimators`.
+        Passed to `AnyBoostClassifier`, such as `cost` and `n_estimators`. With a regression cost, they go to
+        `AnyBoostRegressor`.
 
     Returns
     -------
@@ -79,8 +83,10 @@ def convergence(
     >>> bool(costs["newton"][-1] < costs["newton"][0])
     True
     """
-    parameters = {"calibrate": False} | parameters  # Calibration takes time, and the cost does not need it.
+    booster: Any = functools.partial(AnyBoostClassifier, calibrate=False)  # The cost does not need that slow step.
+    if "cost" in parameters and isinstance(fastboost.costs.get(parameters["cost"]), fastboost.costs.RegressionCost):
+        booster = AnyBoostRegressor
     return {
-        str(optimizer): AnyBoostClassifier(optimizer=optimizer, **parameters).fit(X, y, sample_weight).train_cost_
+        str(optimizer): booster(optimizer=optimizer, **parameters).fit(X, y, sample_weight).train_cost_
         for optimizer in (fastboost.optimizers.names() if optimizers is None else optimizers)
     }

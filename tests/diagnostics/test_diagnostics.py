@@ -110,17 +110,21 @@ def test_the_oob_curve_needs_no_oob_score():
     np.testing.assert_array_equal(diagnostics.oob_curve(plain, X, y), scored.oob_error_curve_)
 
 
-@pytest.mark.parametrize("name", ["AdaBoost", "GentleBoost", "LogitBoost", "CGBoost", "DoomII", "LPBoost"])
-@pytest.mark.parametrize("n_classes", [2, 3])
-def test_step_functions_add_up_to_the_score(name, n_classes):
-    X, y = table(n_classes)
-    model = getattr(fb, f"{name}Classifier")(n_estimators=40).fit(X, y)
+def sum_of_steps(model, X):
     total, functions = diagnostics.step_functions(model)
     for step in functions:
         column = X[step.name]
         places = column.map(step.categories.index) if step.categories else np.searchsorted(step.thresholds, column)
         total = total + np.concatenate([step.values, [step.missing]])[np.where(column.isna(), -1, places)]
-    np.testing.assert_allclose(total, model.decision_function(X), atol=1e-9)
+    return total
+
+
+@pytest.mark.parametrize("name", ["AdaBoost", "GentleBoost", "LogitBoost", "CGBoost", "DoomII", "LPBoost"])
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_step_functions_add_up_to_the_score(name, n_classes):
+    X, y = table(n_classes)
+    model = getattr(fb, f"{name}Classifier")(n_estimators=40).fit(X, y)
+    np.testing.assert_allclose(sum_of_steps(model, X), model.decision_function(X), atol=1e-9)
 
 
 def test_models_that_do_not_suit_are_refused():
@@ -222,3 +226,22 @@ def test_a_regression_forests_oob_curve_ends_at_its_oob_error():
     forest = fb.RandomForestRegressor(30, oob_score=True, random_state=0).fit(X, y)
     curve = plots.oob_curve(forest, X, y, Figure().subplots()).lines[0].get_ydata()
     assert curve[-1] == pytest.approx(mean_squared_error(y, forest.oob_prediction_))
+
+
+def test_a_regression_cost_has_convergence_but_no_margin_curve():
+    X, y = amounts()
+    costs = diagnostics.convergence(X, y, cost="poisson", n_estimators=5)
+    expected = fb.AnyBoostRegressor("poisson", "conjugate_gradient", n_estimators=5).fit(X, y).train_cost_
+    np.testing.assert_array_equal(costs["conjugate_gradient"], expected)
+    assert min(map(min, costs.values())) > 0  # The plot's scale is logarithmic.
+    with pytest.raises(ValueError, match="poisson.*regression"):
+        diagnostics.cost_curves(["poisson"])
+
+
+@pytest.mark.parametrize("cost", ["squared_error", "absolute_error", "gamma"])
+def test_step_functions_add_up_to_a_regressors_score(cost):
+    X, y = amounts()
+    model = fb.AnyBoostRegressor(cost, "conjugate_gradient", max_depth=1, n_estimators=30).fit(X, y)
+    total = sum_of_steps(model, X)
+    np.testing.assert_allclose(np.exp(total) if cost == "gamma" else total, model.predict(X))
+    assert plots.step_function(model, "kind", Figure().subplots()).get_legend() is None

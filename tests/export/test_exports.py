@@ -170,6 +170,8 @@ def test_c(case, compiled):
 
 REGRESSIONS = [
     *((name, {"max_depth": 4}, 1) for name in REGRESSORS),
+    ("AnyBoostRegressor", {"cost": "poisson", "optimizer": "conjugate_gradient"}, 1),
+    ("AnyBoostRegressor", {"cost": "quantile", "max_depth": 1}, 1),
     ("AdaBoostRegressor", {"n_estimators": 1}, 1),
     ("DecisionTreeRegressor", {"max_depth": 5}, 3),
     ("DecisionTreeRegressor", {"min_samples_leaf": 300}, 2),  # a lone leaf

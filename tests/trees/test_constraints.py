@@ -83,6 +83,11 @@ SETTINGS = [
     (fb.LogitBoostClassifier, {"output": "discrete", "max_features": 2}),
     (fb.LogitBoostClassifier, {"max_depth": None, "max_leaf_nodes": 20, "max_bins": None, "ccp_alpha": 1e-4}),
     (fb.CGBoostClassifier, {"rule": "fletcher_reeves", "n_estimators": 60}),
+    (fb.AnyBoostRegressor, {"cost": fb.costs.Quantile(0.9), "subsample": 0.5, "n_estimators": 60}),
+    (fb.AnyBoostRegressor, {"cost": "absolute_error", "max_depth": 1}),
+    (fb.AnyBoostRegressor, {"cost": "huber", "optimizer": "conjugate_gradient"}),
+    (fb.AnyBoostRegressor, {"cost": "gamma", "optimizer": "steepest_descent", "max_bins": None}),
+    (fb.RandomForestRegressor, {"criterion": "absolute_error", "max_depth": None}),
     (fb.LPBoostClassifier, {"max_depth": 1, "nu": 0.8}),
     (fb.DecisionTreeClassifier, {"max_depth": None, "criterion": "entropy", "max_bins": 4}),
     (fb.DecisionTreeClassifier, {"max_depth": None, "splitter": "random"}),
@@ -97,7 +102,9 @@ def test_every_kind_of_leaf_is_monotone(cls, settings):
     assert worst_step(fit(small(cls, monotonic_cst=DIRECTIONS, **settings), X, y), X) >= 0
 
 
-@pytest.mark.parametrize("cls", [fb.AdaBoostClassifier, fb.LogitBoostClassifier, fb.RandomForestClassifier])
+@pytest.mark.parametrize(
+    "cls", [fb.AdaBoostClassifier, fb.LogitBoostClassifier, fb.AnyBoostRegressor, fb.RandomForestClassifier]
+)
 @pytest.mark.parametrize("form", ["packed", "sparse"])
 def test_large_and_sparse_tables_are_monotone(cls, form):
     X, y = wavy(9000, missing=0.02)
