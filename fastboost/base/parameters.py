@@ -96,10 +96,14 @@ def check_parameters(estimator: object, owner: str | None = None) -> None:
     """Raise a `ValueError` for the first parameter that meets none of its rules. The message names the `owner`."""
     cls: type = type(estimator)
     for name, rules in declarations(cls, Rule).items():
-        value = getattr(estimator, name)
-        if not any(rule.accepts(value) for rule in rules):
-            allowed = ", or ".join(rule.description for rule in rules)
-            raise ValueError(f"The {name!r} parameter of {owner or cls.__name__} must be {allowed}; got {value!r}")
+        check_value(owner or cls.__name__, name, getattr(estimator, name), *rules)
+
+
+def check_value(owner: str, name: str, value: Any, *rules: Rule) -> None:
+    """The same for one parameter, of a class or of a function."""
+    if not any(rule.accepts(value) for rule in rules):
+        allowed = ", or ".join(rule.description for rule in rules)
+        raise ValueError(f"The {name!r} parameter of {owner} must be {allowed}; got {value!r}")
 
 
 def generator(random_state: Any) -> np.random.Generator:

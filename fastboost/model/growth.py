@@ -16,7 +16,7 @@ class Growth(NamedTuple):
     """The arrays are empty, or hold NaN, if their numbers follow from the leaves' values or are not known."""
 
     best_first: bool = False  # whether scikit-learn would number the nodes in the order of splitting
-    criterion: str = ""  # none for a booster's tree, which was not fitted to the targets themselves
+    criterion: str = ""  # none if the leaves hold a booster's scores or votes
     weight: float = 0.0  # of all the tree's rows, or 0 if it is not known
     impurities: NDArray = NOT_KEPT  # of each leaf
     gains: NDArray = NOT_KEPT  # of each split: the fall in impurity, times the node's share of the weight

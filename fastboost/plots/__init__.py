@@ -11,7 +11,7 @@ from fastboost.plots.charts import (
     oob_curve,
     step_function,
 )
-from fastboost.plots.trees import tree
+from fastboost.plots.trees import plot_tree, tree
 
 __all__ = [
     "bias_variance",
@@ -22,6 +22,7 @@ __all__ = [
     "importances",
     "margins",
     "oob_curve",
+    "plot_tree",
     "step_function",
     "tree",
 ]

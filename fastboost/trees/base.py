@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost.base.parameters import generator
+from fastboost.base.parameters import NONE, check_value, generator, integer
 from fastboost.base.supervised import SupervisedEstimator
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import encode_categories
@@ -175,7 +175,37 @@ class BaseDecisionTree(SupervisedEstimator, TreeParameters):
             What `print(tree)` shows.
         """
         tree = self._tree()
+        check_value("export_text", "max_depth", max_depth, NONE, integer(0))
         return rules(tree, self.schema_, self._leaf_texts(tree), max_depth)
 
     def __str__(self) -> str:
         return self.export_text() if self.__sklearn_is_fitted__() else repr(self)
+
+
+def names_to_show(
+    tree: Any, job: str, feature_names: Any, class_names: Any, unnamed: str
+) -> tuple[list[str], list[str] | None]:
+    """Check that `job` got a fitted tree of ours. Returns the names of its columns, and of any classes.
+
+    Names that are not given are the tree's own. `unnamed` is the format for the columns of an array.
+    """
+    if not isinstance(tree, BaseDecisionTree):
+        kind = type(tree)
+        raise TypeError(
+            f"{job} takes a fastboost decision tree, such as one of an ensemble's estimators_; "
+            f"got {kind.__module__.partition('.')[0]}'s {kind.__name__}"
+        )
+    tree._check_fitted()
+
+    def checked(parameter: str, given: Any, own: Any) -> list[str]:
+        if given is not None and (isinstance(given, str) or not np.iterable(given)):
+            raise ValueError(f"{parameter} must be a list of names; got {given!r}")
+        names = [*map(str, own if given is None else given)]
+        if len(names) != len(own):
+            raise ValueError(f"{parameter} must contain {len(own)} elements, got {len(names)}")
+        return names
+
+    columns = getattr(tree, "feature_names_in_", [*map(unnamed.format, range(tree.n_features_in_))])
+    classes = getattr(tree, "classes_", None)
+    class_names = None if classes is None else checked("class_names", class_names, classes)
+    return checked("feature_names", feature_names, columns), class_names

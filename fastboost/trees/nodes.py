@@ -41,6 +41,13 @@ class Nodes:
     def depths(self) -> NDArray:
         return self._along_paths(1, 1)
 
+    def height(self, node: int) -> int:
+        """The most splits from a node down to a leaf."""
+        level, height = np.array([node]), 0
+        while len(level := self.children[level[level < self.n_splits]].ravel()):
+            height += 1
+        return height
+
     @cached
     def n_rows(self) -> NDArray:
         return self.sums(self.tree.leaves["n_rows"]).astype(np.intp)
@@ -68,6 +75,12 @@ class Nodes:
         if self.tree.growth.criterion == "absolute_error":
             values[: self.n_splits] = np.nan
         return values
+
+    @cached
+    def class_weights(self) -> NDArray | None:
+        """None unless a classifier's leaves still hold their rows' frequencies, which votes and clipping replace."""
+        growth = self.tree.growth
+        return self.values * self.weights[:, None] if growth.criterion and _are_missing(growth.impurities) else None
 
     @cached
     def gains(self) -> NDArray:

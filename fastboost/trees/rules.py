@@ -1,19 +1,77 @@
-"""A tree as text."""
+"""A tree's splits in words, for everything that prints or draws one."""
 
-from collections.abc import Callable
-from typing import Any
+import datetime
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fastboost.data.schema import Schema
 from fastboost.model.ensemble import Tree, set_members
+from fastboost.trees.nodes import Nodes
 
 MAX_LISTED = 10  # A target-encoded column may have thousands of categories on one side of a split.
 
 
-def _listed(members: list, most: int | None) -> str:
-    shown = ", ".join(map(repr, members[:most]))
-    return f"{{{shown}}}" if most is None or len(members) <= most else f"{{{shown} and {len(members) - most:,} more}}"
+class Wording(NamedTuple):
+    """How a split is put."""
+
+    schema: Schema
+    number: Callable[[float], str] = "{:.10g}".format
+    names: Sequence[str] | None = None  # of the columns, in place of the schema's
+    most_listed: int | None = None  # members of a set of categories
+    above: str = ">"
+    #: If not, missing values are mentioned only where they go to the lighter side, which only training can cause.
+    always_tells_missing: bool = True
+
+    def conditions(self, nodes: Nodes, node: int) -> list[str]:
+        """What holds on the left of a split, and on its right."""
+        schema, split = self.schema, nodes.tree.splits[node]
+        threshold, feature, _, _, category_set, missing_left = split.tolist()
+        column = int(schema.sources[feature])
+        name = schema.name(column) if self.names is None else self.names[column]
+        if feature in schema.encoding_of:
+            unseen_left, missing_left = schema.encoding_of[feature].goes_left(split)[-2:].tolist()
+            members = categories_by_side(nodes.tree, node, schema)[unseen_left]
+            sides = _membership(name, members, MAX_LISTED, with_missing=missing_left != unseen_left)
+            return sides[::-1] if unseen_left else sides
+        if category_set >= 0:
+            sides = _membership(name, categories_by_side(nodes.tree, node, schema)[missing_left], self.most_listed)
+            return sides[::-1] if missing_left else sides
+        if threshold == np.inf:
+            return [f"{name} is present", f"{name} is missing"]
+        limit = self._limit(column, threshold)
+        sides = [f"{name} <= {limit}", f"{name} {self.above} {limit}"]
+        left, right = nodes.weights[nodes.children[node]]
+        if self.always_tells_missing:
+            sides[1 - missing_left] += " or missing"
+        elif missing_left != (left > right) and not 0 < abs(left - right) < 1e-6 * right:
+            sides[1 - missing_left] += " or missing"
+            sides[missing_left] += " and not missing"
+        return sides
+
+    def _limit(self, column: int, threshold: float) -> str:
+        kind = self.schema.kinds.get(column)
+        if kind == "ordered":
+            return repr(self.schema.categories[column][int(threshold)])
+        if kind not in ("moment", "utc", "zoned", "duration") or not abs(threshold) < 2**63:
+            return self.number(threshold)
+        microseconds = int(threshold // 1)
+        if kind == "duration":
+            return "-" * (microseconds < 0) + str(datetime.timedelta(microseconds=abs(microseconds)))
+        moment = str(np.datetime_as_string(np.datetime64(microseconds, "us"), unit="auto")).replace("T", " ")
+        return moment if kind == "moment" else f"{moment} UTC"
+
+
+def _membership(name: str, members: list, most: int | None, with_missing: bool = False) -> list[str]:
+    """The condition for the side of the `members`, and for the side of all else, unseen categories included."""
+    if not members:
+        return [f"{name} is missing", f"{name} is present"] if with_missing else ["never", "always"]
+    listed = ", ".join(map(repr, members[:most]))
+    if most is not None and len(members) > most:
+        listed += f" and {len(members) - most:,} more"
+    ends = (" or missing", " and not missing") if with_missing else ("", "")
+    return [f"{name} in {{{listed}}}{ends[0]}", f"{name} not in {{{listed}}}{ends[1]}"]
 
 
 def categories_by_side(tree: Tree, node: int, schema: Schema) -> tuple[list, list]:
@@ -32,53 +90,33 @@ def categories_by_side(tree: Tree, node: int, schema: Schema) -> tuple[list, lis
     return [key for key, left in sides if left], [key for key, left in sides if not left]
 
 
-def _encoded_conditions(tree: Tree, node: int, schema: Schema) -> list[str]:
-    """A threshold on a target encoding, told as the categories that go the other way from unseen ones."""
-    split = tree.splits[node]
-    encoding = schema.encoding_of[split["feature"]]
-    name = schema.name(encoding.column)
-    others_left, missing_left = encoding.goes_left(split)[-2:].tolist()
-    members = categories_by_side(tree, node, schema)[others_left]
-    own = [f"{name} in {_listed(members, MAX_LISTED)}"] if members else []
-    if missing_left != others_left:
-        own.append(f"{name} is missing")
-    sides = [" or ".join(own) or "never", f"{name} is anything else"]
-    return sides[::-1] if others_left else sides
+class Branch(NamedTuple):
+    node: int  # its place in the arrays of `Nodes`
+    depth: int
+    parent: int = -1
+    condition: str = "always"  # that leads to it from its parent
+    is_open: bool = False  # whether its children follow
 
 
-def conditions(tree: Tree, node: int, schema: Schema, digits: int = 10) -> list[str]:
-    """What holds on the left of a split, and on its right."""
-    threshold, feature, _, _, category_set, missing_left = tree.splits[node].tolist()
-    if feature in schema.encoding_of:
-        return _encoded_conditions(tree, node, schema)
-    name, categories = schema.name(feature), schema.categories.get(feature, ())
-    if category_set >= 0:
-        members = [categories[member] for member in set_members(tree.sets, category_set)]
-        sides = [f"{name} in {_listed(members, None)}", f"{name} is anything else"]
-        return sides[::-1] if missing_left else sides
-    if threshold == np.inf:
-        return [f"{name} is present", f"{name} is missing"]
-    limit = repr(categories[int(threshold)]) if categories else f"{threshold:.{digits}g}"
-    sides = [f"{name} <= {limit}", f"{name} > {limit}"]
-    sides[0 if missing_left else 1] += " or missing"
-    return sides
+def branches(nodes: Nodes, wording: Wording, max_depth: int | None) -> Iterator[Branch]:
+    """The nodes down to `max_depth`, depth first and from left to right."""
+    stack = [Branch(0, 0)]
+    while stack:
+        branch = stack.pop()
+        is_open = branch.node < nodes.n_splits and branch.depth != max_depth
+        yield branch._replace(is_open=is_open)
+        if is_open:
+            sides = zip(nodes.children[branch.node].tolist(), wording.conditions(nodes, branch.node))
+            stack += [Branch(child, branch.depth + 1, branch.node, condition) for child, condition in sides][::-1]
 
 
 def rules(tree: Tree, schema: Schema, describe_leaf: Callable[[int], str], max_depth: int | None) -> str:
     """The tree as indented conditions, one on each line. Subtrees below `max_depth` are shown as dots."""
-    lines, stack = [], [(0 if len(tree.splits) else ~0, 0, "always")]
-    while stack:
-        node, depth, condition = stack.pop()
-        line = f"{'    ' * (depth - 1)}{condition}:"
-        if node < 0:
-            lines.append(f"{line} {describe_leaf(~node)}")
-        elif depth == max_depth:
-            lines.append(f"{line} ...")
-        else:
-            lines += [line] * (depth > 0)
-            left, right = conditions(tree, node, schema)
-            stack += [
-                (tree.splits["right"][node], depth + 1, f"if {right}"),
-                (tree.splits["left"][node], depth + 1, f"if {left}"),
-            ]
+    lines, nodes = [], Nodes(tree)
+    for node, depth, _, condition, is_open in branches(nodes, Wording(schema), max_depth):
+        line = f"{'    ' * (depth - 1)}{'if ' * (depth > 0)}{condition}:"
+        if not is_open:
+            lines.append(f"{line} {'...' if node < nodes.n_splits else describe_leaf(node - nodes.n_splits)}")
+        elif depth:
+            lines.append(line)
     return "\n".join(lines)

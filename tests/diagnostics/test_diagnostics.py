@@ -159,7 +159,7 @@ def test_plots_draw_the_arrays_on_the_given_axes_and_names_stay_text():
     assert widths == sorted(forest.feature_importances_, reverse=True)
     for feature in X:
         assert len(plots.step_function(booster, feature, next(axes)).get_legend().get_texts()) == 3
-    assert len(plots.tree(forest, 3, 2, next(axes)).texts) == 7
+    assert len(plots.tree(forest, 3, 2, next(axes)).texts) == 9
     figure.draw_without_rendering()  # raises if a name is read as a formula
     assert plots.tree(fb.DecisionTreeClassifier().fit([[0], [0]], [0, 1])).figure is not figure
 

@@ -263,7 +263,7 @@ def test_a_tree_prints_as_rules():
     assert str(Tree().fit(frame, ["no", "no", "yes", "yes", "maybe"])).splitlines() == [
         "if age <= 35: 'no' (100% sure, 40.0% of the data)",
         "if age > 35 or missing:",
-        "    if job is anything else: 'yes' (100% sure, 40.0% of the data)",
+        "    if job not in {'vet'}: 'yes' (100% sure, 40.0% of the data)",
         "    if job in {'vet'}: 'maybe' (100% sure, 20.0% of the data)",
     ]
 
