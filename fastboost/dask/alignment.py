@@ -45,7 +45,7 @@ def _lined_up(client: Client, column: Any, name: str, lengths: list[int]) -> lis
     if not dask.is_dask_collection(column):
         column = da.from_array(np.atleast_1d(column), chunks=(max(lengths), *[-1] * (np.ndim(column) - 1)))
     if isinstance(column, da.Array) and column.numblocks[1:] > (1,):
-        raise ValueError(f"{name} should have one value for each row; got shape {column.shape}")
+        column = column.rechunk({1: -1})
     parts = _futures(client, column)
     own = _lengths(client, parts)
     if own == lengths:

@@ -13,6 +13,7 @@ from fastboost.dask.cluster import on_worker, result_of, workers_of
 from fastboost.dask.partitions import Partitions
 from fastboost.dask.sampling import RowSampler
 from fastboost.data.dataset import Dataset
+from fastboost.learners.base_learner import Trees
 
 
 def _fit_share(model: BaseBagging, whole: Dataset, seed: int, indices: range) -> list:
@@ -20,7 +21,8 @@ def _fit_share(model: BaseBagging, whole: Dataset, seed: int, indices: range) ->
 
 
 def _fit_sample(model: BaseBagging, sample: Dataset, seed: int, index: int) -> list:
-    drawn = copy.copy(model).set_params(bootstrap=False, max_samples=None, balanced_bootstrap=False)
+    drawn = copy.copy(model)
+    drawn.bootstrap, drawn.max_samples, drawn.balanced_bootstrap = False, None, False
     return _fit_share(drawn, sample, seed, range(index, index + 1))
 
 
@@ -50,10 +52,11 @@ def fit_on_samples(model: BaseBagging, partitions: Partitions, most_rows: int) -
     if model.oob_score:
         raise ValueError("oob_score needs all the rows on one worker; turn it off, or raise max_rows")
     client, (seed, indices) = partitions.client, model._plan()
-    if not model._base_learner().is_external:
+    if isinstance(learner := model._base_learner(), Trees):
+        learner.parameters._check_criterion(partitions.outline())
         partitions.encode_categories(model._resumes())
-    by_class = partitions.counts.sum(axis=0)
-    strata = by_class[by_class > 0].tolist() if model.balanced_bootstrap else [int(by_class.sum())]
+    sizes = partitions.counts.sum(axis=0)
+    strata = sizes[sizes > 0].tolist() if model.balanced_bootstrap else [int(sizes.sum())]
     size = max(1, min(model._bag_size(strata), most_rows // len(strata)))
     sampler = RowSampler(partitions, replace=bool(model.bootstrap))
     running, fitted = collections.deque[Any](), []
@@ -65,6 +68,4 @@ def fit_on_samples(model: BaseBagging, partitions: Partitions, most_rows: int) -
             while len(running) >= (1 if index == indices[-1] else len(workers_of(client))):
                 fitted += result_of(client, running.popleft())
                 report()
-    reader = partitions.reader
-    columns = Dataset.without_rows((reader.encoder or reader).schema, reader.classes)
-    return copy.copy(model)._assemble(columns, seed, fitted, model._warn)
+    return copy.copy(model)._assemble(partitions.outline(), seed, fitted, model._warn)

@@ -2,18 +2,20 @@
 
 import copy
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import cloudpickle
 import numpy as np
 from distributed import Client
+from numpy.typing import NDArray
 
 from fastboost._optional import progress
-from fastboost.base.parameters import generator
+from fastboost.base.parameters import generator, is_integer
 from fastboost.binning.agreed_bins import agree_bins
 from fastboost.binning.feature_bins import MAX_BINS
 from fastboost.boosting.base import BaseBoosting
+from fastboost.boosting.loop import Progress
 from fastboost.dask.cluster import ShardLost, result_of, workers_of
 from fastboost.dask.partitions import Partitions
 from fastboost.dask.sampling import RowSampler
@@ -62,7 +64,7 @@ def _ask(client: Client, actors: Sequence, method: str, argument: Any) -> list:
         raise ShardLost(repr(error)) from error
 
 
-def _run(client: Client, groups: list, job: Job, rounds: list, report: Any) -> News:
+def _run(client: Client, groups: list, job: Job, rounds: list, report: Any, callback: Callable | None) -> News:
     """Fit, adding each new round to `rounds`."""
     futures = [
         client.submit(Shard, job, rank, group, actor=True, pure=False, workers=[home], allow_other_workers=True)
@@ -80,24 +82,52 @@ def _run(client: Client, groups: list, job: Job, rounds: list, report: Any) -> N
                 raise min(errors, key=lambda error: isinstance(error, ShardLost))
             if news[0].model is not None:
                 return news[0]
+            if callback and all(one.progress for one in news):
+                _ask(client, actors, "answer", callback(news[0].progress))
     finally:
         client.cancel(futures)  # a traceback would keep them, and so the fit, alive
 
 
-def fit_booster(model: BaseBoosting, partitions: Partitions) -> tuple[Any, Sequence[str]]:
-    client, reader, n_rows = partitions.client, partitions.reader, int(partitions.counts.sum())
+def _agreed_bins(model: BaseBoosting, partitions: Partitions) -> list[NDArray]:
+    client, n_rows = partitions.client, int(partitions.counts.sum())
     # However wide the table, 2,000 rows leave each bin several.
-    n_sampled = min(n_rows, SAMPLE_ROWS, max(SAMPLE_CELLS // reader.schema.n_features, 2000))
+    n_sampled = min(n_rows, SAMPLE_ROWS, max(SAMPLE_CELLS // partitions.reader.schema.n_features, 2000))
     sample = RowSampler(partitions, replace=False).draw(n_sampled, [0])
     max_bins = model._base_learner().prototype().max_bins or MAX_BINS
-    bin_bounds = result_of(client, client.submit(agree_bins, sample, max_bins, pure=False))
-    seeded = copy.copy(model).set_params(random_state=int(generator(model.random_state).integers(2**63)))
-    groups, rounds, losses = _groups(partitions), list[Any](), list[int]()
-    with progress(0, model.n_estimators, bool(model.verbose), "round") as report:
+    return result_of(client, client.submit(agree_bins, sample, max_bins, pure=False))
+
+
+def _once_a_round(callback: Callable[[Progress], Any]) -> Callable[[Progress], bool]:
+    """A round that is fitted again, after a shard was lost, gets the answer that it got before."""
+    answers: dict[int, bool] = {}
+
+    def ask(progress: Progress) -> bool:
+        if progress.round not in answers:
+            answers[progress.round] = bool(callback(progress))
+        return answers[progress.round]
+
+    return ask
+
+
+def fit_booster(
+    model: BaseBoosting, partitions: Partitions, callback: Callable[[Progress], Any] | None, is_sharded: bool
+) -> tuple[Any, Sequence[str]]:
+    """If it is not sharded, one worker gets all the rows."""
+    client, reader, ask = partitions.client, partitions.reader, None if callback is None else _once_a_round(callback)
+    groups = _groups(partitions) if is_sharded else [partitions.parts]
+    bin_bounds = _agreed_bins(model, partitions) if is_sharded else None
+    # Every shard, and every try, must draw the same numbers.
+    seed = model.random_state if is_integer(model.random_state) else int(generator(model.random_state).integers(2**63))
+    pickled, rounds, losses = (
+        cloudpickle.dumps(copy.copy(model).set_params(random_state=seed)),
+        list[Any](),
+        list[int](),
+    )
+    with progress(0, model.n_estimators, bool(model.verbose) and is_sharded, "round") as report:
         while True:
             try:
-                job = Job(uuid.uuid4().hex, len(groups), cloudpickle.dumps(seeded), reader, bin_bounds, tuple(rounds))
-                last = _run(client, groups, job, rounds, report)
+                job = Job(uuid.uuid4().hex, len(groups), pickled, reader, bin_bounds, tuple(rounds), bool(ask))
+                last = _run(client, groups, job, rounds, report, ask)
                 break
             except ShardLost as error:
                 del rounds[-1:]  # fitted again, in case it was the one to end the fit

@@ -1,26 +1,28 @@
-"""Choosing how a classifier is fitted on a cluster."""
+"""Choosing how an estimator is fitted on a cluster."""
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from distributed import Client, get_client
 
 from fastboost.bagging.base import BaseBagging
-from fastboost.bagging.classifier import BaggedClassifier
 from fastboost.base.classifier import Classifier
 from fastboost.base.parameters import integer
+from fastboost.base.regressor import Regressor
+from fastboost.base.supervised import SupervisedEstimator
 from fastboost.boosting.base import BaseBoosting
-from fastboost.boosting.classifiers.base import BoostedClassifier
+from fastboost.boosting.loop import Progress
 from fastboost.dask.bagging import fit_on_copies, fit_on_samples
 from fastboost.dask.boosting import fit_booster, sharding_obstacle
+from fastboost.dask.census import Task
 from fastboost.dask.cluster import on_worker, result_of, workers_of
 from fastboost.dask.partitions import Partitions
 from fastboost.data.dataset import Dataset
-from fastboost.trees.classifier import DecisionTreeClassifier
+from fastboost.trees.base import BaseDecisionTree
 
-C = TypeVar("C", bound=Classifier)
+E = TypeVar("E", bound=SupervisedEstimator)
 
 
 def _rows_that_fit(client: Client, n_features: int) -> float:
@@ -29,37 +31,59 @@ def _rows_that_fit(client: Client, n_features: int) -> float:
     return min(limits, default=math.inf) / 2 / (16 * n_features + 200)
 
 
-def _fit_whole(model: Any, whole: Dataset) -> tuple[Classifier, list[str]]:
-    warnings_given: list[str] = []
-    return on_worker(model)._fit(whole, warn=warnings_given.append), warnings_given
+def _fit_tree(model: BaseDecisionTree, whole: Dataset) -> BaseDecisionTree:
+    return on_worker(model)._fit(whole)
+
+
+def _partitions_for(model: SupervisedEstimator, client: Client, X: Any, y: Any, sample_weight: Any) -> Partitions:
+    """What `_training_data` is to a local fit."""
+    several = isinstance(model, Regressor) and model._takes_several_outputs
+    task = Task(isinstance(model, Classifier), several, model.categorical_features, model._earlier_schema())
+    class_weight = model._class_weight() if isinstance(model, Classifier) else None
+    partitions = Partitions(client, X, y, sample_weight, task, class_weight)
+    if isinstance(model, Classifier) and model._resumes():
+        partitions.keep_to(model.classes_)
+    if isinstance(model, Regressor) and model._resumes():
+        model._check_outputs(partitions.outline())
+    partitions.reader = dataclasses.replace(partitions.reader, schema=model._constrained(partitions.outline()).schema)
+    return partitions
 
 
 def fit(
-    model: C, X: Any, y: Any, sample_weight: Any = None, *, client: Client | None = None, max_rows: int | None = None
-) -> C:
-    """Fit a classifier on a Dask cluster.
+    model: E,
+    X: Any,
+    y: Any,
+    sample_weight: Any = None,
+    *,
+    client: Client | None = None,
+    max_rows: int | None = None,
+    callback: Callable[[Progress], Any] | None = None,
+) -> E:
+    """Fit a classifier or a regressor on a Dask cluster.
 
     A booster leaves the rows where they are, and adds up the workers' histograms. Bagging and forests share out whole
     trees. docs/dask.md says what needs all the rows on one worker.
 
     Parameters
     ----------
-    model : classifier
-        A fastboost booster, tree, forest or bagging classifier. It is fitted in place.
+    model : classifier or regressor
+        A fastboost booster, tree, forest or bagging estimator. It is fitted in place.
     X : Dask array or data frame
         The training rows.
-    y : Dask array, Dask series or array-like
-        Each row's label.
+    y : Dask array, series or data frame, or array-like
+        Each row's label, or for a regressor its target, or several.
     sample_weight : Dask array, Dask series or array-like, default=None
         Each row's weight.
     client : distributed.Client, default=None
         The cluster's client. None takes the current one.
     max_rows : int, default=None
         The most rows that one worker may be given for a tree. None lets its memory limit decide.
+    callback : callable, default=None
+        As in a booster's own `fit`. It runs in this process, while the workers wait.
 
     Returns
     -------
-    classifier
+    classifier or regressor
         `model`, which is now like one that was fitted locally.
 
     Examples
@@ -73,33 +97,30 @@ def fit(
     >>> model.predict([[2, 0, 0]]).tolist()
     [True]
     """
-    if not isinstance(model, (BoostedClassifier, BaggedClassifier, DecisionTreeClassifier)):
-        raise TypeError(f"expected a fastboost booster, tree, forest or bagging classifier; got {type(model).__name__}")
+    if not isinstance(model, (BaseBoosting, BaseBagging, BaseDecisionTree)):
+        raise TypeError(f"expected a fastboost booster, tree, forest or bagging estimator; got {type(model).__name__}")
+    if callback is not None and not (callable(callback) and isinstance(model, BaseBoosting)):
+        raise TypeError(
+            f"callback must be a function, and is for boosters; got {callback!r} for {type(model).__name__}"
+        )
     if max_rows is not None and not integer(1).accepts(max_rows):
         raise ValueError(f"max_rows must be None or an integer from 1 up; got {max_rows!r}")
     model._check_parameters()
     client = client or get_client()
     workers_of(client)
-    resumed = model._resumes()
-    partitions = Partitions(
-        client, X, y, sample_weight, model._class_weight(), model._earlier_schema(), model.categorical_features
-    )
-    if resumed:
-        partitions.keep_to(model.classes_)
-    columns = model._constrained(Dataset.without_rows(partitions.reader.schema, partitions.reader.classes))
-    partitions.reader = dataclasses.replace(partitions.reader, schema=columns.schema)
+    partitions = _partitions_for(model, client, X, y, sample_weight)
     n_rows = int(partitions.counts.sum())
     most_rows = max_rows or _rows_that_fit(client, partitions.reader.schema.n_features)
     obstacle = sharding_obstacle(model) if isinstance(model, BaseBoosting) else "a single tree"
     warnings_given: Sequence[str] = ()
-    if isinstance(model, BaseBoosting) and not obstacle:
-        fitted, warnings_given = fit_booster(model, partitions)
+    if isinstance(model, BaseBoosting) and (not obstacle or n_rows <= most_rows):
+        fitted, warnings_given = fit_booster(model, partitions, callback, is_sharded=not obstacle)
     elif n_rows <= most_rows:
         whole = client.submit(partitions.reader.read, partitions.parts, pure=False)
         if isinstance(model, BaseBagging):
             fitted, warnings_given = fit_on_copies(model, client, whole)
         else:
-            fitted, warnings_given = result_of(client, client.submit(_fit_whole, model, whole, pure=False))
+            fitted = result_of(client, client.submit(_fit_tree, model, whole, pure=False))
     elif isinstance(model, BaseBagging):
         fitted = fit_on_samples(model, partitions, int(most_rows))
     else:

@@ -11,19 +11,18 @@ from numpy.typing import NDArray
 
 from fastboost._support import cached
 from fastboost.dask.alignment import aligned_parts
-from fastboost.dask.census import common_schema, take_censuses
+from fastboost.dask.census import Census, Task, common_schema, take_censuses
 from fastboost.dask.cluster import result_of
 from fastboost.dask.reader import Reader
 from fastboost.data.dataset import Dataset
 from fastboost.data.encoding import fit_encoder
 from fastboost.data.pieces import Pieces
-from fastboost.data.schema import Schema
-from fastboost.data.targets import encode_labels, indices_among
+from fastboost.data.targets import NO_CLASSES, encode_labels, indices_among
 from fastboost.data.weights import class_factors
 
 
 def _log_weight(reader: Reader, part: Sequence[Any]) -> float:
-    weights = reader.labels_and_weights(part)[1]
+    weights = reader.strata_and_weights(part)[1]
     return np.log(weights[weights > 0]).sum()
 
 
@@ -31,34 +30,42 @@ def _read_piece(reader: Reader, part: Sequence[Any]) -> Dataset:
     return reader.read([part]).with_weight()
 
 
-class Partitions(Pieces):
-    """`parts` are futures (X, y, weights), none empty. `counts[part, class]` counts the rows that have weight."""
+def _by_stratum(censuses: Sequence[Census], classes: NDArray) -> tuple[NDArray, NDArray]:
+    """The rows that have weight, by partition and stratum, and the strata's total weights."""
+    counts = np.zeros((len(censuses), len(classes) or 1), np.int64)
+    totals = np.zeros(counts.shape[1])
+    for own, census in zip(counts, censuses):
+        known = indices_among(classes, census.classes, "y") if len(classes) else [0]
+        own[known], totals[known] = census.counts, totals[known] + census.totals
+    return counts, totals
 
-    def __init__(
-        self,
-        client: Client,
-        X: Any,
-        y: Any,
-        sample_weight: Any,
-        class_weight: Any,
-        earlier: Schema | None,
-        categorical_features: Any,
-    ) -> None:
-        """A warm start adds to the `earlier` schema."""
-        self.client, self.parts = client, aligned_parts(client, X, y, sample_weight)
-        self.has_classes = True
-        censuses = take_censuses(client, self.parts, earlier, categorical_features)
-        classes = encode_labels(np.concatenate([census.classes for census in censuses]))[0]
-        self.counts, totals = np.zeros((len(censuses), len(classes)), np.int64), np.zeros(len(classes))
-        for counts, census in zip(self.counts, censuses):
-            known = indices_among(classes, census.classes, "y")
-            counts[known], totals[known] = census.counts, totals[known] + census.totals
+
+class Partitions(Pieces):
+    """`parts` are futures (X, y, weights), none empty. `counts[part, stratum]` counts the rows that have weight."""
+
+    def __init__(self, client: Client, X: Any, y: Any, sample_weight: Any, task: Task, class_weight: Any) -> None:
+        self.client, self.parts, self.has_classes = client, aligned_parts(client, X, y, sample_weight), task.has_classes
+        censuses = take_censuses(client, self.parts, task)
+        if len({census.extremes.shape[1:] for census in censuses}) > 1:
+            raise ValueError("the partitions of y differ in their columns")
+        self._extremes = np.concatenate([census.extremes for census in censuses])
+        classes = NO_CLASSES
+        if task.has_classes:
+            classes = encode_labels(np.concatenate([census.classes for census in censuses]))[0]
+        self.counts, totals = _by_stratum(censuses, classes)
         factors = class_factors(class_weight, classes, totals)
         if factors is not None:
             self.counts[:, factors == 0] = 0
         if not self.counts.any():
             raise ValueError("every sample_weight is zero; at least one weight must be positive")
-        self.reader = Reader(common_schema(client, self.parts, censuses, not earlier), classes, factors)
+        self.reader = Reader(common_schema(client, self.parts, censuses, not task.earlier), classes, factors)
+
+    def outline(self) -> Dataset:
+        """The columns and the classes, with no matrix. Of numeric targets it has each partition's extremes."""
+        data = Dataset.without_rows((self.reader.encoder or self.reader).schema, self.reader.classes)
+        if self.has_classes:
+            return data
+        return data._replace(rows=np.arange(len(self._extremes), dtype=np.int32), targets=self._extremes)
 
     def keep_to(self, classes: NDArray) -> None:
         """Read the rows by the classes of a model that is fitted already."""

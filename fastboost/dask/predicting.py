@@ -9,21 +9,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastboost.base.classifier import Classifier, check_classifier
+from fastboost.base.supervised import SupervisedEstimator, check_model
 from fastboost.dask.alignment import by_rows
 
 
-def _on_block(block: Any, model: Classifier, method: str, empty: NDArray) -> NDArray:
+def _on_block(block: Any, model: SupervisedEstimator, method: str, empty: NDArray) -> NDArray:
     return getattr(model, method)(block) if block.shape[0] else empty
 
 
-def _on_frame(frame: Any, model: Classifier, method: str, empty: NDArray) -> Any:
+def _on_frame(frame: Any, model: SupervisedEstimator, method: str, empty: NDArray) -> Any:
     import pandas as pd
 
     result = _on_block(frame, model, method, empty)
-    return pd.Series(result, frame.index) if result.ndim == 1 else pd.DataFrame(result, frame.index, model.classes_)
+    if result.ndim == 1:
+        return pd.Series(result, frame.index)
+    return pd.DataFrame(result, frame.index, getattr(model, "classes_", None))
 
 
-def _lazily(model: Classifier, method: str, X: Any, empty: NDArray) -> Any:
+def _lazily(model: SupervisedEstimator, method: str, X: Any, empty: NDArray) -> Any:
     getattr(model, method)  # raises now if the model lacks it
     X, shared = by_rows(X), dask.delayed(copy.copy(model))  # one copy for all partitions, and safe from a refit
     if not isinstance(X, da.Array):
@@ -33,20 +36,20 @@ def _lazily(model: Classifier, method: str, X: Any, empty: NDArray) -> Any:
     return X.map_blocks(_on_block, shared, method, empty, meta=empty, chunks=(X.chunks[0], empty.shape[1:]))
 
 
-def predict(model: Classifier, X: Any) -> Any:
-    """Predict each row's class, lazily and a partition at a time.
+def predict(model: SupervisedEstimator, X: Any) -> Any:
+    """Predict each row's class or target, lazily and a partition at a time.
 
     Parameters
     ----------
-    model : classifier
-        A fitted fastboost classifier.
+    model : classifier or regressor
+        A fitted fastboost estimator.
     X : Dask array or data frame
         Rows with the columns of the training data.
 
     Returns
     -------
-    Dask array or series
-        The labels. For a data frame, a series with its index.
+    Dask array, series or data frame
+        The predictions. For a data frame they keep its index. Several targets have a column each.
 
     Examples
     --------
@@ -57,8 +60,10 @@ def predict(model: Classifier, X: Any) -> Any:
     >>> fb.dask.predict(model, X).compute().tolist()
     [0, 1, 1]
     """
-    check_classifier(model)
-    return _lazily(model, "predict", X, model.classes_[:0])
+    check_model(model)
+    if isinstance(model, Classifier):
+        return _lazily(model, "predict", X, model.classes_[:0])
+    return _lazily(model, "predict", X, np.empty(0 if model.n_outputs_ == 1 else (0, model.n_outputs_)))
 
 
 def predict_proba(model: Classifier, X: Any) -> Any:

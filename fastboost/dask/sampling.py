@@ -19,7 +19,7 @@ class RowSampler:
     def __init__(self, partitions: Partitions, replace: bool) -> None:
         self._partitions, self._replace = partitions, replace
         self._cap: float | None = None  # the most that a row's weight counts for in a draw
-        self._chances = partitions.counts  # by partition and class
+        self._chances = partitions.counts  # by partition and stratum
         if replace:
             self._cap = MOST_DRAWN_WEIGHT * partitions.typical_weight
             self._chances = np.array(partitions.map(_total_chances, self._cap))
@@ -36,7 +36,7 @@ class RowSampler:
         return client.submit(_join, reader, draws, pure=False)
 
     def _share_out(self, size: int, generator: np.random.Generator, balanced: bool) -> NDArray:
-        """How many rows each partition gives of each class."""
+        """How many rows each partition gives of each stratum."""
         counts = self._partitions.counts
         sizes = np.zeros_like(counts)
         for stratum in np.flatnonzero(counts.any(axis=0)) if balanced else [slice(None)]:
@@ -57,9 +57,9 @@ def _without_replacement(cells: NDArray, size: int, generator: np.random.Generat
 
 
 def _chances(reader: Reader, part: Sequence[Any], cap: float | None) -> tuple[NDArray, NDArray]:
-    """Each row's class, and its chance of being drawn: by its weight up to `cap`, or with None, alike if it has any."""
-    labels, weights = reader.labels_and_weights(part)
-    return labels, np.sign(weights) if cap is None else np.minimum(weights, cap)
+    """Each row's stratum, and its chance of being drawn: its weight up to `cap`, or with None, 1 if it has any."""
+    strata, weights = reader.strata_and_weights(part)
+    return strata, np.sign(weights) if cap is None else np.minimum(weights, cap)
 
 
 def _total_chances(reader: Reader, part: Sequence[Any], cap: float) -> NDArray:
@@ -67,19 +67,19 @@ def _total_chances(reader: Reader, part: Sequence[Any], cap: float) -> NDArray:
 
 
 def _draw(reader: Reader, part: Sequence[Any], sizes: NDArray, cap: float | None, replace: bool, seed: list) -> tuple:
-    """`sizes[k]` rows of class k, each once. A row weighs its number of draws, times what its chance left out."""
-    (labels, chances), generator, drawn = _chances(reader, part, cap), np.random.default_rng(seed), []
+    """`sizes[k]` rows of stratum k, each once. A row weighs its number of draws, times what its chance left out."""
+    (strata, chances), generator, drawn = _chances(reader, part, cap), np.random.default_rng(seed), []
     for k in np.flatnonzero(sizes):
-        pool = np.flatnonzero((labels == k) & (chances > 0))
+        pool = np.flatnonzero((strata == k) & (chances > 0))
         drawn.append(
             generator.choice(pool, sizes[k], replace, None if cap is None else chances[pool] / chances[pool].sum())
         )
     rows, counts = np.unique(np.concatenate(drawn), return_counts=True)
     data = reader.read([(*part, rows)])
-    return data.matrix, data.labels, counts * (1.0 if data.weights is None else data.weights / chances[rows])
+    return data.matrix, data.targets, counts * (1.0 if data.weights is None else data.weights / chances[rows])
 
 
 def _join(reader: Reader, draws: Sequence[tuple]) -> Dataset:
-    matrices, labels, weights = zip(*draws)
-    data = reader.join(matrices, labels, weights)
+    matrices, targets, weights = zip(*draws)
+    data = reader.join(matrices, targets, weights)
     return data._replace(schema=reader.encoder.schema, retired=reader.encoder.retired) if reader.encoder else data

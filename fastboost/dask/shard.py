@@ -4,6 +4,7 @@ import asyncio
 import collections
 import concurrent.futures
 import dataclasses
+import queue
 import threading
 from collections.abc import Sequence
 from typing import Any
@@ -12,11 +13,14 @@ import cloudpickle
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastboost.boosting.base import BaseBoosting
-from fastboost.dask.cluster import on_worker
+from fastboost.boosting.base import BaseBoosting, Given
+from fastboost.boosting.loop import Progress
+from fastboost.dask.cluster import ShardLost, on_worker
 from fastboost.dask.exchange import Exchange
 from fastboost.dask.reader import Reader
 from fastboost.data.shards import Shards
+
+GIVEN_UP = "the driver gave this fit up"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,8 +31,9 @@ class Job:
     n_shards: int
     model: bytes
     reader: Reader
-    bin_bounds: Sequence[NDArray]
+    bin_bounds: Sequence[NDArray] | None  # None if one shard has all the rows, and fits as a local fit does
     recovered: Sequence
+    has_callback: bool
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,6 +44,7 @@ class News:
     error: Exception | None = None  # that ended the fit
     model: BaseBoosting | None = None  # once it is fitted; from the first shard alone
     warnings_given: Sequence[str] = ()  # which the driver repeats to the user
+    progress: Progress | None = None  # if the fit waits to hear what the callback makes of it
 
 
 class _AllReduce(Shards):
@@ -67,12 +73,27 @@ class _AllReduce(Shards):
         self.unreported.append(terms)
 
 
+class _RemoteCallback:
+    """Stands for the user's callback, which runs on the driver."""
+
+    def __init__(self) -> None:
+        self.question = concurrent.futures.Future[Progress]()
+        self.answers = queue.SimpleQueue[bool | None]()  # None if the driver has gone
+
+    def __call__(self, progress: Progress) -> bool:
+        self.question.set_result(progress)
+        if (stops := self.answers.get()) is None:
+            raise ShardLost(GIVEN_UP)
+        return stops
+
+
 def _fit(
-    model: BaseBoosting, reader: Reader, parts: Sequence, sums: _AllReduce, end: concurrent.futures.Future
+    model: BaseBoosting, reader: Reader, parts: Sequence, sums: _AllReduce, given: Given, end: concurrent.futures.Future
 ) -> None:
     warnings_given: list[str] = []
     try:
-        model._fit(reader.read(parts)._replace(shards=sums), warn=warnings_given.append)
+        data = reader.read(parts)
+        model._fit(data if sums.is_alone else data._replace(shards=sums), warn=warnings_given.append, given=given)
         end.set_result(News(model=model if sums.is_first else None, warnings_given=warnings_given))
     except Exception as error:
         end.set_result(News(error=error.with_traceback(None)))  # or its frames would hold the rows
@@ -85,18 +106,32 @@ class Shard:
 
     def __init__(self, job: Job, rank: int, parts: Sequence) -> None:
         self._sums, self._end = _AllReduce(job, rank), concurrent.futures.Future[News]()
-        arguments = on_worker(cloudpickle.loads(job.model)), job.reader, parts, self._sums, self._end
+        self._callback = _RemoteCallback()
+        given = Given(callback=self._callback if job.has_callback else None)
+        arguments = on_worker(cloudpickle.loads(job.model)), job.reader, parts, self._sums, given, self._end
         self._thread = threading.Thread(target=_fit, args=arguments, daemon=True)
 
     async def start(self, addresses: Sequence[str]) -> None:
         self._sums.exchange.addresses, self._ending = addresses, asyncio.wrap_future(self._end)
+        self._asking = asyncio.wrap_future(self._callback.question)
         self._thread.start()
 
     async def news(self, seconds: float) -> News:
-        """After so long, or as soon as the fit ends."""
-        await asyncio.wait([self._ending], timeout=seconds)
-        news, unreported = self._end.result() if self._end.done() else News(), self._sums.unreported
-        return dataclasses.replace(news, rounds=[unreported.popleft() for _ in range(len(unreported))])
+        """After so long, or as soon as the fit ends or waits for the callback."""
+        events: list[asyncio.Future] = [self._ending, self._asking]
+        await asyncio.wait(events, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        news = self._end.result() if self._end.done() else News()
+        progress, unreported = self._asking.result() if self._asking.done() else None, self._sums.unreported
+        return dataclasses.replace(
+            news, rounds=[unreported.popleft() for _ in range(len(unreported))], progress=progress
+        )
+
+    async def answer(self, stops: bool) -> None:
+        """Pass on what the callback said."""
+        self._callback.question = concurrent.futures.Future()
+        self._asking = asyncio.wrap_future(self._callback.question)
+        self._callback.answers.put(stops)
 
     def __del__(self) -> None:
-        self._sums.exchange.interrupt("the driver gave this fit up")
+        self._sums.exchange.interrupt(GIVEN_UP)
+        self._callback.answers.put(None)

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from distributed import Client, LocalCluster
-from samples import mixed_table, noisy, products
+from samples import coded_table, mixed_table, noisy, products
 
 import fastboost as fb
 
@@ -102,7 +102,7 @@ def test_an_interrupted_fit_stops_on_the_workers(client, monkeypatch):
         return sum(client.run(lambda: len(sys.modules["fastboost.dask.exchange"]._EXCHANGES)).values())
 
     run = fb.dask.boosting._run
-    monkeypatch.setattr(fb.dask.boosting, "_run", lambda *arguments: run(*arguments[:4], interrupt))
+    monkeypatch.setattr(fb.dask.boosting, "_run", lambda *arguments: run(*arguments[:4], interrupt, None))
     with pytest.raises(KeyboardInterrupt) as kept:
         fb.dask.fit(fb.LogitBoostClassifier(n_estimators=10**7, learning_rate=1e-3), *arrays(*noisy(2000, 5)))
     deadline = time.monotonic() + 30
@@ -293,16 +293,20 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch, victim, model):
     expected = fb.dask.fit(model.set_params(n_estimators=80), *data).model_
     pid, starts, run = sorted(client.run(os.getpid).values())[victim], [], fb.dask.boosting._run
 
-    def run_and_kill(client, groups, job, rounds, _):
+    def run_and_kill(client, groups, job, rounds, _, callback):
         starts.append(len(rounds))
-        return run(
-            client, groups, job, rounds, lambda: len(starts) == len(rounds) - 5 == 1 and os.kill(pid, signal.SIGKILL)
-        )
+
+        def kill():
+            return len(starts) == len(rounds) - 5 == 1 and os.kill(pid, signal.SIGKILL)
+
+        return run(client, groups, job, rounds, kill, callback)
 
     monkeypatch.setattr(fb.dask.boosting, "NEWS_SECONDS", 0.001)
     monkeypatch.setattr(fb.dask.boosting, "_run", run_and_kill)
-    found = fb.dask.fit(model, *data).model_
+    heard = []
+    found = fb.dask.fit(model, *data, callback=heard.append if victim else None).model_
     assert starts[0] == 0 < starts[-1]
+    assert [progress.round for progress in heard] == [*range(1, 81)] * victim
     for part in ("terms", "splits", "leaves", "values"):
         assert getattr(found, part).tobytes() == getattr(expected, part).tobytes()
     client.wait_for_workers(2)
@@ -400,3 +404,80 @@ def test_constraints_hold(name, max_rows):
         assert steps.max() > 0 or column == "code"  # whose effect is a zigzag
     for t in range(len(model.model_.terms)):
         assert len(set(np.isin(model.schema_.sources[model.model_.tree(t).splits["feature"]], [0, 3]))) == 1
+
+
+@pytest.mark.parametrize("name", ["LogitBoostClassifier", "RUSBoostClassifier"])
+def test_the_callback_runs_on_the_driver_and_ends_the_fit(name):
+    (X, y), model, heard = coarse(2), getattr(fb, name)(n_estimators=9, random_state=0), {"local": [], "dask": []}
+    model.fit(X, y, callback=lambda progress: heard["local"].append(progress[:3]) or progress.round == 4)
+    fb.dask.fit(model, *arrays(X, y), callback=lambda progress: heard["dask"].append(progress[:3]) or progress[0] == 4)
+    assert (model.stop_reason_, model.n_estimators_) == ("callback", 4)
+    np.testing.assert_allclose(heard["dask"], heard["local"])
+    with pytest.raises(ZeroDivisionError):
+        fb.dask.fit(model, *arrays(X, y), callback=lambda progress: 1 / 0)
+    assert model.n_estimators_ == 4
+    with pytest.raises(TypeError, match="is for boosters"):
+        fb.dask.fit(fb.RandomForestClassifier(), *arrays(X, y), callback=print)
+
+
+# Regression
+
+
+def numeric(n=2000):
+    """Like `coarse`, with positive targets. They are sorted, so that no shard is like the whole."""
+    X = coarse(2, n)[0]
+    y = np.exp(X[:, 0] / 8 + (X[:, 2] > 0) / 2 + np.random.default_rng(0).normal(0, 0.3, n))
+    return X[np.argsort(y)], np.sort(y)
+
+
+@pytest.mark.parametrize(
+    ("model", "n_outputs"),
+    [
+        (fb.DecisionTreeRegressor(criterion="absolute_error", max_depth=3), 1),
+        (fb.DecisionTreeRegressor(), 2),
+        (fb.RandomForestRegressor(25, oob_score=True, max_depth=5), 2),
+        (fb.ExtraTreesRegressor(4, criterion="poisson"), 1),
+        (fb.ExtraTreesClassifier(4), 1),
+        (fb.BaggingRegressor(max_features=0.8), 1),
+        (fb.AdaBoostRegressor(n_estimators=5, loss="exponential"), 1),
+    ],
+    ids=repr,
+)
+def test_so_is_a_regressor_whose_rows_fit_on_a_worker(model, n_outputs):
+    frame, _, X, _ = awkward_frames()
+    targets, y = ((one[["a", "c"]] if n_outputs == 2 else one["c"]) ** 2 for one in (frame, X))
+    expected = model.set_params(random_state=0).fit(X, y).predict(X), getattr(model, "oob_score_", None)
+    found = fb.dask.predict(fb.dask.fit(model, frame, targets), frame).compute()
+    np.testing.assert_array_equal(found, expected[0])
+    assert found.index.equals(X.index)
+    assert getattr(model, "oob_score_", None) == expected[1]
+
+
+@pytest.mark.parametrize("name", ["RandomForestRegressor", "ExtraTreesRegressor", "BaggingRegressor"])
+def test_regression_trees_draw_their_rows_and_their_codes_from_all_partitions(name):
+    (X, y), (new, truth) = coded_table(4000), coded_table(2000, seed=1)
+    X, y, truth = X[np.argsort(y)], np.column_stack([np.sort(y), -np.sort(y)]), np.column_stack([truth, -truth])
+    model = getattr(fb, name)(n_estimators=6, categorical_features=[1, 2], random_state=0)
+    local = copy.copy(model).fit(X, y)
+    fb.dask.fit(model, *arrays(X), da.from_array(y, (900, 1)), max_rows=2000)
+    assert model.schema_.categories == local.schema_.categories
+    np.testing.assert_allclose(model.schema_.encodings[0].values, local.schema_.encodings[0].values, atol=1e-6)
+    assert model.score(new, truth) > local.score(new, truth) - 0.03
+    np.testing.assert_array_equal(fb.dask.predict(model, *arrays(new)).compute(), model.predict(new))
+
+
+def test_bad_targets_are_named():
+    X, y = numeric()
+    forest = fb.RandomForestRegressor(2, criterion="poisson", warm_start=True)
+    for model, targets, message in [
+        (forest, np.append(y[1:], np.nan), "contains NaN"),
+        (forest, np.append(y[1:], -1), "negative, such as -1"),
+        (forest, 0 * y, "not positive"),
+        (copy.copy(forest).fit(X, y), np.column_stack([y, y]), "y has 2 columns, but the model was fitted to 1"),
+        (fb.AdaBoostRegressor(), np.column_stack([y, y]), "one number for each"),
+        (fb.AdaBoostRegressor(), y, "bootstrap needs all 2,000 rows"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            fb.dask.fit(model, *arrays(X, targets), max_rows=1000)
+    with pytest.raises(TypeError, match="classifier"):
+        fb.dask.predict_proba(forest.fit(X, y), *arrays(X))
