@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from fastboost import costs, optimizers
-from fastboost.base.parameters import Seed, number
+from fastboost.base.parameters import CategoricalFeatures, Seed, number
 from fastboost.boosting.base import Report
 from fastboost.boosting.gradient import GradientBooster
 from fastboost.boosting.loop import BoostingLoop
@@ -98,6 +98,9 @@ class AnyBoostRegressor(BoostedRegressor):
         The number of threads. None and -1 use every core. The result does not depend on it.
     verbose : int or bool, default=0
         Whether to show a progress bar, which needs tqdm.
+    categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
+        The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
+        whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
 
     Attributes
     ----------
@@ -181,6 +184,7 @@ class AnyBoostRegressor(BoostedRegressor):
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
+        categorical_features: CategoricalFeatures = "from_dtype",
     ) -> None:
         self._store_parameters(locals())
 
