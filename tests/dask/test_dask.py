@@ -443,7 +443,7 @@ def numeric(n=2000):
     ],
     ids=repr,
 )
-def test_so_is_a_regressor_whose_rows_fit_on_a_worker(model, n_outputs):
+def test_a_regressor_whose_rows_fit_on_a_worker_is_the_local_one(model, n_outputs):
     frame, _, X, _ = awkward_frames()
     targets, y = ((one[["a", "c"]] if n_outputs == 2 else one["c"]) ** 2 for one in (frame, X))
     expected = model.set_params(random_state=0).fit(X, y).predict(X), getattr(model, "oob_score_", None)
@@ -466,6 +466,23 @@ def test_regression_trees_draw_their_rows_and_their_codes_from_all_partitions(na
     np.testing.assert_array_equal(fb.dask.predict(model, *arrays(new)).compute(), model.predict(new))
 
 
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(fb.AnyBoostRegressor(cost, n_estimators=3, max_depth=3) for cost in fb.costs.names("regression")),
+        fb.AnyBoostRegressor(fb.costs.Quantile(0.9), "conjugate_gradient", n_estimators=2, max_depth=1),
+        fb.AnyBoostRegressor("gamma", "steepest_descent", n_estimators=3, max_leaf_nodes=5, max_features=3),
+    ],
+    ids=repr,
+)
+def test_where_bins_lose_nothing_every_cost_gives_the_local_regressor(model):
+    (X, y), weights = numeric(), np.random.default_rng(0).uniform(0.5, 2, 2000)
+    expected = model.set_params(random_state=0).fit(X, y, weights).predict(X), model.train_cost_
+    fb.dask.fit(model, *arrays(X, y, weights))
+    np.testing.assert_allclose(fb.dask.predict(model, *arrays(X)).compute(), expected[0], rtol=1e-7)
+    np.testing.assert_allclose(model.train_cost_, expected[1], rtol=1e-7)
+
+
 def test_bad_targets_are_named():
     X, y = numeric()
     forest = fb.RandomForestRegressor(2, criterion="poisson", warm_start=True)
@@ -475,6 +492,7 @@ def test_bad_targets_are_named():
         (forest, 0 * y, "not positive"),
         (copy.copy(forest).fit(X, y), np.column_stack([y, y]), "y has 2 columns, but the model was fitted to 1"),
         (fb.AdaBoostRegressor(), np.column_stack([y, y]), "one number for each"),
+        (fb.AnyBoostRegressor("gamma"), np.append(y[1:], 0), "Gamma"),
         (fb.AdaBoostRegressor(), y, "bootstrap needs all 2,000 rows"),
     ]:
         with pytest.raises(ValueError, match=message):
