@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import slow
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from samples import noisy
 from scipy import sparse
@@ -49,6 +49,7 @@ def best_gain(X, gradient, hessian, min_leaf):
 @pytest.mark.parametrize("spread", ["even", "heavy tails", "a faint region", "a few giants"])
 @settings(max_examples=6)
 @given(seed=seeds)
+@example(seed=8)  # with heavy tails, it has a node of one heavy row and five light ones
 def test_packed_trees_are_all_but_greedy_and_their_leaves_are_true(spread, seed):
     rng = np.random.default_rng(seed)
     n_rows, min_leaf = int(rng.choice([PACKED_FROM, 40_000])), int(rng.choice([1, 25]))

@@ -22,7 +22,7 @@ cdef struct Segment:  # a node's part of one shard's rows
 cdef struct HistogramState:  # of a node; its totals and its segments follow
     uint64_t* histogram  # NULL unless it is kept for the node's children
     Units units
-    bint has_own_units  # and not its parent's
+    Py_ssize_t n_rounded  # the rows of the node that the units were chosen for: this one, or one above it
     uint64_t constant[4]  # a bit for each of the first 256 features: known to hold one value here
 
 cdef struct BuilderWorkspace:

@@ -160,7 +160,7 @@ cdef class HistogramBuilder:
         cdef Magnitudes whole, part
         cdef Units units
         cdef int attempt, shard, place
-        job.is_shared, state.has_own_units = n_threads > 1, True
+        job.is_shared = n_threads > 1
         for attempt in range(2):
             if job.is_shared:
                 share_out(round_task, job, self.n_shards, worker, n_threads)
@@ -176,7 +176,7 @@ cdef class HistogramBuilder:
                 add_words(totals, self.shard_totals + place * (self.words.per_bin + 8), self.words.per_bin)
             if attempt == 0:
                 self.add_over_workers(&whole, 4, False)
-                units = units_for(self.words, whole)
+                units, state.n_rounded = units_for(self.words, whole), <Py_ssize_t>whole.n_rows
                 if memcmp(&units, &state.units, sizeof(Units)) == 0:
                     break
                 state.units, job.lists_rows = units, False

@@ -40,6 +40,7 @@ from fastboost._core.trees.words cimport (
 
 
 cdef Py_ssize_t SMALL_CELLS = 65536  # with more, the threads lose little time in sharing one node
+cdef Py_ssize_t TINY_NODE = 256  # rows
 cdef Py_ssize_t CACHED_WORDS = 32768  # a histogram of this size costs little to keep
 
 cdef struct Plan:  # how one node, or two siblings, are searched
@@ -282,7 +283,7 @@ cdef class HistogramSplitter(HistogramSearch):
         subtract_words(totals_of(children[1 - known]), totals_of(children[known]), words.per_bin)
         for known in range(2):
             state_of(children[known])[0] = state_of(parent)[0]
-            state_of(children[known]).histogram, state_of(children[known]).has_own_units = NULL, False
+            state_of(children[known]).histogram = NULL
             self.read_totals(children[known])
 
     cdef void split(self, Node** parents, int n, bint search, int worker, int n_threads) noexcept nogil:
@@ -322,11 +323,14 @@ cdef class HistogramSplitter(HistogramSearch):
 
     cdef inline bint is_faint(self, const Node* node) noexcept nogil:
         """Whether its parent's units are too coarse: two or fewer a row if packed, or else three digits lost."""
-        if self.is_exact or state_of(node).has_own_units:
+        if self.is_exact or state_of(node).n_rounded == node.size:
             return False
         cdef double n_units = units_in_bin(self.builder.words, totals_of(node))
+        cdef bint is_tiny
         if self.builder.words.form == PACKED:
-            return n_units <= 2 * node.size
+            # In a tiny node the errors no longer cancel, and rounding again costs next to nothing.
+            is_tiny = node.size <= TINY_NODE and state_of(node).n_rounded > TINY_NODE and not self.is_on_cluster
+            return is_tiny or n_units <= 2 * node.size
         return n_units < <double>(<uint64_t>1 << full_bits(self.builder.words) - 11)
 
     cdef bint is_noise(self, const Node* node) noexcept nogil:
