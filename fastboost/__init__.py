@@ -12,6 +12,7 @@ from fastboost.bagging.forest import RandomForestClassifier, RandomForestRegress
 from fastboost.boosting.classifiers.adaboost import AdaBoostClassifier, RUSBoostClassifier
 from fastboost.boosting.classifiers.anyboost import AnyBoostClassifier
 from fastboost.boosting.classifiers.brownboost import BrownBoostClassifier, RobustBoostClassifier
+from fastboost.boosting.classifiers.gradient_boosting import GradientBoostingClassifier, HistGradientBoostingClassifier
 from fastboost.boosting.classifiers.lpboost import LPBoostClassifier, TotalBoostClassifier
 from fastboost.boosting.classifiers.presets import (
     CGBoostClassifier,
@@ -46,6 +47,8 @@ __all__ = [
     "ExtraTreesClassifier",
     "ExtraTreesRegressor",
     "GentleBoostClassifier",
+    "GradientBoostingClassifier",
+    "HistGradientBoostingClassifier",
     "LPBoostClassifier",
     "LogitBoostClassifier",
     "MadaBoostClassifier",

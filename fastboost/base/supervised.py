@@ -38,6 +38,8 @@ class SupervisedEstimator(Estimator):
     random_state: Annotated[Seed, NONE, SEED]
     categorical_features: Annotated[CategoricalFeatures, NONE, one_of("from_dtype"), COLUMNS] = "from_dtype"
 
+    _rounds_parameter = "n_estimators"
+
     model_: Saved[Any]  # a `Model`, or an `ExternalModel` if another library fitted the members
     schema_: Saved[Schema]
     _seed: Annotated[int, SavedAs("seed")]  # behind every draw of the fit, kept for a warm start
@@ -97,9 +99,9 @@ class SupervisedEstimator(Estimator):
         """Whether this fit is a warm start."""
         if not (getattr(self, "warm_start", False) and self.__sklearn_is_fitted__()):
             return False
-        if (n_estimators := getattr(self, "n_estimators", 1)) < self.model_.n_rounds:
+        if (n_estimators := getattr(self, self._rounds_parameter, 1)) < self.model_.n_rounds:
             raise ValueError(
-                f"n_estimators={n_estimators} is below the {self.model_.n_rounds} already fitted; "
+                f"{self._rounds_parameter}={n_estimators} is below the {self.model_.n_rounds} already fitted; "
                 "raise it, or set warm_start=False"
             )
         return True

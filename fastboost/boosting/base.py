@@ -23,7 +23,7 @@ from fastboost.learners.sampling import Sampler
 from fastboost.model.ensemble import Ensemble, Model
 from fastboost.model.links import Link
 from fastboost.trees.constraints import InteractionCst, MonotonicCst
-from fastboost.trees.limits import SHARE, TREE_PARAMETERS, BoosterTreeParameters
+from fastboost.trees.limits import SHARE, TREE_PARAMETERS, BoosterTreeParameters, TreeParameters
 
 #: Sets an algorithm to work on some rows, with some threads. With no factory of learners, it will only replay.
 Maker = Callable[[Dataset, LearnerFactory | None, int], Booster]
@@ -43,6 +43,7 @@ class Traits(NamedTuple):
     n_trial_rows: int = 5000  # enough held-out rows to fit one slope, or to estimate one error
     needs_all_rows: str | None = None  # the step that cannot be shared among workers, if any
     goes_back: bool = True  # whether early stopping drops the rounds that came after the best
+    scores_start: bool = False  # whether the validation rows are scored before the first round too
 
 
 class Given(NamedTuple):
@@ -146,7 +147,7 @@ class BaseBoosting(SupervisedEstimator):
 
     def _report(self, model: Ensemble, loop: BoostingLoop, tuned: dict[str, Any]) -> Report:
         """By default, a round is worth the fall in the cost that it brought."""
-        costs = [loop.first_cost, *(cost for cost, _ in loop.training)]
+        costs = [loop.first.cost, *(cost for cost, _ in loop.training)]
         weights = model.tree_weights[model.terms["round"] >= 0]
         return Report({"estimator_weights_": weights}, np.maximum(-np.diff(costs), 0))
 
@@ -156,7 +157,9 @@ class BaseBoosting(SupervisedEstimator):
     def _hold_out(self, data: Dataset, seed: int) -> tuple[Dataset, Dataset]:
         return data.hold_out(self.validation_fraction, np.random.default_rng(seed))
 
-    def _score_curves(self, loop: BoostingLoop, data: Dataset, X: Any, scorer_on: ScorerMaker | None) -> dict[str, Any]:
+    def _score_curves(
+        self, loop: BoostingLoop, data: Dataset, given: Given, scorer_on: ScorerMaker | None
+    ) -> dict[str, Any]:
         """The fitted attributes that hold what `scoring` measures."""
         return {"validation_score_": np.array(loop.validation_scores)} if loop.validation else {}
 
@@ -165,11 +168,14 @@ class BaseBoosting(SupervisedEstimator):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         scorer_for(self.scoring)
-        check_parameters(BoosterTreeParameters._copied_from(self), type(self).__name__)
+        check_parameters(self._tree_parameters(), type(self).__name__)
+
+    def _tree_parameters(self) -> TreeParameters:
+        return BoosterTreeParameters._copied_from(self)
 
     def _base_learner(self) -> Trees | External:
         if self.estimator is None:
-            return Trees(BoosterTreeParameters._copied_from(self))
+            return Trees(self._tree_parameters())
         learner = base_learner(self)
         for name in TREE_PARAMETERS:
             value, unset = getattr(self, name), getattr(BoosterTreeParameters, name)
@@ -313,7 +319,7 @@ class BaseBoosting(SupervisedEstimator):
         attributes = {"stop_reason_": stop_reason, "_seed": seed} | self._training_attributes(
             data, model, loop, tuned, warn
         )
-        attributes |= self._score_curves(loop, data, given.X, scorer_on)
+        attributes |= self._score_curves(loop, data, given, scorer_on)
         return Run(model, attributes, make, data, held, trials, outcome)
 
     def _stand_in(self, data: Dataset, **fitted: Any) -> Self:
@@ -366,6 +372,7 @@ class BaseBoosting(SupervisedEstimator):
                 scorer,
                 has_units=not data.has_classes,
                 goes_back=self._traits.goes_back,
+                scores_start=self._traits.scores_start,
             )
         booster = make(data, factory, n_threads)
         loop = BoostingLoop(booster, validation)
@@ -404,9 +411,9 @@ class BaseBoosting(SupervisedEstimator):
                 "No weak learner beats chance, so the model tells no rows apart. "
                 "Stumps cannot split data such as XOR, where no feature helps by itself; try max_depth=2"
             )
-        if loop.training[-1][0] > loop.first_cost * (1 - 1e-9) and self._traits.has_cost:
+        if loop.training[-1][0] > loop.first.cost * (1 - 1e-9) and self._traits.has_cost:
             return (
-                f"The cost went from {loop.first_cost:.3g} to {loop.training[-1][0]:.3g} and did not fall, so "
+                f"The cost went from {loop.first.cost:.3g} to {loop.training[-1][0]:.3g} and did not fall, so "
                 f"the model is poor; lower learning_rate from {self.learning_rate}"
             )
         return None

@@ -176,7 +176,7 @@ class Descent(Booster):
             self._move_all(values, term.momentum, term.step)
             self._end_round()
 
-    def _move_all(self, values: NDArray, momentum: float, step: float) -> None:
+    def _move_all(self, values: NDArray | StumpOutput | TreeOutput, momentum: float, step: float) -> None:
         _move(self.rows, values, momentum, step)
         if self._leading is not self.rows:
             _move(self._leading, values, momentum, step)

@@ -122,11 +122,12 @@ class Validation(NamedTuple):
     scorer: Scorer | None = None  # what judges the rounds, if neither the cost nor the error does
     has_units: bool = False  # whether the figures are in the units of y, which may be tiny
     goes_back: bool = True  # whether to drop the rounds that came after the best
+    scores_start: bool = False  # whether to find the score before the first round too
 
-    def score(self, metrics: Metrics) -> float:
+    def score(self, metrics: Metrics, may_be_nan: bool = False) -> float:
         """The figure that early stopping watches. Higher is better."""
         if self.scorer:
-            return self.scorer.score()
+            return self.scorer.score(may_be_nan)
         return -(metrics.error if self.by_error else self.booster.loss() or metrics.cost)
 
 
@@ -154,12 +155,13 @@ class BoostingLoop:
 
     def __init__(self, booster: Booster, validation: Validation | None = None) -> None:
         self.booster, self.validation = booster, validation
-        self.first_cost = booster.metrics().cost
+        self.first = booster.metrics()  # before the first round
         self.n_kept = 0  # rounds that early stopping may not take back
         self.start: Sequence[Term] = ()
         self.rounds: list[Sequence[Term]] = []
         self.training: list[Metrics] = []
         self.validated: list[Metrics] = []
+        self.first_validation_score = math.nan
         self.validation_scores: list[float] = []
         self._best_score, self._best_round, self._n_without_progress = -math.inf, 0, 0
 
@@ -167,12 +169,13 @@ class BoostingLoop:
         """Replay the terms of the start, which come first in `earlier`, and then any rounds that were fitted before."""
         self.start = earlier[0]
         _start(self.booster, self.start, evaluate)
-        self.first_cost, self.first_error = self.booster.metrics()
+        self.first = self.booster.metrics()
         if self.validation:
             _start(self.validation.booster, self.start, self.validation.evaluate)
-            self.first_validated = self.validation.booster.metrics()
             if self.validation.scorer:
                 self.validation.scorer.add(self.start)
+            if self.validation.scores_start:
+                self.first_validation_score = self.validation.score(self.validation.booster.metrics(), may_be_nan=True)
         for terms in earlier[1:]:
             self.booster.replay(terms, evaluate)
             self._record(terms)

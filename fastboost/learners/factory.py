@@ -22,7 +22,7 @@ from fastboost.learners.external import (
 from fastboost.learners.sampling import Sampler, Undersampled
 from fastboost.learners.stumps import StumpLearner, stump_ranks
 from fastboost.learners.svm import SvmStumpLearner
-from fastboost.learners.trees import ClassTreeLearner, TargetTreeLearner, TreeLearner
+from fastboost.learners.trees import ClassTreeLearner, LeastSquaresLearner, TargetTreeLearner, TreeLearner
 from fastboost.trees.growing import BinnedData, Criterion
 from fastboost.trees.limits import Limits
 
@@ -145,6 +145,8 @@ class TreeFactory(LearnerFactory):
         return self._binned.cancellation if "_binned" in vars(self) else None
 
     def _for_gradient(self, settings: LearnerSettings, n_threads: int) -> Learner:
+        if settings.criterion == Criterion.LEAST_SQUARES:
+            return LeastSquaresLearner(self._binned, self.sampler, self._draws_features, n_threads)
         is_plain = self.gives_plain_stumps and settings.n_outputs == 1 and not settings.refits
         if settings.criterion == Criterion.SVM:
             if self._data.schema.directions:

@@ -5,12 +5,16 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost._core.costs.leaf_sizes import sizes_by_leaf
 from fastboost._core.trees.grower import Grower
 from fastboost.learners.base import Hypothesis, Learner, LearnerSettings
 from fastboost.learners.sampling import Sampler
 from fastboost.model.ensemble import Term, Tree
 from fastboost.rows import Statistics, TreeOutput
 from fastboost.trees.growing import BinnedData, Criterion, LeafRule, make_monotone
+
+#: The largest leaf of a least-squares tree. A rare class has next to no hessian, so its Newton step can wreck a model.
+MAX_LEAF = 30.0
 
 
 class _Growing(Learner):
@@ -80,6 +84,38 @@ class TreeLearner(_Growing):
         make_monotone(tree, values, self._binned.limits.constraints, hessians)
         if votes:
             tree.values[:, 0] = np.where(values > 0, 1.0, -1.0)
+
+
+class LeastSquaresLearner(_Growing):
+    """Friedman's tree: its splits fit the gradient by least squares, and then each leaf takes a Newton step."""
+
+    def __init__(self, binned: BinnedData, sampler: Sampler, draws_features: bool, n_threads: int) -> None:
+        grower = binned.grower(Criterion.NEWTON, LeafRule.MEAN, 0.0, 1, n_threads)
+        super().__init__(binned, grower, sampler, draws_features)
+        self._weights, self._unit = np.empty(0), 0.0  # the sample weights, on the scale of the gradient
+
+    def fit(self, statistics: Statistics, stream: tuple[int, ...] = ()) -> Hypothesis:
+        data, gradient = self._binned.data, statistics.gradient
+        if statistics.unit != self._unit:
+            self._unit = statistics.unit
+            self._weights = self._unit * (np.ones(len(gradient)) if data.weights is None else data.weights)
+        self._grower.take_gradient(gradient, self._weights, 0.0)
+        rows = self._sampler.rows(gradient, 1, stream)
+        grown, leaves = self._grow(rows, 0.0, stream)
+        tree, sums = grown.tree, self._grower.leaf_sums()
+        hessian = gradient if statistics.hessian is None else statistics.hessian
+        leaves_fit = leaves.dtype == np.uint16
+        if leaves_fit:
+            hessians = sizes_by_leaf(hessian, leaves, rows, len(sums), self._grower.n_threads)
+        else:
+            seen = slice(None) if rows is None else rows
+            hessians = np.bincount(leaves[seen], np.abs(hessian[seen]), len(sums))
+        sums[:, 1] = np.maximum(data.shards.sum(hessians), np.abs(sums[:, 0]) / MAX_LEAF + 1e-300)
+        tree.values[:, 0] = sums[:, 0] / sums[:, 1]
+        make_monotone(tree, tree.values[:, 0], self._binned.limits.constraints, sums[:, 1])
+        values = tree.values.ravel()
+        output = TreeOutput(leaves, values, sums if rows is None else None) if leaves_fit else values[leaves]
+        return Hypothesis(tree, output, grown.gains)
 
 
 class ClassTreeLearner(_Growing):

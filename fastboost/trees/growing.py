@@ -36,6 +36,7 @@ class Criterion(enum.IntEnum):
     POISSON = 5  # G ln(G / H), where G sums weighted counts and H their weights
     ABSOLUTE = 6  # minus the targets' weighted distance from their median
     SVM = 7  # for stumps alone: |G|, at the threshold of each feature's support vector machine
+    LEAST_SQUARES = 7  # for a booster's trees alone: G^2 / the summed sample weight
 
 
 REGRESSION_CRITERIA = {

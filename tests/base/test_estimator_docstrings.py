@@ -16,6 +16,7 @@ def fitted_in_full(cls):
     if cls is fb.cascade.HaarFeatures:
         return cls().fit(abs(X).reshape(2, 10, 10).astype("uint8"))
     wanted = {"n_estimators": 30, "oob_score": True, "bootstrap": True, "early_stopping": True, "random_state": 0}
+    wanted |= {"subsample": 0.9, "n_iter_no_change": 30}
     model = cls(**{name: value for name, value in wanted.items() if name in cls().get_params()})
     return model.fit(pd.DataFrame(X, columns=["a", "b"]), y)
 

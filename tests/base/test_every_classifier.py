@@ -71,7 +71,7 @@ def test_rows_of_no_weight_are_as_if_dropped(make):
 
 
 def test_nan_learns_its_side(make):
-    x = np.tile([1, 2, np.nan, np.nan], 5)[:, None]
+    x = np.tile([1, 2, np.nan, np.nan], 20)[:, None]
     for y in (np.isnan(x[:, 0]), x[:, 0] == 2, x[:, 0] == 1):
         assert make().fit(x, y).score(x, y) == 1
 
