@@ -24,6 +24,7 @@ from fastboost.boosting.classifiers.presets import (
 from fastboost.boosting.classifiers.voting import ArcX4Classifier, DoomIIClassifier
 from fastboost.boosting.regressors.adaboost import AdaBoostRegressor
 from fastboost.boosting.regressors.anyboost import AnyBoostRegressor
+from fastboost.boosting.regressors.gradient_boosting import GradientBoostingRegressor, HistGradientBoostingRegressor
 from fastboost.persistence import records as _records
 from fastboost.persistence.saving import load
 from fastboost.trees.classifier import DecisionTreeClassifier
@@ -49,6 +50,8 @@ __all__ = [
     "GentleBoostClassifier",
     "GradientBoostingClassifier",
     "HistGradientBoostingClassifier",
+    "GradientBoostingRegressor",
+    "HistGradientBoostingRegressor",
     "LPBoostClassifier",
     "LogitBoostClassifier",
     "MadaBoostClassifier",

@@ -147,7 +147,7 @@ class BaseBoosting(SupervisedEstimator):
 
     def _report(self, model: Ensemble, loop: BoostingLoop, tuned: dict[str, Any]) -> Report:
         """By default, a round is worth the fall in the cost that it brought."""
-        costs = [loop.first.cost, *(cost for cost, _ in loop.training)]
+        costs = [loop.first_cost, *(cost for cost, _ in loop.training)]
         weights = model.tree_weights[model.terms["round"] >= 0]
         return Report({"estimator_weights_": weights}, np.maximum(-np.diff(costs), 0))
 
@@ -411,9 +411,9 @@ class BaseBoosting(SupervisedEstimator):
                 "No weak learner beats chance, so the model tells no rows apart. "
                 "Stumps cannot split data such as XOR, where no feature helps by itself; try max_depth=2"
             )
-        if loop.training[-1][0] > loop.first.cost * (1 - 1e-9) and self._traits.has_cost:
+        if loop.training[-1][0] > loop.first_cost * (1 - 1e-9) and self._traits.has_cost:
             return (
-                f"The cost went from {loop.first.cost:.3g} to {loop.training[-1][0]:.3g} and did not fall, so "
+                f"The cost went from {loop.first_cost:.3g} to {loop.training[-1][0]:.3g} and did not fall, so "
                 f"the model is poor; lower learning_rate from {self.learning_rate}"
             )
         return None

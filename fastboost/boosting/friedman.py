@@ -4,15 +4,13 @@ A tree is fitted to the gradient by least squares, each leaf then gets the value
 the learning rate. Nothing checks that step against the rows that a round did not draw, so they can judge it fairly.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.common.thread_pool import parallel_map
 from fastboost.boosting.descent import Descent
-from fastboost.boosting.gradient import GradientBooster
 from fastboost.boosting.loop import Booster, Evaluate, Metrics
 from fastboost.data.dataset import Dataset
 from fastboost.learners.factory import LearnerFactory
@@ -20,7 +18,7 @@ from fastboost.model.ensemble import Term
 
 
 class FriedmanMargins(Descent):
-    """For two classes."""
+    """Two classes take the fast path on margins. All else is a `GradientBooster` that keeps every round."""
 
     def advance(self) -> list[Term]:
         self._round += 1
@@ -28,32 +26,17 @@ class FriedmanMargins(Descent):
         self._move_all(hypothesis.output, 0.0, step)
         return [Term(hypothesis.tree, step, gains=hypothesis.gains)]
 
-    def costs_of(self, rows: NDArray) -> NDArray:
-        return self._settings.cost.value(self.rows.margins[rows])
-
-
-class FriedmanSoftmax(GradientBooster):
-    """For more classes."""
-
-    def advance(self) -> list[Term]:
-        self._round += 1
-        fitted = parallel_map(self._fit_output, range(self._objective.n_outputs), self._n_at_once, self._cancellation)
-        self.rows.step(step := self._objective.step_size(self._learning_rate))
-        return [Term(one.tree, step, output=output, gains=one.gains) for output, one in enumerate(fitted)]
-
-    def costs_of(self, rows: NDArray) -> NDArray:
-        scores = self.rows.scores.take(rows, axis=1)
-        scores -= scores.max(axis=0)
-        return np.log(np.exp(scores).sum(axis=0)) - scores[self._data.labels[rows], np.arange(len(rows))]
-
 
 class WithLosses(Booster):
     """Runs a booster, and keeps the mean cost of the rows that each round drew, and of those that it left out.
 
-    The booster has `costs_of`, which gives the present cost of some rows. It numbers its draws by round, from 1.
+    `costs_of` gives the present cost of each of some rows. The booster must number its draws by round, from 1.
     """
 
-    def __init__(self, booster: Any, data: Dataset, factory: LearnerFactory) -> None:
+    def __init__(
+        self, booster: Any, costs_of: Callable[[NDArray], NDArray], data: Dataset, factory: LearnerFactory
+    ) -> None:
+        self.rows, self._costs_of = booster.rows, costs_of
         self._booster, self._data, self._sampler = booster, data, factory.sampler
         self._shares, _ = data.weight_shares()
         self._in_bag: list[float] = []
@@ -99,7 +82,7 @@ class WithLosses(Booster):
     def _cost_left_out(self) -> tuple[float, float]:
         """The mean cost of those rows, and their share of the weight."""
         shares = self._shares[self._left_out]
-        total, share = self._data.shards.sum([np.sum(shares * self._booster.costs_of(self._left_out)), shares.sum()])
+        total, share = self._data.shards.sum([np.sum(shares * self._costs_of(self._left_out)), shares.sum()])
         return total / (share or 1), share
 
     def losses(self) -> dict[str, NDArray]:

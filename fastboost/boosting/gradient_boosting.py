@@ -37,10 +37,10 @@ class _ScikitLearnBooster(BaseBoosting):
         return RegressionTreeParameters(**{name: getattr(self, name) for name in own})
 
     def _failure(self, loop: BoostingLoop) -> str | None:
-        if any(len(term.tree.splits) for terms in loop.rounds for term in terms):
+        if not loop.first_error or any(len(term.tree.splits) for terms in loop.rounds for term in terms):
             return super()._failure(loop)
         return (
-            "No tree found a split, so the model tells no rows apart. The columns or y may be constant, or the rows "
+            "No tree found a split, so the model tells no rows apart. The columns may be constant, or the rows "
             f"too few for min_samples_leaf={self.min_samples_leaf} and the other limits"
         )
 
@@ -224,7 +224,7 @@ class BaseHistGradientBoosting(_ScikitLearnBooster):
         elif scorer_on:
             trained = self._scores_of_a_sample(loop, data, given.X, scorer_on)
         else:
-            trained = -np.array([loop.first, *loop.training])[:, int(validation.by_error)]
+            trained = -np.array([(loop.first_cost, loop.first_error), *loop.training])[:, int(validation.by_error)]
         stops_early = validation.patience < math.inf
         return {"do_early_stopping_": stops_early, "train_score_": trained, "validation_score_": validated}
 

@@ -155,7 +155,7 @@ class BoostingLoop:
 
     def __init__(self, booster: Booster, validation: Validation | None = None) -> None:
         self.booster, self.validation = booster, validation
-        self.first = booster.metrics()  # before the first round
+        self.first_cost, self.first_error = booster.metrics()
         self.n_kept = 0  # rounds that early stopping may not take back
         self.start: Sequence[Term] = ()
         self.rounds: list[Sequence[Term]] = []
@@ -169,7 +169,7 @@ class BoostingLoop:
         """Replay the terms of the start, which come first in `earlier`, and then any rounds that were fitted before."""
         self.start = earlier[0]
         _start(self.booster, self.start, evaluate)
-        self.first = self.booster.metrics()
+        self.first_cost, self.first_error = self.booster.metrics()
         if self.validation:
             _start(self.validation.booster, self.start, self.validation.evaluate)
             if self.validation.scorer:

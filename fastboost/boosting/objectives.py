@@ -142,6 +142,12 @@ class SoftmaxRows(RowState):
         """The furthest that a step of 1 would move any score."""
         return self._shards.max(self._peaks.max())
 
+    def costs_of(self, rows: NDArray) -> NDArray:
+        """The present cost of each of these rows."""
+        scores = self.scores.take(rows, axis=1)
+        scores -= scores.max(axis=0)
+        return np.log(np.exp(scores).sum(axis=0)) - scores[self._labels[rows], np.arange(len(rows))]
+
     def aim(self, momentum: float) -> None:
         """The direction is the hypotheses themselves."""
 

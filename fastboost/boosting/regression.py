@@ -21,6 +21,8 @@ from fastboost.learners.base import Hypothesis, LearnerSettings
 from fastboost.optimizers import Optimizer, line_search
 from fastboost.rows import Rows, Statistics
 
+MOST_TIED = 0.05  # as a share of the weight; see `Conventions.ties_are_above`
+
 
 class Conventions(NamedTuple):
     """Choices that scikit-learn's boosters make otherwise.
@@ -30,7 +32,8 @@ class Conventions(NamedTuple):
 
     start_method: Method = "averaged_inverted_cdf"  # "linear" is "inverted_cdf" for rows that have weights
     leaf_method: Method = "averaged_inverted_cdf"  # which serves for Huber's delta too
-    #: Whether a residual of 0 has the gradient of a positive one. Trees then cannot tell a tie from a higher target.
+    #: Whether a residual of 0 has the gradient of a positive one. Trees then cannot tell a tie from a higher target,
+    #: so this is dropped where many targets equal the base score. If most were 0, no tree would find a split.
     ties_are_above: bool = False
     #: Whether the l2 penalty counts in rows of the mean hessian. Under Poisson's cost, a plain one has the unit of y.
     l2_is_relative: bool = True
@@ -77,6 +80,8 @@ class RegressionRows(Rows):
 
         base = self._first_guess(data)
         self._own.scores[:] = base
+        if kernel.ties_are_above and data.mean(data.targets == base) > MOST_TIED:
+            kernel.ties_are_above = False
         if not self._has_log_link:
             self._measure_residuals(data, base)
         self._scale_derivatives(data, base)
@@ -185,6 +190,10 @@ class RegressionRows(Rows):
         if isinstance(self._cost, Huber):
             values += self._quantiles.clipped_means(values, self._cost.delta or 0.0)
         return values
+
+    def costs_of(self, rows: NDArray) -> NDArray:
+        """The present cost of each of these rows."""
+        return self._cost.value(self._targets[rows], self._own.scores[rows])
 
     def take(self, output: int, hypothesis: Hypothesis) -> None:
         self.propose(hypothesis.output, False)

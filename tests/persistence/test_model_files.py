@@ -54,7 +54,9 @@ def test_a_model_comes_back_whole_and_trains_on(name, n_classes, reloaded):
         for attribute in vars(model).keys() - {"model_", "schema_"}:
             np.testing.assert_equal(getattr(twin, attribute), getattr(model, attribute))
     if hasattr(model, "warm_start"):
-        longer = (one.set_params(warm_start=True, **{one._rounds_parameter: 20}).fit(X, y) for one in (reloaded(model), model))
+        longer = (
+            one.set_params(warm_start=True, **{one._rounds_parameter: 20}).fit(X, y) for one in (reloaded(model), model)
+        )
         np.testing.assert_array_equal(*(one.predict_proba(X) for one in longer))
 
 

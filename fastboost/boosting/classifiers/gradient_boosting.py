@@ -10,7 +10,7 @@ from fastboost._optional import require
 from fastboost.base.parameters import CategoricalFeatures, ClassWeight, Scoring, Seed, one_of
 from fastboost.boosting.classifiers.base import BoostedClassifier
 from fastboost.boosting.descent import Descent, DescentSettings
-from fastboost.boosting.friedman import FriedmanMargins, FriedmanSoftmax, WithLosses
+from fastboost.boosting.friedman import FriedmanMargins, WithLosses
 from fastboost.boosting.gradient import GradientBooster
 from fastboost.boosting.gradient_boosting import BaseGradientBoosting, BaseHistGradientBoosting
 from fastboost.boosting.loop import Booster
@@ -210,17 +210,28 @@ class GradientBoostingClassifier(BaseGradientBoosting, BoostedClassifier):
 
     def _booster(self, data: Dataset, factory: LearnerFactory | None, n_threads: int, **tuned: Any) -> Booster:
         rate, from_prior = self.learning_rate, self.init is None
-        booster: Booster
+        booster: Any
         if len(data.classes) == 2:
-            settings = DescentSettings(
-                self._cost(), optimizers.Newton(), False, rate, "least_squares", from_prior=from_prior
-            )
+            cost = self._cost()
+            settings = DescentSettings(cost, optimizers.Newton(), False, rate, "least_squares", from_prior=from_prior)
             booster = FriedmanMargins(settings, signs(data.labels), data.weights, factory, n_threads, 0, data.shards)
+
+            def costs_of(rows: NDArray) -> NDArray:
+                return cost.value(booster.rows.margins[rows])
         else:
-            options: dict[str, Any] = {"criterion": Criterion.LEAST_SQUARES, "from_prior": from_prior}
-            objective = Softmax(len(data.classes), 0.0)
-            booster = FriedmanSoftmax(objective, data, factory, n_threads, learning_rate=rate, **options)
-        return WithLosses(booster, data, factory) if factory else booster
+            booster = GradientBooster(
+                Softmax(len(data.classes), 0.0),
+                data,
+                factory,
+                n_threads,
+                learning_rate=rate,
+                optimizer=optimizers.SteepestDescent(1.0),
+                criterion=Criterion.LEAST_SQUARES,
+                from_prior=from_prior,
+                keeps_every_round=True,
+            )
+            costs_of = booster.rows.costs_of
+        return WithLosses(booster, costs_of, data, factory) if factory else booster
 
     def _loss_factor(self, model: Ensemble) -> float:
         """For two classes, scikit-learn reports the deviance."""

@@ -2,20 +2,14 @@
 
 from typing import Annotated, Any
 
-import numpy as np
-
 from fastboost import costs, optimizers
 from fastboost.base.parameters import CategoricalFeatures, Seed, number
-from fastboost.boosting.base import Report
 from fastboost.boosting.gradient import GradientBooster
-from fastboost.boosting.loop import BoostingLoop
 from fastboost.boosting.regression import Regression
-from fastboost.boosting.regressors.base import BoostedRegressor
+from fastboost.boosting.regressors.cost import CostRegressor
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base_learner import External, Trees
 from fastboost.learners.factory import LearnerFactory
-from fastboost.model.ensemble import Ensemble
-from fastboost.model.links import Link
 from fastboost.persistence.records import stored
 from fastboost.trees.constraints import InteractionCst, MonotonicCst
 from fastboost.trees.limits import BoosterTreeParameters
@@ -25,7 +19,7 @@ AUTO_LEAVES = 31
 
 
 @stored
-class AnyBoostRegressor(BoostedRegressor):
+class AnyBoostRegressor(CostRegressor):
     """Gradient boosting on any regression cost, with any optimizer.
 
     The scores start from the constant of least cost. Each round fits a weak learner to the gradient of the mean cost,
@@ -89,7 +83,8 @@ class AnyBoostRegressor(BoostedRegressor):
         function of (estimator, X, y) for which higher is better. None is R². Where Huber's delta follows the residuals,
         "loss" watches the error too.
     tol : float, default=0.0
-        The least change in that figure that counts as an improvement, as a share of the first round's figure.
+        The least change in that figure that counts as an improvement. In regression, if the first round's figure is
+        smaller than 1, this is a share of it.
     warm_start : bool, default=False
         Whether `fit` keeps the rounds that it has, and adds more until there are `n_estimators`.
     random_state : int, Generator, RandomState or None, default=None
@@ -194,12 +189,6 @@ class AnyBoostRegressor(BoostedRegressor):
     def _objective(self) -> Regression:
         return Regression(costs.get(self.cost, "regression"))
 
-    def _link(self) -> Link:
-        return Link(self._objective().cost.link)
-
-    def _check_targets(self, data: Dataset, name: str) -> None:
-        self._objective().check_targets(data, name)
-
     def _base_learner(self) -> Trees | External:
         if self.estimator is None and self.max_depth == "auto" and self.max_leaf_nodes is None:
             parameters = BoosterTreeParameters._copied_from(self)
@@ -225,16 +214,3 @@ class AnyBoostRegressor(BoostedRegressor):
             optimizer=optimizers.get(self.optimizer),
             l2=self.l2_regularization,
         )
-
-    def _report(self, model: Ensemble, loop: BoostingLoop, tuned: dict[str, Any]) -> Report:
-        booster: Any = loop.booster
-        credits = np.maximum(booster.rows.falls[: len(loop.rounds)], 0)
-        return super()._report(model, loop, tuned)._replace(credits=credits)
-
-    def _failure(self, loop: BoostingLoop) -> str | None:
-        """A constant target needs no trees, and one outlier's cost can hide the fall in all the others'."""
-        if not loop.rounds:
-            is_constant = loop.booster.stop_reason == "zero_gradient"
-            return None if is_constant else "No weak learner lowers the cost, so the model predicts a constant"
-        has_risen = loop.training[-1].cost > loop.first_cost + 1e-9 * abs(loop.first_cost)
-        return super()._failure(loop) if has_risen else None
