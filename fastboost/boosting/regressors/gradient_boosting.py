@@ -150,7 +150,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, CostRegressor):
     --------
     >>> import fastboost as fb
     >>> from sklearn.datasets import make_friedman1
-    >>> X, y = make_friedman1(1500, random_state=0)
+    >>> X, y = make_friedman1(1500, noise=1, random_state=0)
     >>> model = fb.GradientBoostingRegressor().fit(X[:1000], y[:1000])
     >>> round(model.score(X[1000:], y[1000:]), 1)
     0.9
@@ -347,7 +347,7 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, CostRegressor):
     --------
     >>> import fastboost as fb
     >>> from sklearn.datasets import make_friedman1
-    >>> X, y = make_friedman1(1500, random_state=0)
+    >>> X, y = make_friedman1(1500, noise=1, random_state=0)
     >>> model = fb.HistGradientBoostingRegressor().fit(X[:1000], y[:1000])
     >>> round(model.score(X[1000:], y[1000:]), 1)
     0.9
