@@ -10,6 +10,7 @@ import scipy.sparse
 from sklearn import ensemble, tree
 from sklearn.base import is_classifier
 from sklearn.naive_bayes import GaussianNB
+from threadpoolctl import threadpool_limits
 
 import fastboost as fb
 
@@ -200,7 +201,8 @@ def test_a_true_constraint_costs_no_accuracy():
     settings = {"max_leaf_nodes": 15, "learning_rate": 0.1, "min_samples_leaf": 20, "l2_regularization": 0.0}
 
     def loss(model):
-        chances = model.fit(X[:2000], y[:2000]).predict_proba(X[2000:])
+        with threadpool_limits(1):  # OpenMP's threads crawl on a busy machine.
+            chances = model.fit(X[:2000], y[:2000]).predict_proba(X[2000:])
         return -np.log(chances[np.arange(20_000), y[2000:].astype(int)]).mean()
 
     ours = loss(fb.LogitBoostClassifier(n_estimators=60, monotonic_cst=DIRECTIONS, **settings))
