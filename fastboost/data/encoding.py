@@ -28,6 +28,7 @@ MOST_DIRECTIONS = 8  # features for one column, however many classes or outputs 
 MOST_IN_SETS = 255  # a bin index is one byte
 WELL_FILLED = 30  # rows for each category, on average, from which a tree may single one out
 MAX_WEIGHT = 30  # in typical rows
+WITH_ORDER = ("numeral", "ordered")  # the kinds of column that keep their place beside an encoding
 
 
 class Folded(NamedTuple):
@@ -73,8 +74,10 @@ def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool, for_stumps: bool 
     columns = [j for j in sorted(schema.kinds) if _may_be_encoded(schema, j)]
     if not columns:
         return Encoder(schema)
-    scaling = None if pieces.has_classes else Scaling.fit(pieces)
-    if scaling:
+    scaling = None
+    if not pieces.has_classes:
+        plain = [j for j in range(schema.n_columns) if j not in columns or schema.kinds[j] in WITH_ORDER]
+        scaling = Scaling.fit(pieces, schema.n_columns, plain)
         pieces.narrow(scaling.apply)
     copied = copied_share(pieces, columns)
     if copied == 1:
@@ -82,7 +85,7 @@ def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool, for_stumps: bool 
     encodings, fitted, retired, categories = list(schema.encodings), [], [], dict(schema.categories)
     for j in columns:
         earlier = [encoding for encoding in encodings if encoding.column == j]
-        has_order = schema.kinds[j] in ("numeral", "ordered")
+        has_order = schema.kinds[j] in WITH_ORDER
         keys = None if j in schema.categories else np.unique(pieces.gather(functools.partial(_distinct, j)))
         n_keys = len(schema.categories[j] if keys is None else keys)
         column = _Column(_KeySums(j, keys, n_keys, pieces.typical_weight, copied), pieces, schema.n_columns, scaling)
@@ -117,7 +120,7 @@ def fit_encoder(schema: Schema, pieces: Pieces, resumed: bool, for_stumps: bool 
 def _may_be_encoded(schema: Schema, j: int) -> bool:
     if j in schema.directions:  # Its means would rise and fall as they please.
         return False
-    if schema.kinds[j] in ("numeral", "ordered") or any(encoding.column == j for encoding in schema.encodings):
+    if schema.kinds[j] in WITH_ORDER or any(encoding.column == j for encoding in schema.encodings):
         return True
     return len(schema.categories.get(j, ())) > _most_for_subsets(0)
 

@@ -117,3 +117,17 @@ def test_equal_rows_of_a_product_are_not_taken_for_copies(target):
 def test_a_slope_that_differs_by_category_is_encoded():
     X, effects, noise = shops()
     assert best_correlation(encoded(X, effects * X["x"] + noise / 2), effects) > 0.85
+
+
+@pytest.mark.parametrize("form", ["sum", "product", "bend", "gaps and infinities"])
+def test_a_stronger_column_does_not_hide_one_and_its_trend_does_not_leak(form):
+    X, effects, noise = shops()
+    y = {"product": np.exp(X["x"] + (effects + noise) / 15), "bend": 15 * abs(X["x"]) + effects + noise}
+    y = y.get(form, 15 * X["x"] + effects + noise)
+    if form == "gaps and infinities":
+        X["x"] = np.where(X["x"] > 3, np.inf, np.where(abs(X["x"]) < 0.05, np.nan, X["x"]))
+        X["wild"] = np.random.default_rng(1).choice([-np.inf, -1e308, 0, 5e-324, 1e308, np.nan], 6000)
+    features = encoded(X, y)
+    assert best_correlation(features, effects) > 0.85  # The mean of y itself would reach 0.3.
+    assert abs(best_correlation(features, noise)) < 0.04
+    np.testing.assert_allclose(encoded(X, 1e-9 * y), features, atol=1e-6)
