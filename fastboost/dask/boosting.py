@@ -32,9 +32,9 @@ def sharding_obstacle(model: BaseBoosting) -> str | None:
         return model._traits.needs_all_rows
     if getattr(model, "equal_weight_start", False):
         return "equal_weight_start"
-    if model._base_learner().is_external:
+    if (learner := model._base_learner()).is_external:
         return f"the base learner {type(model.estimator).__name__}"
-    return "criterion='svm'" if model.criterion == "svm" else None
+    return "criterion='svm'" if learner.criterion == "svm" else None
 
 
 def _groups(partitions: Partitions) -> list[list]:

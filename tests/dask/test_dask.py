@@ -499,3 +499,67 @@ def test_bad_targets_are_named():
             fb.dask.fit(model, *arrays(X, targets), max_rows=1000)
     with pytest.raises(TypeError, match="classifier"):
         fb.dask.predict_proba(forest.fit(X, y), *arrays(X))
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        *(fb.GradientBoostingRegressor(loss=loss, n_estimators=3) for loss in ("squared_error", "huber", "quantile")),
+        *(fb.HistGradientBoostingRegressor(loss, max_iter=3, max_depth=3) for loss in ("absolute_error", "poisson")),
+        fb.GradientBoostingClassifier(n_estimators=3, loss="exponential"),
+        fb.GradientBoostingClassifier(n_estimators=3, init="zero"),
+        fb.HistGradientBoostingClassifier(max_iter=3, max_depth=3, class_weight="balanced"),
+        fb.HistGradientBoostingRegressor(
+            max_iter=3, max_depth=2, early_stopping=True, validation_fraction=None, scoring="r2"
+        ),
+    ],
+    ids=repr,
+)
+def test_where_bins_lose_nothing_gradient_boosting_is_the_local_one(model):
+    is_classifier = hasattr(model, "predict_proba")
+    X, y = coarse(2 if model.loss == "exponential" else 3) if is_classifier else numeric()
+    method = "decision_function" if is_classifier else "predict"
+    local = copy.copy(model.set_params(random_state=0)).fit(X, y)
+    found = getattr(fb.dask, method)(fb.dask.fit(model, *arrays(X, y)), *arrays(X)).compute()
+    np.testing.assert_allclose(found, getattr(local, method)(X), atol=1e-7)
+    np.testing.assert_allclose(model.train_score_, local.train_score_, rtol=1e-7)
+
+
+def test_automatic_early_stopping_counts_the_rows_of_all_the_shards():
+    X, y = numeric(12_000)
+    model = fb.HistGradientBoostingRegressor(learning_rate=1, max_depth=2, n_iter_no_change=2, tol=0.01, scoring="r2")
+    fb.dask.fit(model.set_params(random_state=0), *arrays(X, y, rows=3000))
+    assert (model.do_early_stopping_, model.stop_reason_) == (True, "early_stopping")
+    assert len(model.train_score_) == len(model.validation_score_) == model.n_iter_ + 1
+    assert model.validation_score_[-1] == pytest.approx(model.score(X, y), abs=0.05)
+
+
+def test_subsamples_give_out_of_bag_losses_and_a_warm_start_goes_on():
+    X, y = numeric()
+    model = fb.GradientBoostingRegressor(n_estimators=3, subsample=0.5, warm_start=True, random_state=0)
+    before = fb.dask.fit(model, *arrays(X, y)).predict(X)
+    fb.dask.fit(model.set_params(n_estimators=6), *arrays(X, y))
+    np.testing.assert_array_equal(list(model.staged_predict(X))[2], before)
+    np.testing.assert_allclose(model.oob_scores_ + model.train_score_, 4 * model.train_cost_, rtol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("model", "max_rows"),
+    [
+        (fb.HistGradientBoostingRegressor(max_iter=8, max_depth=4, learning_rate=0.5), None),
+        (fb.AnyBoostRegressor("absolute_error", n_estimators=6, max_depth=4, learning_rate=0.5), None),
+        (fb.ExtraTreesRegressor(8, min_samples_leaf=3, max_features=2), 1000),
+    ],
+    ids=repr,
+)
+def test_regressors_learn_codes_and_keep_to_their_constraints(model, max_rows):
+    (X, y), (new, truth) = coded_table(2000), coded_table(500, seed=1)
+    y = y + np.nan_to_num(np.sin(5 * X[:, 0]))
+    model.set_params(categorical_features=[1, 2], monotonic_cst=[1, 0, 0], random_state=0)
+    assert fb.dask.fit(model, *arrays(X, y), max_rows=max_rows).score(new, truth) > 0.55
+    grid = [np.column_stack([np.full(500, x), new[:, 1:]]) for x in np.linspace(-3, 3, 60)]
+    assert np.diff([*map(model.predict, grid)], axis=0).min() >= 0
+    fb.dask.fit(model.set_params(interaction_cst="no_interactions"), *arrays(X, y), max_rows=max_rows)
+    steps = model.predict(grid[-1]) - model.predict(grid[0])
+    assert steps[0] > 0
+    np.testing.assert_allclose(steps, steps[0])
