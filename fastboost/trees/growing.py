@@ -21,6 +21,7 @@ from fastboost.trees.splitters import Splitters
 T = TypeVar("T")
 
 
+@enum.unique
 class Criterion(enum.IntEnum):
     """What a split maximises, summed over its sides. The kernels' `Kind`, in common/criteria.pxd, mirrors it.
 
@@ -36,7 +37,7 @@ class Criterion(enum.IntEnum):
     POISSON = 5  # G ln(G / H), where G sums weighted counts and H their weights
     ABSOLUTE = 6  # minus the targets' weighted distance from their median
     SVM = 7  # for stumps alone: |G|, at the threshold of each feature's support vector machine
-    LEAST_SQUARES = 7  # for a booster's trees alone: G^2 / the summed sample weight
+    LEAST_SQUARES = 8  # for a booster's trees alone: G^2 / the summed sample weight
 
 
 REGRESSION_CRITERIA = {

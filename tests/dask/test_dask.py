@@ -396,14 +396,14 @@ def test_constraints_hold(name, max_rows):
     X, y = mixed_table(2000, 2)
     X, directions = X.assign(b=np.sin(3 * X["a"]) + X["b"]), {"b": 1, "code": 1}
     model = getattr(fb, f"{name}Classifier")(n_estimators=8, max_depth=4, monotonic_cst=directions, random_state=0)
-    model.set_params(interaction_cst=[["a", "town"]])
+    model.set_params(interaction_cst=[["a", "b", "town"]])
     fb.dask.fit(model, dd.from_pandas(X, npartitions=3), dd.from_pandas(pd.Series(y), npartitions=3), max_rows=max_rows)
     for column, grid in {"b": np.linspace(-3, 3, 40), "code": np.arange(3, 60, 7).astype(str)}.items():
         steps = np.diff([model.predict_proba(X[:50].assign(**{column: value}))[:, 1] for value in grid], axis=0)
         assert steps.min() >= 0
         assert steps.max() > 0 or column == "code"  # whose effect is a zigzag
     for t in range(len(model.model_.terms)):
-        assert len(set(np.isin(model.schema_.sources[model.model_.tree(t).splits["feature"]], [0, 3]))) == 1
+        assert len(set(np.isin(model.schema_.sources[model.model_.tree(t).splits["feature"]], [0, 1, 3]))) == 1
 
 
 @pytest.mark.parametrize("name", ["LogitBoostClassifier", "RUSBoostClassifier"])
