@@ -1,12 +1,14 @@
 """scikit-learn's two families of gradient boosters, whatever they predict: their parameters and their attributes."""
 
 import math
+import weakref
 from collections.abc import Callable
 from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastboost._support import warn_user
 from fastboost.base.parameters import NONE, Rule, integer, is_integer, number, one_of
 from fastboost.base.state import Saved
 from fastboost.boosting.base import BaseBoosting, Given, Report, ScorerMaker, Traits
@@ -24,6 +26,8 @@ INIT = Rule(
     "'zero' (to start from another estimator, boost its residuals: a model here is a constant plus trees)",
     one_of("zero").accepts,
 )
+#: Programs index `estimators_` in loops. It is kept here, and not on the estimator, so that it stays out of pickles.
+_members: weakref.WeakKeyDictionary[Ensemble, NDArray] = weakref.WeakKeyDictionary()
 
 
 class _ScikitLearnBooster(BaseBoosting):
@@ -113,11 +117,13 @@ class BaseGradientBoosting(_ScikitLearnBooster):
         self
             The fitted estimator.
         """
+        if self.criterion in ("squared_error", "friedman_mse"):
+            warn_user("The parameter `criterion` is deprecated in scikit-learn, and has no effect", FutureWarning)
         return self._fit_given(y, sample_weight, Given(X, (X_val, y_val, sample_weight_val), callback, monitor))
 
     def _report(self, model: Ensemble, loop: BoostingLoop, tuned: dict[str, Any]) -> Report:
         """As in scikit-learn, a round is worth the squared error that its splits removed."""
-        credits = np.array([sum(np.sum(term.gains) for term in terms) for terms in loop.rounds])
+        credits = np.array([sum(np.add.reduce(term.gains) for term in terms) for terms in loop.rounds])
         report = super()._report(model, loop, tuned)
         return Report(report.attributes | self._losses(model, loop), credits)
 
@@ -144,6 +150,11 @@ class BaseGradientBoosting(_ScikitLearnBooster):
     def estimators_(self) -> NDArray:
         """The trees, by round and output. The scores are their sum times `learning_rate`, plus the start."""
         self._check_fitted()
+        if self.model_ not in _members:
+            _members[self.model_] = self._make_members()
+        return _members[self.model_]
+
+    def _make_members(self) -> NDArray:
         data, model = Dataset.without_rows(self.schema_), self.model_
         factor = 1 - 1 / model.n_outputs if model.n_outputs > 1 else 1  # The softmax has this in its steps.
         members = np.empty(len(model.terms), object)
@@ -170,7 +181,7 @@ class _HistTreeParameters(RegressionTreeParameters):
 class BaseHistGradientBoosting(_ScikitLearnBooster):
     """Newton boosting with trees that grow leaf by leaf. A task supplies `_booster`."""
 
-    subsample = 1.0
+    criterion, subsample = "auto", 1.0
     _traits = Traits(goes_back=False, scores_start=True)
     _rounds_parameter = "max_iter"
 

@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import scipy.sparse
-from samples import CLASSIFIERS, brief, disc, mixed_table, noisy
+from samples import CLASSIFIERS, REGRESSORS, brief, disc, mixed_table, noisy
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import accuracy_score, get_scorer, roc_auc_score
 
@@ -23,6 +23,15 @@ def test_the_running_score_is_that_of_the_fitted_model(name, n_classes, scoring)
     model.fit(X, y, X_val=X_val, y_val=y_val, sample_weight_val=weights)
     expected = get_scorer(scoring)(model, X_val, y_val, sample_weight=weights)
     assert model.validation_score_[-1] == pytest.approx(expected, abs=1e-3 if n_classes == 2 else 1e-8)
+
+
+@pytest.mark.parametrize("name", [name for name in REGRESSORS if "scoring" in getattr(fb, name)().get_params()])
+def test_a_regressors_running_score_is_that_of_the_fitted_model(name):
+    (X, y), (X_val, y_val), heard = noisy(200, 4, n_classes=9), noisy(100, 4, 1, n_classes=9), []
+    model = brief(name, scoring="r2", cost="poisson", optimizer="conjugate_gradient")
+    model.fit(X, y, X_val=X_val, y_val=y_val, callback=lambda progress: heard.append(progress.validation_score))
+    np.testing.assert_allclose(heard, list(model.staged_score(X_val, y_val)))
+    assert heard[-1] == model.validation_score_[-1] == pytest.approx(model.score(X_val, y_val))
 
 
 def test_a_fit_goes_back_to_the_best_auc_and_never_predicts_with_all_its_trees(monkeypatch):

@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 import scipy.sparse
 from distributed import Client, LocalCluster
-from samples import coded_table, mixed_table, noisy, products
+from samples import brief, coded_table, mixed_table, noisy, products
 
 import fastboost as fb
 
@@ -66,6 +66,16 @@ def test_where_bins_lose_nothing_boosting_equals_the_local_fit(model, n_classes)
     assert fb.dask.fit(model, *arrays(X, y, weights)) is model
     for found, wanted in zip((model.predict_proba(X), model.train_cost_, model.train_error_), expected):
         np.testing.assert_allclose(found, wanted, atol=1e-7)
+
+
+@pytest.mark.parametrize("task", ["Classifier", "Regressor"])
+@pytest.mark.parametrize("kind", ["GradientBoosting", "HistGradientBoosting"])
+def test_the_gradient_boosters_equal_their_local_fits(kind, task):
+    X, y = coarse(3)
+    model = brief(kind + task, n_estimators=4, max_depth=3, early_stopping=True, scoring=None)
+    model.set_params(**{"validation_fraction": None} if kind.startswith("Hist") else {})
+    expected = model.fit(X, y).train_score_
+    np.testing.assert_allclose(fb.dask.fit(model, *arrays(X, y)).train_score_, expected, atol=1e-7)
 
 
 def test_a_scorer_judges_the_rows_of_all_the_shards_but_cannot_look_at_them():

@@ -46,7 +46,7 @@ class GradientBoostingClassifier(BaseGradientBoosting, BoostedClassifier):
     subsample : float, default=1.0
         The share of the rows that is drawn for each round's learner.
     criterion : {"deprecated", "squared_error", "friedman_mse"}, default="deprecated"
-        As in scikit-learn, all three mean the same: a split lowers the squared error of the gradient.
+        scikit-learn has deprecated this, and all three mean the same: a split lowers the squared error of the gradient.
     min_samples_split : int or float, default=2
         The fewest rows in a node that may be split. A float is a share of all the rows.
     min_samples_leaf : int or float, default=1
