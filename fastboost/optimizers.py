@@ -10,7 +10,7 @@ from typing import Any, TypeVar, overload
 
 from fastboost._registry import Registry
 from fastboost.rows import MAX_MOVE as MAX_MOVE
-from fastboost.rows import Rows
+from fastboost.rows import MarginRows, Rows
 
 
 class Optimizer:
@@ -121,6 +121,8 @@ def adaboost_step(rows: Rows) -> float:
     >>> round(fb.optimizers.adaboost_step(rows), 4)  # ln(3) / 2
     0.5493
     """
+    if not isinstance(rows, MarginRows):
+        raise ValueError("AdaBoost's step needs two classes; for regression, use the line search or a fixed step")
     return min(0.5 * math.log(rows.agreeing / rows.differing), MAX_MOVE) if rows.differing > 0 else MAX_MOVE
 
 

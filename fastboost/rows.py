@@ -168,7 +168,7 @@ class Rows(RowState):
     `inner`, `derivatives` and `cost_at`. Below, r is the weighted negative gradient, h is the hypothesis (the round's
     weak learner on each row), and d is the direction. All sums share one scale, which is arbitrary: use their ratios.
 
-    Classifiers make `MarginRows`, and regressors a subclass of their own.
+    Classifiers make `MarginRows`, and regressors `RegressionRows`.
 
     Parameters
     ----------

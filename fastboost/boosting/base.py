@@ -42,6 +42,7 @@ class Traits(NamedTuple):
     scale_varies: bool = False  # whether the size of the scores differs much between two fits
     n_trial_rows: int = 5000  # enough held-out rows to fit one slope, or to estimate one error
     needs_all_rows: str | None = None  # the step that cannot be shared among workers, if any
+    tol_is_relative: bool = False  # whether `tol` is a share of the first validation score, however large that is
     goes_back: bool = True  # whether early stopping drops the rounds that came after the best
     scores_start: bool = False  # whether the validation rows are scored before the first round too
 
@@ -371,6 +372,7 @@ class BaseBoosting(SupervisedEstimator):
                 self.scoring == "error",
                 scorer,
                 has_units=not data.has_classes,
+                is_relative=self._traits.tol_is_relative,
                 goes_back=self._traits.goes_back,
                 scores_start=self._traits.scores_start,
             )

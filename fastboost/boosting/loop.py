@@ -121,6 +121,7 @@ class Validation(NamedTuple):
     by_error: bool
     scorer: Scorer | None = None  # what judges the rounds, if neither the cost nor the error does
     has_units: bool = False  # whether the figures are in the units of y, which may be tiny
+    is_relative: bool = False  # whether the tolerance then grows with large figures too
     goes_back: bool = True  # whether to drop the rounds that came after the best
     scores_start: bool = False  # whether to find the score before the first round too
 
@@ -231,6 +232,7 @@ class BoostingLoop:
             # A corrective booster changes its scores only now and then. The rounds between could make no progress.
             self._n_without_progress += not all(term.is_idle for term in terms)
             # A fixed tolerance would end the fit at once if y came in small enough units.
-            scale = min(abs(self.validation_scores[0]), 1) if validation.has_units else 1
+            scale = abs(self.validation_scores[0]) if validation.has_units else 1
+            scale = scale if validation.is_relative else min(scale, 1)
             if score > self._best_score + validation.tolerance * scale or not self._best_round:
                 self._best_score, self._best_round, self._n_without_progress = score, len(self.rounds), 0

@@ -15,13 +15,15 @@ from fastboost._core.costs.regression_costs import PythonKernel, RegressionKerne
 from fastboost.boosting.objectives import Objective
 from fastboost.boosting.quantiles import Method, Quantiles
 from fastboost.boosting.steps import MIN_GRADIENT
-from fastboost.costs import Huber, RegressionCost
+from fastboost.costs import AbsoluteError, Huber, Quantile, RegressionCost
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base import Hypothesis, LearnerSettings
 from fastboost.optimizers import Optimizer, line_search
 from fastboost.rows import Rows, Statistics
 
 MOST_TIED = 0.05  # as a share of the weight; see `Conventions.ties_are_above`
+#: How far the gradient leans, as a share of its smaller slope: too little to decide a split that lowers the cost.
+LEAN = 0.02
 
 
 class Conventions(NamedTuple):
@@ -40,11 +42,18 @@ class Conventions(NamedTuple):
 
 
 class Regression(Objective):
-    """A regression cost of one score."""
+    """A regression cost of one score.
 
-    def __init__(self, cost: RegressionCost, conventions: Conventions | None = None) -> None:
+    Under the absolute and quantile costs, all the rows of a node may lie on one side of their scores. Their gradients
+    are then equal, and the node moves only as far as its nearest rows allow, which takes a quantile in the tail
+    hundreds of rounds. With `splits_pure_nodes`, the gradient leans a little towards the residual to tell them apart.
+    """
+
+    def __init__(
+        self, cost: RegressionCost, conventions: Conventions | None = None, splits_pure_nodes: bool = False
+    ) -> None:
         cost._check()
-        self.cost, self.conventions = cost, conventions or Conventions()
+        self.cost, self.conventions, self.splits_pure_nodes = cost, conventions or Conventions(), splits_pure_nodes
         self.moves = isinstance(cost, Huber) and cost.delta is None
 
     def check_targets(self, data: Dataset, name: str) -> None:
@@ -85,6 +94,8 @@ class RegressionRows(Rows):
         if not self._has_log_link:
             self._measure_residuals(data, base)
         self._scale_derivatives(data, base)
+        if objective.splits_pure_nodes and isinstance(self._cost, AbsoluteError | Quantile):
+            self._own.lean = LEAN * min(self._cost.leaf_quantile, 1 - self._cost.leaf_quantile)
         self.start_from(np.array([base]))
         if isinstance(kernel, PythonKernel) and not self._refits:
             base += self._best_shift()
@@ -93,8 +104,6 @@ class RegressionRows(Rows):
             self._targets -= base
             self._offset = base
         self.start_from(self.base_scores)
-        if not (np.isfinite(self.cost) and self.total < 1e140):
-            raise ValueError(f"the targets are too large for the cost {objective.cost!r}, which overflows; rescale y")
 
     # Setting up
 
@@ -124,18 +133,18 @@ class RegressionRows(Rows):
         self.max_move = 2 * float(self._shards.max(sizes.max())) or 1.0
 
     def _scale_derivatives(self, data: Dataset, base: float) -> None:
-        """Where the hessian is 0, the slope's size over a typical residual stands in for it."""
-        if self._own.cost.reads_residual_alone:
-            is_square = self._own.cost.has_constant_hessian or isinstance(self._cost, Huber)
-            self._hessian_unit = 1.0 if is_square else 1 / self.score_unit
+        """Where the hessian is about 0, the slope's size over a typical residual stands in for it."""
+        kernel = self._own.cost
+        if kernel.has_constant_hessian or isinstance(self._cost, Huber):
+            self._hessian_unit, gradient_unit = 1.0, self.score_unit
+        elif kernel.reads_residual_alone:  # The other built-in costs of a residual have slopes with no unit.
+            self._hessian_unit, gradient_unit = 1 / self.score_unit, 1.0
         else:
-            _, gradient, hessian = self._own.cost.tabulate(data.targets, base)
+            _, gradient, hessian = kernel.tabulate(data.targets, base)
             slope, bend = data.mean([np.abs(gradient), hessian])
             self._hessian_unit = float(max(bend, 0.25 * slope / self.score_unit)) or 1.0
-        self._own.hessian_scale = 1 / self._hessian_unit
-        self._own.gradient_scale = (
-            1.0 if self._hessian_unit == 1 / self.score_unit else 1 / (self._hessian_unit * self.score_unit)
-        )
+            gradient_unit = self._hessian_unit * self.score_unit
+        self._own.hessian_scale, self._own.gradient_scale = 1 / self._hessian_unit, 1 / gradient_unit
 
     def _best_shift(self) -> float:
         """The constant that lowers a user's cost most."""

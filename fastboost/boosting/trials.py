@@ -1,4 +1,4 @@
-"""Fits that leave rows out, to tune a booster and to calibrate its probabilities."""
+"""Fits that leave rows out, to tune a booster and to calibrate its probabilities or its quantile."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -65,7 +65,7 @@ class Trials:
     @cached
     def _folds(self) -> NDArray:
         """Each row's fold, or -1 in a class that is too small to spare a row."""
-        labels = self.data.labels
+        labels = self.data.strata
         shuffled = np.random.default_rng(0).permutation(len(labels))
         folds = np.empty(len(labels), np.int8)
         folds[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % N_FOLDS
@@ -73,8 +73,9 @@ class Trials:
 
     @property
     def are_possible(self) -> bool:
-        lacks_rows = self.data.shards.max(np.bincount(self.data.labels).max() < N_FOLDS)
-        return bool(np.sum(self.data.class_sizes() >= N_FOLDS) >= 2 and not lacks_rows)
+        lacks_rows = self.data.shards.max(np.bincount(self.data.strata).max() < N_FOLDS)
+        lacks_classes = self.data.has_classes and np.sum(self.data.class_sizes() >= N_FOLDS) < 2
+        return not (lacks_rows or lacks_classes)
 
     def run(self, makers: list[Any]) -> list[Outcome]:
         """Each maker's outcome: over all folds to compare several, and for one over as few as hold enough rows."""

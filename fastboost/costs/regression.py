@@ -27,7 +27,7 @@ class RegressionCost(Cost):
         Whether C is convex in F. The line search can then go straight for the only minimum.
     curvature_floor : float, default=0.25
         Newton steps use a hessian of at least this times |C'|, which bounds a leaf by 1 / curvature_floor. Under the
-        identity link that bound counts in residuals: the row's own, or a typical one if that is larger.
+        identity link that bound counts in residuals.
     leaf_quantile : float or None, default=None
         For a cost with no useful hessian. If it is set, trees are fitted to the gradient by least squares, and each
         leaf then takes this quantile of its rows' residuals, y - F. It needs the identity link.

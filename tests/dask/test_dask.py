@@ -480,7 +480,9 @@ def test_regression_trees_draw_their_rows_and_their_codes_from_all_partitions(na
     "model",
     [
         *(fb.AnyBoostRegressor(cost, n_estimators=3, max_depth=3) for cost in fb.costs.names("regression")),
-        fb.AnyBoostRegressor(fb.costs.Quantile(0.9), "conjugate_gradient", n_estimators=2, max_depth=1),
+        fb.AnyBoostRegressor(
+            fb.costs.Quantile(0.9), "conjugate_gradient", n_estimators=2, max_depth=1, calibrate=False
+        ),
         fb.AnyBoostRegressor("gamma", "steepest_descent", n_estimators=3, max_leaf_nodes=5, max_features=3),
     ],
     ids=repr,
@@ -491,6 +493,14 @@ def test_where_bins_lose_nothing_every_cost_gives_the_local_regressor(model):
     fb.dask.fit(model, *arrays(X, y, weights))
     np.testing.assert_allclose(fb.dask.predict(model, *arrays(X)).compute(), expected[0], rtol=1e-7)
     np.testing.assert_allclose(model.train_cost_, expected[1], rtol=1e-7)
+
+
+def test_the_shards_calibrate_a_quantile_together():
+    X, y = numeric()
+    model = fb.AnyBoostRegressor(fb.costs.Quantile(0.9), n_estimators=3, max_depth=2, learning_rate=0.05)
+    fb.dask.fit(model, *arrays(X, y))
+    assert model.shift_ != 0
+    assert np.mean(y <= model.predict(X)) == pytest.approx(0.9, abs=0.02)
 
 
 def test_bad_targets_are_named():

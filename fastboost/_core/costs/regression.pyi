@@ -12,6 +12,7 @@ class Scores(Passes):
     gradient_scale: float
     hessian_scale: float
     score_unit: float
+    lean: float
     def __init__(
         self,
         targets: NDArray,

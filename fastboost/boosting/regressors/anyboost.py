@@ -4,9 +4,10 @@ from typing import Annotated, Any
 
 from fastboost import costs, optimizers
 from fastboost.base.parameters import CategoricalFeatures, Seed, number
+from fastboost.boosting.base import Traits
 from fastboost.boosting.gradient import GradientBooster
 from fastboost.boosting.regression import Regression
-from fastboost.boosting.regressors.cost import CostRegressor
+from fastboost.boosting.regressors.calibration import CalibratedRegressor
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base_learner import External, Trees
 from fastboost.learners.factory import LearnerFactory
@@ -19,7 +20,7 @@ AUTO_LEAVES = 31
 
 
 @stored
-class AnyBoostRegressor(CostRegressor):
+class AnyBoostRegressor(CalibratedRegressor):
     """Gradient boosting on any regression cost, with any optimizer.
 
     The scores start from the constant of least cost. Each round fits a weak learner to the gradient of the mean cost,
@@ -43,6 +44,9 @@ class AnyBoostRegressor(CostRegressor):
     l2_regularization : float, default=0.0
         Each leaf is held back as if by this much more sample weight, with no gradient. Where leaves are refitted, it
         affects only the splits.
+    calibrate : bool or "auto", default="auto"
+        Whether to shift a quantile's model so that it covers rows that it has not seen. That takes up to three further
+        fits, which leave rows out. "auto" does so for any quantile but the median, on fewer than 20,000 rows.
     max_depth : int, "auto" or None, default="auto"
         The most splits from a tree's root to a leaf. "auto" limits the leaves instead: to `max_leaf_nodes`, or to 31.
     max_leaf_nodes : int or None, default=None
@@ -99,6 +103,8 @@ class AnyBoostRegressor(CostRegressor):
 
     Attributes
     ----------
+    shift_ : float
+        What `calibrate` added to every prediction. The training and validation figures are those from before it.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "callback", "no_edge" (no learner lowers the cost), or
         "zero_gradient" (every target is met).
@@ -148,6 +154,8 @@ class AnyBoostRegressor(CostRegressor):
     optimizer: str | optimizers.Optimizer
     l2_regularization: Annotated[float, number(0)]
     criterion, svm_c = "auto", 1000.0
+    weight_trim_rate = 1.0  # Trimming keeps the rows of largest gradient, which would bias every leaf.
+    _traits = Traits(tol_is_relative=True)
 
     def __init__(
         self,
@@ -158,6 +166,7 @@ class AnyBoostRegressor(CostRegressor):
         n_estimators: int = 100,
         learning_rate: float = 0.1,
         l2_regularization: float = 0.0,
+        calibrate: bool | str = "auto",
         max_depth: int | str | None = "auto",
         max_leaf_nodes: int | None = None,
         min_samples_split: float = 2,
@@ -183,11 +192,8 @@ class AnyBoostRegressor(CostRegressor):
     ) -> None:
         self._store_parameters(locals())
 
-    # Trimming keeps the rows of largest gradient, which would bias every leaf of a regression tree.
-    weight_trim_rate = 1.0
-
     def _objective(self) -> Regression:
-        return Regression(costs.get(self.cost, "regression"))
+        return Regression(costs.get(self.cost, "regression"), splits_pure_nodes=True)
 
     def _base_learner(self) -> Trees | External:
         if self.estimator is None and self.max_depth == "auto" and self.max_leaf_nodes is None:

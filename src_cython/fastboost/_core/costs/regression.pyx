@@ -2,7 +2,9 @@
 
 A row has a target y, a sample weight s and a score F. Its gradient is -s C' and its hessian s C'', each times a scale.
 The hessian has a floor, which keeps a row's Newton step within reach: floor |C'| under the log link, and otherwise
-floor |C'| / max(|y - F|, score_unit). Where the hessian is constant or of no use, it is s, and is never written again.
+floor |C'| / max(|y - F|, score_unit / 16), as in iteratively reweighted least squares. Where the hessian is constant or
+of no use, it is s, and is never written again.
+The gradient may also lean towards the residual r, by s lean r / (|r| + score_unit).
 """
 import numpy as np
 
@@ -20,7 +22,7 @@ cdef class Scores(Passes):
 
     cdef readonly object scores
     cdef public RegressionKernel cost
-    cdef public double gradient_scale, hessian_scale, score_unit
+    cdef public double gradient_scale, hessian_scale, score_unit, lean
     cdef const double[::1] targets
     cdef double[::1] score_view
     cdef double hessian_floor
@@ -64,10 +66,13 @@ cdef class Scores(Passes):
         cdef Py_ssize_t i, start = index * self.block, n = min(self.block, self.n - start)
         cdef const double* d = self.read(DIRECTION, start, n, &self.scratch[worker, 0, 0])
         cdef double* f = &self.score_view[start]
-        cdef double amount = self.amount, floor = self.hessian_floor, unit = self.score_unit
+        cdef double amount = self.amount, floor = self.hessian_floor, unit = self.score_unit, lean = self.lean
         for i in range(n):
             f[i] += amount * d[i]
         cdef Block rows = self.evaluate(f, start, n, True, worker)
+        if lean:
+            for i in range(n):
+                rows.gradient[i] += lean * (rows.target[i] - f[i]) / (fabs(rows.target[i] - f[i]) + unit)
         self.write(rows.gradient, self.gradient_scale, start, n, &self.gradient_view[start])
         self.sums[index, 0] = self.weighted(rows.value, start, n)
         self.sums[index, 1] = total_magnitude(&self.gradient_view[start], n)
@@ -79,7 +84,7 @@ cdef class Scores(Passes):
             return
         if not self.cost.has_log_link:
             for i in range(n):
-                rows.gradient[i] /= larger(error[i], unit)
+                rows.gradient[i] /= larger(error[i], unit / 16)
         for i in range(n):
             rows.hessian[i] = larger(rows.hessian[i], floor * fabs(rows.gradient[i]))
         self.write(rows.hessian, self.hessian_scale, start, n, &self.hessian_view[start])
