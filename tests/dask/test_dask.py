@@ -574,9 +574,10 @@ def test_subsamples_give_out_of_bag_losses_and_a_warm_start_goes_on():
 )
 def test_regressors_learn_codes_and_keep_to_their_constraints(model, max_rows):
     (X, y), (new, truth) = coded_table(2000), coded_table(500, seed=1)
-    y = y + np.nan_to_num(np.sin(5 * X[:, 0]))
+    # The number is made the strongest column, so that trees which may use only one often take it.
+    y, truth = y + np.nan_to_num(X[:, 0] + np.sin(5 * X[:, 0])), truth + np.nan_to_num(new[:, 0])
     model.set_params(categorical_features=[1, 2], monotonic_cst=[1, 0, 0], random_state=0)
-    assert fb.dask.fit(model, *arrays(X, y), max_rows=max_rows).score(new, truth) > 0.55
+    assert fb.dask.fit(model, *arrays(X, y), max_rows=max_rows).score(new, truth) > 0.65
     grid = [np.column_stack([np.full(500, x), new[:, 1:]]) for x in np.linspace(-3, 3, 60)]
     assert np.diff([*map(model.predict, grid)], axis=0).min() >= 0
     fb.dask.fit(model.set_params(interaction_cst="no_interactions"), *arrays(X, y), max_rows=max_rows)
