@@ -50,13 +50,15 @@ def test_one_wild_outlier_changes_next_to_nothing(cost, outlier):
 
 @pytest.mark.parametrize("share", [0.05, 0.5, 0.9])
 @pytest.mark.parametrize(
-    ("n_rows", "calibrate", "bias"), [(1000, "auto", 0), (20_000, True, 0), (20_000, "auto", 0.02)]
+    ("n_rows", "calibrate", "too_narrow"), [(1000, "auto", 0), (20_000, True, 0), (20_000, "auto", 0.01)]
 )
-def test_quantiles_cover_what_they_claim(share, n_rows, calibrate, bias):
+def test_quantiles_cover_what_they_claim(share, n_rows, calibrate, too_narrow):
+    """Calibration errs a little on the wide side, since its fits have fewer rows than the model's."""
     X_test, y_test = curve(20_000, 1)
     model = fb.AnyBoostRegressor(fb.costs.Quantile(share), calibrate=calibrate).fit(*curve(n_rows))
+    outwards = (np.mean(y_test < model.predict(X_test)) - share) * (1 if share > 0.5 else -1)
     luck = 3 * np.sqrt(share * (1 - share) * (1 / min(n_rows, 6000) + 1 / len(y_test)))  # three standard errors
-    assert np.mean(y_test < model.predict(X_test)) == pytest.approx(share, abs=max(bias, luck))
+    assert -too_narrow - luck < outwards < 0.005 + luck
 
 
 @pytest.mark.parametrize("name", ["airfoil", "mortgage"])
