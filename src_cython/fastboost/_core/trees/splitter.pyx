@@ -207,13 +207,17 @@ cdef class Splitter:
                     node.split, best_lot = split[0], lot
 
     cdef void draw_and_search(self, Node* node, int worker) noexcept nogil:
-        """Search features in a random order, until `n_drawn` of them have varied and one can split the node."""
+        """Search features in a random order, until `n_drawn` of them have varied and one can split the node.
+
+        If the limits refuse all of `n_drawn` random thresholds, the node is a leaf, as it is in scikit-learn.
+        """
         cdef Workspace* workspace = &self.workspaces[worker]
         cdef int32_t* features = workspace.features
         cdef int32_t batch[DRAWN_AT_ONCE]
         cdef Py_ssize_t other, wanted, n_seen = 0, n_varying = 0, n_features = workspace.n_features
         cdef int n
-        while n_seen < n_features and (n_varying < self.tree.n_drawn or workspace.searches[0].n_contenders == 0):
+        while n_seen < n_features and (n_varying < self.tree.n_drawn or not (
+                workspace.searches[0].n_contenders or self.tree.draws_thresholds)):
             # Features that are searched together share a pass over the rows, so five go as three and two.
             n, wanted = 0, max(1, self.tree.n_drawn - n_varying)
             wanted = 3 if wanted == 5 else min(wanted, <Py_ssize_t>DRAWN_AT_ONCE)
