@@ -57,8 +57,7 @@ cdef class HistogramSearch(Splitter):
                              int sibling, int worker) noexcept nogil
     cdef bint search_drawn_cut(self, Py_ssize_t feature, const uint64_t* histogram, const int* occupied, int n,
                                int sibling, int worker) noexcept nogil
-    cdef int draw_cut(self, const Search* search, Py_ssize_t feature, int first, int last,
-                      double* threshold) noexcept nogil
+    cdef double draw_threshold(self, const Search* search, Py_ssize_t feature, int first, int last) noexcept nogil
     cdef Py_ssize_t most_screened_rows(self) noexcept nogil
     cdef void screen_and_search(self, Node* node, int worker) noexcept nogil
     cdef void screen_columns(self, const Node* node, Screen* screen, const int32_t* rows, int first,

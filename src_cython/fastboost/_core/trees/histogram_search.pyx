@@ -28,7 +28,7 @@ from fastboost._core.trees.words cimport (
 
 
 cdef Py_ssize_t BUNDLE_BINS = 1024  # the most among a bundle's features, as in fastboost.binning.bundles
-cdef double[256] BIN_NUMBERS = list(range(256))  # a load is quicker than a conversion
+cdef double[256] BIN_NUMBERS = list(range(256))
 
 
 @cython.no_gc_clear
@@ -242,6 +242,7 @@ cdef class HistogramSearch(Splitter):
         cdef Workspace* workspace = &self.workspaces[worker]
         cdef Search* search = &workspace.searches[sibling]
         cdef const Reading* reading = &self.own[worker].readings[sibling]
+        cdef const double* lows = &self.lows[self.bin_starts[feature]]
         cdef uint64_t* left = self.own[worker].left_words
         cdef int* bins = self.own[worker].bins
         cdef Py_ssize_t per_bin = reading.words.per_bin
@@ -254,10 +255,9 @@ cdef class HistogramSearch(Splitter):
             return False
         cdef bint has_missing = bins[n_bins - 1] == self.n_bins[feature]
         cdef int last = n_bins - 1 - has_missing
-        cdef double threshold
-        cdef int cut = self.draw_cut(search, feature, bins[0], bins[last], &threshold)
+        cdef double threshold = self.draw_threshold(search, feature, bins[0], bins[last])
         memcpy(left, histogram + bins[0] * per_bin, per_bin * sizeof(uint64_t))
-        while bins[n_left] <= cut:
+        while n_left < last and lows[bins[n_left]] <= threshold:
             add_words(left, histogram + bins[n_left] * per_bin, per_bin)
             n_left += 1
         for missing_left in range(1 + has_missing):
@@ -272,21 +272,12 @@ cdef class HistogramSearch(Splitter):
                 split.missing = (LEFT if missing_left else RIGHT) if has_missing else UNSEEN
         return True
 
-    cdef int draw_cut(self, const Search* search, Py_ssize_t feature, int first, int last,
-                      double* threshold) noexcept nogil:
-        """Draw a threshold evenly from the values of some bins, and return the last bin that goes left.
-
-        That is the one that the threshold falls in, unless no other would go right.
-        """
+    cdef double draw_threshold(self, const Search* search, Py_ssize_t feature, int first, int last) noexcept nogil:
+        """Evenly from the values of some bins. The bin that it falls in goes left, unless it is the last."""
         cdef const double* lows = &self.lows[self.bin_starts[feature]]
         cdef const double* highs = &self.highs[self.bin_starts[feature]]
-        cdef Py_ssize_t step, trial, cut = first, most = max(first, last - 1)
-        threshold[0] = random_threshold(search, feature, highs[first] if isinf(lows[first]) else lows[first],
-                                        lows[last] if isinf(highs[last]) else highs[last])
-        for step in range(8):  # a binary search with no branch to mispredict
-            trial = min(cut + (128 >> step), most)
-            cut += (trial - cut) & -<Py_ssize_t>(lows[trial] <= threshold[0])
-        return <int>cut
+        return random_threshold(search, feature, highs[first] if isinf(lows[first]) else lows[first],
+                                lows[last] if isinf(highs[last]) else highs[last])
 
     # Tiny nodes; see screening.pxd
 
@@ -337,36 +328,36 @@ cdef class HistogramSearch(Splitter):
 
     cdef void screen_columns(self, const Node* node, Screen* screen, const int32_t* rows, int first,
                              int worker) noexcept nogil:
-        """Write the gains of four columns as their bounds. One with NaN in this node gets no bound."""
+        """Write the gains of four columns as their bounds. One with NaN here, or an infinite cut, gets none."""
         cdef const Search* search = &self.workspaces[worker].searches[0]
         cdef double* bounds = self.own[worker].bounds + first
         cdef const uint8_t* bins[4]
-        cdef double highest[4]
-        cdef double lowest[4]
-        cdef double cuts[4]
-        cdef f64x4.Vector four, high = f64x4.fill(0), minus_low = f64x4.fill(-256)
-        cdef Py_ssize_t i, j, place, feature, stride, n = min(4, self.n_plain - first)
-        cdef double threshold
+        cdef const double* keys[4]  # by bin. A random threshold is compared with the bins' lowest values.
+        cdef int lowest[4]
+        cdef int highest[4]
+        cdef double four[4]
+        cdef Py_ssize_t i, j, feature, stride, n = min(4, self.n_plain - first)
+        cdef int bin
         for j in range(4):
-            bins[j] = self.builder.bins_of(node, first + min(j, n - 1), &stride)
+            feature = self.builder.columns[first + min(j, n - 1)].first_feature
+            bins[j], lowest[j], highest[j] = self.builder.bins_of(node, first + min(j, n - 1), &stride), 255, 0
+            keys[j] = &self.lows[self.bin_starts[feature]] if self.tree.draws_thresholds else &BIN_NUMBERS[0]
         for i in range(screen.n_rows):
-            place = rows[i] * stride
-            four = f64x4.of(BIN_NUMBERS[bins[0][place]], BIN_NUMBERS[bins[1][place]], BIN_NUMBERS[bins[2][place]],
-                            BIN_NUMBERS[bins[3][place]])
-            f64x4.store(screen.bins[i], four)
-            high, minus_low = f64x4.larger(high, four), f64x4.larger(minus_low, f64x4.subtract(f64x4.fill(0), four))
-        f64x4.store(highest, high)
-        if self.tree.draws_thresholds:
-            f64x4.store(lowest, f64x4.subtract(f64x4.fill(0), minus_low))
             for j in range(4):
-                feature = self.builder.columns[first + min(j, n - 1)].first_feature
-                cuts[j] = self.draw_cut(search, feature, <int>lowest[j], <int>highest[j], &threshold) if j < n else 0
-            f64x4.store(bounds, best_gains(screen, cuts, 1))
+                bin = bins[j][rows[i] * stride]
+                four[j], lowest[j], highest[j] = keys[j][bin], min(lowest[j], bin), max(highest[j], bin)
+            f64x4.store(screen.keys[i], f64x4.of(four[0], four[1], four[2], four[3]))
+        if self.tree.draws_thresholds:
+            for j in range(n):
+                feature = self.builder.columns[first + j].first_feature
+                four[j] = smaller(self.draw_threshold(search, feature, lowest[j], highest[j]),
+                                  keys[j][max(lowest[j], highest[j] - 1)])
+            f64x4.store(bounds, best_gains(screen, four, 1))
         else:
-            f64x4.store(bounds, best_gains(screen, screen.bins[0], screen.n_rows))
+            f64x4.store(bounds, best_gains(screen, screen.keys[0], screen.n_rows))
         for j in range(n):
             feature = self.builder.columns[first + j].first_feature
             if search.is_allowed and not search.is_allowed[feature]:
                 bounds[j] = -INFINITY
-            elif highest[j] == self.n_bins[feature]:
+            elif highest[j] == self.n_bins[feature] or (self.tree.draws_thresholds and isinf(four[j])):
                 bounds[j] = INFINITY

@@ -19,16 +19,16 @@ cdef struct Screen:
     Penalty penalty
     double gradients[MAX_SCREENED_ROWS]
     double hessians[MAX_SCREENED_ROWS]
-    double bins[MAX_SCREENED_ROWS][4]  # of four features
+    double keys[MAX_SCREENED_ROWS][4]  # of four features: numbers in the order of the rows' bins
 
 
-cdef inline f64x4.Vector gains_of_cuts(const Screen* screen, f64x4.Vector last_bins, bint counts) noexcept nogil:
-    """Each feature's gain if the bins up to these go left. Without `counts`, any number of rows will do for a side."""
+cdef inline f64x4.Vector gains_of_cuts(const Screen* screen, f64x4.Vector cuts, bint counts) noexcept nogil:
+    """Each feature's gain if the keys up to its cut go left. Without `counts`, one row will do for a side."""
     cdef f64x4.Vector zero = f64x4.fill(0), gradient = zero, hessian = zero, n_left = zero, sides, other, gain
     cdef f64x4.Vector refused = f64x4.fill(-INFINITY), least = f64x4.fill(NEGLIGIBLE * screen.hessian)
     cdef int i
     for i in range(screen.n_rows):
-        sides = f64x4.subtract(last_bins, f64x4.load(screen.bins[i]))
+        sides = f64x4.subtract(cuts, f64x4.load(screen.keys[i]))
         gradient = f64x4.add(gradient, f64x4.where(sides, zero, f64x4.fill(screen.gradients[i])))
         hessian = f64x4.add(hessian, f64x4.where(sides, zero, f64x4.fill(screen.hessians[i])))
         if counts:
@@ -45,7 +45,7 @@ cdef inline f64x4.Vector gains_of_cuts(const Screen* screen, f64x4.Vector last_b
 
 
 cdef inline f64x4.Vector best_gains(const Screen* screen, const double* cuts, int n_cuts) noexcept nogil:
-    """`cuts` has four `last_bins` for each."""
+    """Each feature's best of several cuts, which come four at a time."""
     cdef f64x4.Vector best = f64x4.fill(-INFINITY)
     cdef int i
     for i in range(n_cuts):
