@@ -1,4 +1,4 @@
-"""Fast, exact boosting and bagging classifiers."""
+"""Fast boosting and bagging, for classification and regression."""
 
 import importlib
 from typing import TYPE_CHECKING
