@@ -62,10 +62,17 @@ def test_quantiles_cover_what_they_claim(share, n_rows, calibrate, too_narrow):
 
 
 @pytest.mark.parametrize("name", ["airfoil", "mortgage"])
-def test_quantiles_cover_small_real_tables(name):
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda share: fb.AnyBoostRegressor(fb.costs.Quantile(share)),
+        lambda share: fb.HistGradientBoostingRegressor("quantile", quantile=share),
+    ],
+)
+def test_quantiles_cover_small_real_tables(name, make):
     table = pd.read_csv(data_path(f"regression/{name}.csv.gz")).sample(frac=1, random_state=0).to_numpy()
     X, y = table[:, :-1], table[:, -1]
-    low, high = (fb.AnyBoostRegressor(fb.costs.Quantile(q)).fit(X[::2], y[::2]).predict(X[1::2]) for q in (0.1, 0.9))
+    low, high = (make(q).fit(X[::2], y[::2]).predict(X[1::2]) for q in (0.1, 0.9))
     assert np.mean((low < y[1::2]) & (y[1::2] < high)) == pytest.approx(0.8, abs=0.07)
 
 

@@ -69,7 +69,7 @@ class CalibratedRegressor(CostRegressor):
         if self.calibrate == "auto" and (cost.quantile == 0.5 or run.data.count_rows() >= MANY_ROWS):
             return 0.0
         trial = copy.copy(self)
-        trial.n_estimators = run.model.n_rounds  # Early stopping may have chosen it.
+        setattr(trial, self._rounds_parameter, run.model.n_rounds)  # Early stopping may have chosen it.
         prepare = functools.partial(trial._prepare_trial, run.attributes["_seed"])
         trials = Trials(run.trials.data, prepare, trial._held_out_scores, self._traits.n_trial_rows)
         if not (trial.n_estimators and trials.are_possible):

@@ -12,6 +12,7 @@ from fastboost.boosting.gradient import GradientBooster
 from fastboost.boosting.gradient_boosting import BaseGradientBoosting, BaseHistGradientBoosting
 from fastboost.boosting.loop import Booster
 from fastboost.boosting.regression import Conventions, Regression
+from fastboost.boosting.regressors.calibration import CalibratedRegressor
 from fastboost.boosting.regressors.cost import CostRegressor
 from fastboost.data.dataset import Dataset
 from fastboost.learners.factory import LearnerFactory
@@ -235,7 +236,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, CostRegressor):
 
 
 @stored
-class HistGradientBoostingRegressor(BaseHistGradientBoosting, CostRegressor):
+class HistGradientBoostingRegressor(BaseHistGradientBoosting, CalibratedRegressor):
     """Gradient boosting in the manner of LightGBM, with the parameters of scikit-learn's class of this name.
 
     Each round takes a Newton step on the loss, with a tree that grows its best leaf first. Under the absolute and
@@ -247,6 +248,9 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, CostRegressor):
         What to minimise. "poisson" needs y >= 0 and "gamma" y > 0. `AnyBoostRegressor` takes other costs.
     quantile : float or None, default=None
         The quantile to predict, between 0 and 1. Only `loss="quantile"` reads it.
+    calibrate : bool or "auto", default="auto"
+        Whether to shift a quantile's model so that it covers rows that it has not seen. That takes up to three further
+        fits, which leave rows out. "auto" does so for any quantile but the median, on fewer than 20,000 rows.
     learning_rate : float, default=0.1
         The factor on each tree.
     max_iter : int, default=100
@@ -311,6 +315,8 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, CostRegressor):
         The same on the validation rows, or empty if there are none.
     is_categorical_ : ndarray of shape (n_features_in_,) or None
         Whether each column holds categories. None if no column does.
+    shift_ : float
+        What `calibrate` added to every prediction. The training and validation figures are those from before it.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "callback", "no_edge" (no learner lowers the cost), or
         "zero_gradient" (every target is met).
@@ -361,6 +367,7 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, CostRegressor):
         loss: str = "squared_error",
         *,
         quantile: float | None = None,
+        calibrate: bool | str = "auto",
         learning_rate: float = 0.1,
         max_iter: int = 100,
         max_leaf_nodes: int | None = 31,
@@ -390,7 +397,7 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, CostRegressor):
             if self.quantile is None:
                 raise ValueError("loss='quantile' needs a quantile, such as quantile=0.9")
             cost = costs.Quantile(self.quantile)
-        return Regression(costs.get(cost, "regression"), Conventions(l2_is_relative=False))
+        return Regression(costs.get(cost, "regression"), Conventions(l2_is_relative=False), splits_pure_nodes=True)
 
     def _booster(self, data: Dataset, factory: LearnerFactory | None, n_threads: int, **tuned: Any) -> Booster:
         rate, l2 = self.learning_rate, self.l2_regularization
