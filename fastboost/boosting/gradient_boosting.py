@@ -144,7 +144,7 @@ class BaseGradientBoosting(_ScikitLearnBooster):
     def max_features_(self) -> int:
         """The number of columns that a node tries."""
         self._check_fitted()
-        return self._tree_parameters()._limits(1, self.n_features_in_).n_drawn
+        return self._tree_parameters()._n_columns_tried(self.n_features_in_)
 
     @property
     def estimators_(self) -> NDArray:
@@ -153,6 +153,16 @@ class BaseGradientBoosting(_ScikitLearnBooster):
         if self.model_ not in _members:
             _members[self.model_] = self._make_members()
         return _members[self.model_]
+
+    def __len__(self) -> int:
+        self._check_fitted()
+        return self.n_estimators_
+
+    def __bool__(self) -> bool:
+        return True  # Python would otherwise ask `__len__`, which needs a fit.
+
+    def __getitem__(self, index: int | slice) -> NDArray:
+        return self.estimators_[index]
 
     def _make_members(self) -> NDArray:
         data, model = Dataset.without_rows(self.schema_), self.model_

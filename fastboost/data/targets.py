@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from fastboost._optional import sklearn_type
 from fastboost.data.cells import is_missing, meaning
 from fastboost.data.frames import as_array, factorize
+from fastboost.data.matrices import is_sparse
 
 #: The classes of targets that are numbers
 NO_CLASSES = np.empty(0)
@@ -50,6 +51,8 @@ def check_numbers(y: Any, n_rows: int, name: str = "y", several: bool = False) -
 def _one_for_each_row(y: Any, n_rows: int, name: str, estimator: str, target: str) -> NDArray:
     if y is None:
         raise ValueError(f"a {estimator} requires {name} to be passed, but the target {name} is None")
+    if is_sparse(y):
+        raise ValueError(f"{name} is a sparse matrix, but must be dense; use {name}.toarray()")
     values = as_array(y)
     if hasattr(values.dtype, "na_object"):  # NumPy's strings, with a marker for a missing one
         values = values.astype(np.dtypes.StringDType(na_object=None)).astype(object)

@@ -106,6 +106,12 @@ class BaseDecisionTree(SupervisedEstimator, TreeParameters):
         return _structures[self.model_]
 
     @property
+    def max_features_(self) -> int:
+        """The number of columns that a node tries."""
+        self._check_fitted()
+        return self._n_columns_tried(self.n_features_in_)
+
+    @property
     def feature_importances_(self) -> NDArray:
         """Each column's share of the gain of all the splits."""
         if "_gains" in vars(self):

@@ -70,6 +70,8 @@ class DecisionTreeClassifier(Classifier, BaseDecisionTree):
         The labels, sorted.
     n_classes_ : int
         The number of classes.
+    max_features_ : int
+        The number of columns that a node tries.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)

@@ -117,6 +117,9 @@ class TreeParameters:
         )
         return limits._replace(max_bins=None) if limits.is_stump else limits  # Stumps are always exact.
 
+    def _n_columns_tried(self, n_columns: int) -> int:
+        return self._limits(1, n_columns).n_drawn
+
     def _limits_for(self, data: Dataset, n_columns: int | None = None) -> Limits:
         """For trees on all the columns, or on some."""
         schema, n_rows = data.schema, data.count_rows()

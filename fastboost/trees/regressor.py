@@ -68,6 +68,8 @@ class DecisionTreeRegressor(Regressor, BaseDecisionTree, RegressionTreeParameter
         The nodes, as scikit-learn's arrays.
     n_outputs_ : int
         The number of targets of a row.
+    max_features_ : int
+        The number of columns that a node tries.
     n_features_in_ : int
         The number of columns of X.
     feature_names_in_ : ndarray of shape (n_features_in_,)

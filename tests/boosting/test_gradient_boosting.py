@@ -152,6 +152,14 @@ def test_a_warm_start_from_a_file_goes_on_as_one_fit_would(name, tmp_path):
         warm.set_params(**rounds(name, 2)).fit(X, y)
 
 
+def test_the_model_is_a_sequence_of_rounds():
+    model = fb.GradientBoostingClassifier(n_estimators=4)
+    assert model
+    model.fit(np.eye(9), np.arange(9) % 3)
+    assert (len(model), model[1:].shape) == (4, (3, 3))
+    assert [list(trees) for trees in model] == model.estimators_.tolist()
+
+
 def test_a_monitor_sees_the_estimator_as_it_stands():
     X, y = table(0)
     errors = []

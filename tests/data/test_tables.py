@@ -149,3 +149,9 @@ def test_a_read_only_memory_map_works(make, tmp_path):
     np.save(tmp_path / "X.npy", X)
     mapped = np.load(tmp_path / "X.npy", mmap_mode="r")
     np.testing.assert_array_equal(make().fit(mapped, y).predict_proba(mapped), make().fit(X, y).predict_proba(X))
+
+
+@pytest.mark.parametrize("model", [fb.DecisionTreeClassifier(), fb.DecisionTreeRegressor()])
+def test_a_sparse_y_is_refused_by_name(model):
+    with pytest.raises(ValueError, match="y is a sparse matrix"):
+        model.fit(np.eye(4), sparse.csr_matrix(np.eye(4)))

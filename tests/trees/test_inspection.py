@@ -163,6 +163,15 @@ def test_the_structure_follows_the_fit_and_not_later_parameters():
     assert model.fit(X, y).tree_.node_count == 3
 
 
+@pytest.mark.parametrize("name", ["DecisionTreeClassifier", "DecisionTreeRegressor"])
+@pytest.mark.parametrize("max_features", [None, "sqrt", "log2", 7, 0.01, 0.55, 1.0])
+def test_the_number_of_columns_tried_is_scikit_learns(name, max_features):
+    X, y = np.eye(30), np.arange(30) % 2
+    ours, theirs = (getattr(library, name)(max_features=max_features) for library in (fb, reference))
+    assert not hasattr(ours, "max_features_")
+    assert ours.fit(X, y).max_features_ == theirs.fit(X, y).max_features_
+
+
 def test_trees_of_version_1_say_what_they_do_not_know():
     files = Path(__file__).parents[1] / "model_files"
     forest, table = fb.load(files / "1" / "forest.fb"), pd.read_csv(files / "rows.csv")

@@ -55,7 +55,7 @@ class BoostedClassifier(Classifier, BaseBoosting):
         """The places in `classes_` of those that have weight. The others take no part in the fit."""
         present = np.flatnonzero(data.class_sizes())
         if len(present) < 2:
-            only = data.classes[present[0]]
+            only = data.classes.tolist()[present[0]]
             raise ValueError(f"a booster needs two classes with weight, but y has only one class, {only!r}")
         if not self._resumes():
             return present
