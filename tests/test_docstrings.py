@@ -87,4 +87,5 @@ def test_train_cascade_states_its_true_defaults():
 def test_both_kinds_of_cascade_have_the_same_defaults():
     parameters = inspect.signature(fb.cascade.train_cascade).parameters
     shared = fb.cascade.BoostedCascade().get_params()
+    del shared["categorical_features"]  # Images have no categories.
     assert {name: parameters[name].default for name in shared} == shared
