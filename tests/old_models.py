@@ -58,6 +58,15 @@ MODELS = {
     "foreign SAMME.R": lambda: fb.RealAdaBoostClassifier(estimator=Centroids(), multi_class="samme.r", **BRIEF),
     "foreign Gentle": lambda: fb.GentleBoostClassifier(estimator=Centroids(), **BRIEF),
 }  # fmt: skip
+SINCE_VERSION_2 = {
+    **{name: lambda name=name: getattr(fb, name)(**BRIEF) for name in [
+        "AdaBoostRegressor", "AnyBoostRegressor", "GradientBoostingClassifier", "GradientBoostingRegressor",
+    ]},
+    "forest regressor": lambda: fb.RandomForestRegressor(max_depth=3, monotonic_cst={"x": 1}, **BRIEF),
+    "extra trees": lambda: fb.ExtraTreesClassifier(max_depth=3, **BRIEF),
+    "hist quantile": lambda: fb.HistGradientBoostingRegressor("quantile", quantile=0.8, max_iter=3, random_state=0),
+    "hist classes": lambda: fb.HistGradientBoostingClassifier(max_iter=3, interaction_cst="pairwise"),
+}  # fmt: skip
 
 
 def table(seed):
@@ -80,13 +89,14 @@ def table(seed):
 
 
 def answers(model):
-    return getattr(model, "predict_proba" if hasattr(model, "predict_proba") else "decision_function")(table(1)[0][:60])
+    method = next(name for name in ("predict_proba", "decision_function", "predict") if hasattr(model, name))
+    return getattr(model, method)(table(1)[0][:60])
 
 
 def write():
     path, (X, y) = Path(__file__).parent / "model_files" / str(VERSION) / "models.zip", table(0)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_LZMA) as archive, tempfile.TemporaryDirectory() as folder:
-        for name, make in MODELS.items():
+        for name, make in (MODELS | SINCE_VERSION_2).items():
             model = make().fit(X, y > 0 if name == "cascade" else y)
             np.save(expected := io.BytesIO(), answers(model))
             archive.writestr(f"{name}.npy", expected.getvalue())

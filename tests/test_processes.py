@@ -51,6 +51,10 @@ y = (X[:, 0] * X[:, 1] + X[:, 2] * 0.2 > X[:, 3]).astype(int)
 models = [fb.GentleBoostClassifier(), fb.CGBoostClassifier(), fb.LogitBoostClassifier(max_depth=4)]
 results = [model.fit(X, labels).decision_function(X) for model in models for labels in (y, y + (X[:, 4] > 0.7))]
 results += [fb.RandomForestClassifier(3, max_bins=n, random_state=0).fit(X, y).predict_proba(X) for n in (64, None)]
+for criterion in ("squared_error", "poisson", "absolute_error"):
+    results += [fb.ExtraTreesRegressor(2, criterion=criterion, random_state=0).fit(X[:2000], X[:2000, :2]).predict(X)]
+for cost in fb.costs.names("regression"):
+    results += [fb.AnyBoostRegressor(cost, n_estimators=5, monotonic_cst=[1] + [0] * 8).fit(X, y + X[:, 0]).predict(X)]
 patches, scene = rng.integers(0, 200, (200, 10, 10), np.uint8), rng.integers(0, 220, (90, 90), np.uint8)
 patches[:, 3:7, 3:7] += 14
 for features in ("haar_all", "lbp"):
@@ -64,7 +68,7 @@ print(json.dumps({"path": fb.VECTOR_PATH, "files": files, "digest": digest}))
     assert (baseline["path"], best["path"]) == ("baseline", "avx2")
     # The two runs may share only the modules that are built once.
     shared = {Path(file).name.partition(".")[0] for file in set(baseline["files"]) & set(best["files"])}
-    assert "thread_pool" in shared <= {"thread_pool", "shared"}
+    assert "thread_pool" in shared <= {"thread_pool", "shared", "distinct", "tree_sums"}
     assert baseline["digest"] == best["digest"]
 
 

@@ -17,6 +17,8 @@ from fastboost.trees.limits import Limits
 
 #: From so many rows on, a booster's histograms hold coarsely rounded gradients. Uneven weights count for fewer rows.
 PACKED_FROM = 8192
+#: Regression trees on so few rows try every threshold. Their targets may change much within the width of a bin.
+FEW_ROWS = 1024
 
 
 def _has_many_values(data: Dataset) -> bool:
@@ -41,6 +43,8 @@ def _suits_packing(data: Dataset) -> bool:
 def _bin_table(data: Dataset, limits: Limits, share_tried: float, n_threads: int) -> BinTable | None:
     """None where only the exact search will do, or is the quicker."""
     max_bins, is_exact = limits.max_bins or MAX_BINS, limits.max_bins is None
+    if limits.criterion in ("squared_error", "poisson") and limits.splitter == "best" and max_bins == MAX_BINS:
+        is_exact |= len(data.rows) <= FEW_ROWS
     if limits.criterion == "absolute_error":
         return None
     if data.shards.bin_bounds:

@@ -15,7 +15,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 import fastboost as fb
 from fastboost.model.ensemble import Model
 
-ENSEMBLES = [getattr(fb, name) for name in CLASSIFIERS if hasattr(getattr(fb, name), "estimator")]
+ENSEMBLES = [getattr(fb, name) for name in CLASSIFIERS if "estimator" in getattr(fb, name)().get_params()]
 
 
 @pytest.mark.parametrize("make", ENSEMBLES)

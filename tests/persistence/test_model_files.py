@@ -4,6 +4,7 @@ import datetime
 import decimal
 import enum
 import hashlib
+import itertools
 import os
 import pickle
 import re
@@ -27,7 +28,7 @@ from test_processes import posix, run
 import fastboost as fb
 from fastboost.base.state import saved_fields
 from fastboost.cascade import BoostedCascade, Cascade, HaarFeatures
-from fastboost.persistence import container, records, saving
+from fastboost.persistence import container, records
 
 FILES = Path(__file__).parents[1] / "model_files"
 
@@ -226,8 +227,10 @@ def test_files_of_version_1_still_open(name):
 
 
 @pytest.mark.filterwarnings("ignore:.*fitted on other rows")
-@pytest.mark.parametrize("version", range(1, saving.VERSION + 1))
-@pytest.mark.parametrize("name", old_models.MODELS)
+@pytest.mark.parametrize(
+    ("version", "name"),
+    [*itertools.product([1, 2], old_models.MODELS), *itertools.product([2], old_models.SINCE_VERSION_2)],
+)
 def test_every_kind_of_model_keeps_its_predictions_where_columns_are_now_read_otherwise(version, name, tmp_path):
     with zipfile.ZipFile(FILES / str(version) / "models.zip") as archive:
         archive.extractall(tmp_path)
@@ -235,13 +238,15 @@ def test_every_kind_of_model_keeps_its_predictions_where_columns_are_now_read_ot
     models += [fb.load(path) for path in tmp_path.glob(f"{name}.fb")]
     for model in models:
         np.testing.assert_allclose(old_models.answers(model), np.load(tmp_path / f"{name}.npy"), atol=1e-12)
-        assert set(model.predict(old_models.table(1)[0])) <= set(model.classes_)
+        if hasattr(model, "classes_"):
+            assert set(model.predict(old_models.table(1)[0])) <= set(model.classes_)
         if "forest" in name.lower():
             assert len(model.estimators_) == 3
         again = pickle.loads(pickle.dumps(model))
         np.testing.assert_array_equal(old_models.answers(again), old_models.answers(model))
         if hasattr(model, "warm_start"):
-            model.set_params(warm_start=True, n_estimators=6).fit(*old_models.table(0))
+            rounds = {"max_iter" if "hist" in name else "n_estimators": 6}
+            model.set_params(warm_start=True, **rounds).fit(*old_models.table(0))
             assert model.model_.n_rounds == 6 or model.stop_reason_ in ("converged", "no_edge")
 
 

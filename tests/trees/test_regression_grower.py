@@ -134,3 +134,10 @@ def test_threads_give_the_same_bits(criterion, splitter):
         one, many = (model.set_params(n_jobs=n).fit(X, targets, weights).model_ for n in (1, 3))
         assert one.splits.tobytes() == many.splits.tobytes()
         np.testing.assert_array_equal(one.values, many.values)
+
+
+def test_a_forest_on_a_small_table_loses_nothing_to_bins():
+    x = np.random.default_rng(0).uniform(-100, 100, (600, 1))
+    forests = (fb.RandomForestRegressor(5, max_bins=bins, random_state=0) for bins in (255, None))
+    default, exact = (forest.fit(x[:400], np.sin(x[:400, 0])).predict(x[400:]) for forest in forests)
+    np.testing.assert_array_equal(default, exact)

@@ -248,9 +248,9 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, CalibratedRegresso
         What to minimise. "poisson" needs y >= 0 and "gamma" y > 0. `AnyBoostRegressor` takes other costs.
     quantile : float or None, default=None
         The quantile to predict, between 0 and 1. Only `loss="quantile"` reads it.
-    calibrate : bool or "auto", default="auto"
-        Whether to shift a quantile's model so that it covers rows that it has not seen. That takes up to three further
-        fits, which leave rows out. "auto" does so for any quantile but the median, on fewer than 20,000 rows.
+    calibrate : bool, default="auto"
+        How the curve from scores to probabilities is fitted, if there are no validation rows. True uses rows that up
+        to three further fits leave out. False uses the training scores, which is quicker and overconfident.
     learning_rate : float, default=0.1
         The factor on each tree.
     max_iter : int, default=100
@@ -302,6 +302,8 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, CalibratedRegresso
 
     Attributes
     ----------
+    shift_ : float
+        What `calibrate` added to every prediction. The training and validation figures are those from before it.
     n_trees_per_iteration_ : int
         The trees in a round: one for each class if there are more than two, and else 1.
     n_iter_ : int
@@ -315,8 +317,6 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, CalibratedRegresso
         The same on the validation rows, or empty if there are none.
     is_categorical_ : ndarray of shape (n_features_in_,) or None
         Whether each column holds categories. None if no column does.
-    shift_ : float
-        What `calibrate` added to every prediction. The training and validation figures are those from before it.
     stop_reason_ : str
         Why the fit ended: "n_estimators", "early_stopping", "callback", "no_edge" (no learner lowers the cost), or
         "zero_gradient" (every target is met).
