@@ -17,7 +17,7 @@ from fastboost.trees.limits import Limits
 
 #: From so many rows on, a booster's histograms hold coarsely rounded gradients. Uneven weights count for fewer rows.
 PACKED_FROM = 8192
-#: Regression trees on so few rows try every threshold. Their targets may change much within the width of a bin.
+#: Full regression trees on so few rows try every threshold. Their targets may change much within the width of a bin.
 FEW_ROWS = 1024
 
 
@@ -43,7 +43,8 @@ def _suits_packing(data: Dataset) -> bool:
 def _bin_table(data: Dataset, limits: Limits, share_tried: float, n_threads: int) -> BinTable | None:
     """None where only the exact search will do, or is the quicker."""
     max_bins, is_exact = limits.max_bins or MAX_BINS, limits.max_bins is None
-    if limits.criterion in ("squared_error", "poisson") and limits.splitter == "best" and max_bins == MAX_BINS:
+    is_small = 0 < limits.max_leaf_nodes <= 1024 or limits.max_depth <= 12
+    if not (is_small or data.has_classes) and limits.splitter == "best" and max_bins == MAX_BINS:
         is_exact |= len(data.rows) <= FEW_ROWS
     if limits.criterion == "absolute_error":
         return None
@@ -51,7 +52,6 @@ def _bin_table(data: Dataset, limits: Limits, share_tried: float, n_threads: int
         features, bin_indices = assign_agreed_bins(data, data.shards.bin_bounds, max_bins, n_threads)
     elif is_mostly_empty(data.matrix):
         # Each split passes over every bin. That is too much for the many small nodes of a full tree.
-        is_small = 0 < limits.max_leaf_nodes <= 1024 or limits.max_depth <= 12
         if is_exact or share_tried < 1 or not is_small:
             return None
         return SparseBinTable(data, max_bins, limits.min_samples_leaf, n_threads)

@@ -6,6 +6,7 @@ import pytest
 from samples import data_path
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import Ridge
+from sklearn.metrics import d2_tweedie_score
 from sklearn.tree import DecisionTreeRegressor
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -195,3 +196,13 @@ def test_what_cannot_be_fitted_is_an_error(settings, factor, message):
     X, y = curve(50)
     with pytest.raises(ValueError, match=message):
         fb.AnyBoostRegressor(**settings).fit(X, y * factor)
+
+
+@pytest.mark.parametrize(("cost", "power"), [("poisson", 1), ("tweedie", 1.5)])
+def test_rare_counts_and_claims_are_predicted_better_than_by_their_mean(cost, power):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((12_000, 5))
+    y = rng.poisson(0.07 * np.exp(X[:, 0]))
+    y = y if cost == "poisson" else rng.gamma(y, 1000)
+    predicted = fb.AnyBoostRegressor(cost, random_state=0).fit(X[:2000], y[:2000]).predict(X[2000:])
+    assert d2_tweedie_score(y[2000:], predicted, power=power) > 0.05

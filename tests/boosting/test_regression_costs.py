@@ -138,7 +138,9 @@ def test_the_passes_over_the_rows_match_numpy(name):
 def test_every_cost_works_with_every_optimizer(name, optimizer):
     def fitted(X, y, sample_weight=None, **settings):
         defaults = {"n_estimators": 20, "learning_rate": 0.3, "max_depth": 3, "min_samples_leaf": 1, "calibrate": False}
-        return fb.AnyBoostRegressor(cost, optimizer, **defaults | settings).fit(X, y, sample_weight)
+        return fb.AnyBoostRegressor(cost, optimizer, l2_regularization=0, **defaults | settings).fit(
+            X, y, sample_weight
+        )
 
     cost, (X, y), (X_test, y_test) = steady(name), prices(250), prices(250, 1)
     model = fitted(X, y)

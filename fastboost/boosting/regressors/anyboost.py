@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 
 from fastboost import costs, optimizers
-from fastboost.base.parameters import CategoricalFeatures, Seed, number
+from fastboost.base.parameters import AUTO, CategoricalFeatures, Seed, number
 from fastboost.boosting.base import Traits
 from fastboost.boosting.gradient import GradientBooster
 from fastboost.boosting.regression import Regression
@@ -41,9 +41,10 @@ class AnyBoostRegressor(CalibratedRegressor):
         The most rounds of boosting.
     learning_rate : float, default=0.1
         The factor on each step.
-    l2_regularization : float, default=0.0
+    l2_regularization : float or "auto", default="auto"
         Each leaf is held back as if by this much more sample weight, with no gradient. Where leaves are refitted, it
-        affects only the splits.
+        affects only the splits. "auto" is 0, but under a log link it is the weight of 20 rows, and of 100 more for
+        each target of 0 that there is to one above 0.
     calibrate : bool or "auto", default="auto"
         Whether to shift a quantile's model so that it covers rows that it has not seen. That takes up to three further
         fits, which leave rows out. "auto" does so for any quantile but the median, on fewer than 20,000 rows.
@@ -152,7 +153,7 @@ class AnyBoostRegressor(CalibratedRegressor):
 
     cost: str | costs.RegressionCost
     optimizer: str | optimizers.Optimizer
-    l2_regularization: Annotated[float, number(0)]
+    l2_regularization: Annotated[Any, AUTO, number(0)]
     criterion, svm_c = "auto", 1000.0
     weight_trim_rate = 1.0  # Trimming keeps the rows of largest gradient, which would bias every leaf.
     _traits = Traits(tol_is_relative=True)
@@ -165,7 +166,7 @@ class AnyBoostRegressor(CalibratedRegressor):
         estimator: Any = None,
         n_estimators: int = 100,
         learning_rate: float = 0.1,
-        l2_regularization: float = 0.0,
+        l2_regularization: float | str = "auto",
         calibrate: bool | str = "auto",
         max_depth: int | str | None = "auto",
         max_leaf_nodes: int | None = None,
@@ -206,9 +207,19 @@ class AnyBoostRegressor(CalibratedRegressor):
                 f"a tree is fitted to the gradient, so it cannot have criterion={learner.criterion!r}; "
                 "choose the booster's cost instead"
             )
-        if learner.is_external and self.l2_regularization:
+        if learner.is_external and self.l2_regularization not in ("auto", 0):
             raise ValueError("l2_regularization needs the built-in learner, not an external estimator")
         return learner
+
+    def _l2(self, data: Dataset) -> float:
+        """Under a log link, nothing else keeps a leaf of zeros from falling round after round."""
+        if self.l2_regularization != "auto":
+            return self.l2_regularization
+        if self._link().name != "log" or self._base_learner().is_external:
+            return 0.0
+        # The rarer the counts or claims, the more rows it takes to tell a leaf's mean from chance.
+        positive = float(data.mean(data.targets > 0)) or 1.0  # A hold-out may have taken the only one.
+        return data.typical_weight() * (20 + 100 * (1 - positive) / positive)
 
     def _booster(self, data: Dataset, factory: LearnerFactory | None, n_threads: int, **tuned: Any) -> GradientBooster:
         return GradientBooster(
@@ -218,5 +229,5 @@ class AnyBoostRegressor(CalibratedRegressor):
             n_threads,
             learning_rate=self.learning_rate,
             optimizer=optimizers.get(self.optimizer),
-            l2=self.l2_regularization,
+            l2=self._l2(data) if factory else 0.0,
         )
