@@ -119,12 +119,14 @@ class SupervisedEstimator(Estimator):
         """Each round's credit, shared among the columns that it split in proportion to the splits' gains."""
         # Only new rounds know their gains. After a warm start, the earlier ones are counted in `_gains` already.
         gains = np.concatenate([(), *(term.gains for terms in rounds for term in terms)])
-        new = slice(len(model.splits) - len(gains), None)
-        of_round = model.terms["round"].repeat(np.diff(model.offsets[:, 0]))[new]
-        totals = np.bincount(of_round, gains, len(credits))
-        gains *= (credits / np.where(totals > 0, totals, np.inf))[of_round]
-        columns = schema.sources[model.splits["feature"][new]]
-        return np.bincount(columns, gains, schema.n_columns) + (self._gains if self._resumes() else 0.0)
+        n_old = len(model.splits) - len(gains)
+        starts = model.offsets[np.searchsorted(model.terms["round"], np.arange(len(credits) + 1)), 0]
+        starts = np.maximum(starts - n_old, 0)
+        sizes, totals = np.diff(starts), np.zeros(len(credits))
+        totals[sizes > 0] = np.add.reduceat(gains, starts[:-1][sizes > 0])
+        gains *= (credits / np.where(totals > 0, totals, np.inf)).repeat(sizes)
+        by_feature = np.bincount(model.splits["feature"][n_old:], gains, schema.n_features)
+        return np.bincount(schema.sources, by_feature, schema.n_columns) + (self._gains if self._resumes() else 0.0)
 
     def _store(self, data: Dataset, **fitted: Any) -> Self:
         """Replace the fitted state in one go, so that a failed fit changes nothing."""

@@ -3,7 +3,7 @@
 import collections
 import dataclasses
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -120,8 +120,11 @@ def set_members(sets: NDArray, offset: int) -> NDArray:
     return np.flatnonzero(np.unpackbits(sets[offset + 1 :][: sets[offset]].view(np.uint8), bitorder="little"))
 
 
-def _joined(arrays: Iterable[NDArray], dtype: Any) -> NDArray:
-    return np.frombuffer(b"".join(map(np.ndarray.tobytes, arrays)), dtype)  # far quicker than concatenate
+def _joined(arrays: Sequence[NDArray], dtype: Any) -> NDArray:
+    """Bytes are far quicker to join than records. For large trees NumPy does it best, since it asks for huge pages."""
+    if arrays and arrays[0].nbytes > 16384:
+        return np.concatenate([array.ravel().view(np.uint8) for array in arrays]).view(dtype)
+    return np.frombuffer(b"".join(map(np.ndarray.tobytes, arrays)), dtype)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)

@@ -89,6 +89,7 @@ cdef class HistogramBuilder:
                             const int32_t* class_places, uint64_t** histograms, int8_t* seen) noexcept nogil
     cdef bint is_constant(self, const Node* node, Py_ssize_t column) noexcept nogil
     cdef void add_over_workers(self, void* numbers, Py_ssize_t n, bint are_words) noexcept nogil
+    cdef void exchange(self, void* numbers, Py_ssize_t n, bint are_words) noexcept with gil
 
 
 cdef inline HistogramState* state_of(const Node* node) noexcept nogil:

@@ -107,13 +107,14 @@ cdef class HistogramBuilder:
                 self.own[worker].sparse_column = <uint8_t*>splitter.reserve(self.n_rows)
 
     cdef void add_over_workers(self, void* numbers, Py_ssize_t n, bint are_words) noexcept nogil:
-        if self.all_reduce is None:
-            return
-        with gil:
-            try:
-                self.all_reduce(np.asarray(<uint64_t[:n]>numbers).view(np.uint64 if are_words else float))
-            except BaseException as error:
-                self.cancellation.set(error)
+        if self.all_reduce is not None:  # a function that may take the GIL always does, so that part stands apart
+            self.exchange(numbers, n, are_words)
+
+    cdef void exchange(self, void* numbers, Py_ssize_t n, bint are_words) noexcept with gil:
+        try:
+            self.all_reduce(np.asarray(<uint64_t[:n]>numbers).view(np.uint64 if are_words else float))
+        except BaseException as error:
+            self.cancellation.set(error)
 
     # Listing and rounding rows
 

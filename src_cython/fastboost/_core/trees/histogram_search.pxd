@@ -19,6 +19,7 @@ cdef struct SearchWorkspace:
     uint64_t* scratch  # the histograms of a few columns, all zero between uses
     uint64_t* members  # the histograms of a bundle's features
     double* bounds
+    double* cut_gains  # of a screened node, in lanes: each row's cut, or else the random threshold and its cut
     int32_t* candidates
     int32_t* class_places
     uint64_t* present_totals
@@ -62,3 +63,4 @@ cdef class HistogramSearch(Splitter):
     cdef void screen_and_search(self, Node* node, int worker) noexcept nogil
     cdef void screen_columns(self, const Node* node, Screen* screen, const int32_t* rows, int first,
                              int worker) noexcept nogil
+    cdef void offer_screened(self, const Node* node, const int32_t* rows, int column, int worker) noexcept nogil

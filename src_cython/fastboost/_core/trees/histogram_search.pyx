@@ -57,6 +57,7 @@ cdef class HistogramSearch(Splitter):
             own.scratch = <uint64_t*>self.reserve(AT_ONCE * 260 * bin_size)
             own.members = <uint64_t*>self.reserve(BUNDLE_BINS * bin_size if self.member_bins is not None else 0)
             own.bounds = <double*>self.reserve(n_columns * sizeof(double))
+            own.cut_gains = <double*>self.reserve((self.n_plain + 4) * SCREENED_ROWS * sizeof(double))
             own.candidates = <int32_t*>self.reserve(n_columns * sizeof(int32_t))
             own.class_places = <int32_t*>self.reserve(self.tree.layout.padded * sizeof(int32_t))
             own.present_totals = <uint64_t*>self.reserve(bin_size)
@@ -288,7 +289,7 @@ cdef class HistogramSearch(Splitter):
         return MAX_SCREENED_ROWS if self.tree.draws_thresholds else SCREENED_ROWS
 
     cdef void screen_and_search(self, Node* node, int worker) noexcept nogil:
-        """Search the best of the plain columns, and those that the screen cannot judge."""
+        """Offer the best of the plain columns, and search those that the screen cannot judge."""
         cdef SearchWorkspace* own = &self.own[worker]
         cdef const Search* search = &self.workspaces[worker].searches[0]
         cdef WordLayout words = self.builder.words
@@ -322,7 +323,8 @@ cdef class HistogramSearch(Splitter):
                 lot = lot_of(node, self.builder.columns[i].first_feature)
                 if (own.bounds[i] >= best) & (lot >= best_lot):
                     winner, best_lot = i, lot
-        own.candidates[n], n = winner, n + (winner >= 0)
+        if winner >= 0:
+            self.offer_screened(node, rows, winner, worker)
         for i in range(0, n, 4):
             self.count_and_search(node, own.candidates + i, min(<int>AT_ONCE, n - i), False, worker)
 
@@ -331,6 +333,7 @@ cdef class HistogramSearch(Splitter):
         """Write the gains of four columns as their bounds. One with NaN here, or an infinite cut, gets none."""
         cdef const Search* search = &self.workspaces[worker].searches[0]
         cdef double* bounds = self.own[worker].bounds + first
+        cdef double* gains = self.own[worker].cut_gains + first * SCREENED_ROWS
         cdef const uint8_t* bins[4]
         cdef const double* keys[4]  # by bin. A random threshold is compared with the bins' lowest values.
         cdef int lowest[4]
@@ -350,14 +353,36 @@ cdef class HistogramSearch(Splitter):
         if self.tree.draws_thresholds:
             for j in range(n):
                 feature = self.builder.columns[first + j].first_feature
-                four[j] = smaller(self.draw_threshold(search, feature, lowest[j], highest[j]),
-                                  keys[j][max(lowest[j], highest[j] - 1)])
-            f64x4.store(bounds, best_gains(screen, four, 1))
+                gains[j] = self.draw_threshold(search, feature, lowest[j], highest[j])
+                gains[4 + j] = four[j] = smaller(gains[j], keys[j][max(lowest[j], highest[j] - 1)])
+            f64x4.store(bounds, best_gains(screen, four, 1, gains + 8))
         else:
-            f64x4.store(bounds, best_gains(screen, screen.keys[0], screen.n_rows))
+            f64x4.store(bounds, best_gains(screen, screen.keys[0], screen.n_rows, gains))
         for j in range(n):
             feature = self.builder.columns[first + j].first_feature
             if search.is_allowed and not search.is_allowed[feature]:
                 bounds[j] = -INFINITY
             elif highest[j] == self.n_bins[feature] or (self.tree.draws_thresholds and isinf(four[j])):
                 bounds[j] = INFINITY
+
+    cdef void offer_screened(self, const Node* node, const int32_t* rows, int column, int worker) noexcept nogil:
+        """Offer the split that `search_feature` would find in a screened column."""
+        cdef Search* search = &self.workspaces[worker].searches[0]
+        cdef const double* gains = self.own[worker].cut_gains + column // 4 * 4 * SCREENED_ROWS + column % 4
+        cdef Py_ssize_t i, stride, feature = self.builder.columns[column].first_feature
+        cdef const uint8_t* bins = self.builder.bins_of(node, column, &stride)
+        cdef const double* lows = &self.lows[self.bin_starts[feature]]
+        cdef double floor = lowest_tie(search, self.own[worker].bounds[column])
+        cdef int bin, below = 0 if self.tree.draws_thresholds else 255, above = 255
+        for i in range(node.size):
+            bin = bins[rows[i] * stride]
+            if self.tree.draws_thresholds:
+                below = max(below, bin * (lows[bin] <= gains[4]))
+            else:
+                below = min(below, bin | 255 * (gains[4 * i] < floor))
+        for i in range(node.size):
+            bin = bins[rows[i] * stride]
+            above = min(above, bin | 255 * (bin <= below))
+        cdef Split* split = self.offer(search, feature, self.own[worker].bounds[column])
+        if split:
+            split.below, split.above, split.missing, split.drawn = below, above, UNSEEN, gains[0]

@@ -1,7 +1,7 @@
 # The gains of a tiny node's cuts, straight from its rows, with a feature in each lane of a vector.
 #
 # Most nodes of a full tree have a handful of rows, and setting up a histogram for each feature would take far longer
-# than the search. So the features are screened here, and only the winner gets a histogram.
+# than the search. So the features are screened here, and only those with NaN, categories and bundles get histograms.
 from libc.math cimport INFINITY
 
 from fastboost._core.common.criteria cimport Penalty
@@ -10,7 +10,7 @@ from fastboost._core.trees.gains cimport NEGLIGIBLE, newton_gains
 
 
 cdef enum:
-    SCREENED_ROWS = 20  # at most, where every cut is tried: that takes the square of their number
+    SCREENED_ROWS = 28  # at most, where every cut is tried: that takes the square of their number
     MAX_SCREENED_ROWS = 256  # where one cut is drawn
 
 cdef struct Screen:
@@ -44,13 +44,15 @@ cdef inline f64x4.Vector gains_of_cuts(const Screen* screen, f64x4.Vector cuts, 
     return gain
 
 
-cdef inline f64x4.Vector best_gains(const Screen* screen, const double* cuts, int n_cuts) noexcept nogil:
-    """Each feature's best of several cuts, which come four at a time."""
-    cdef f64x4.Vector best = f64x4.fill(-INFINITY)
+cdef inline f64x4.Vector best_gains(const Screen* screen, const double* cuts, int n_cuts, double* gains) noexcept nogil:
+    """Each feature's best of several cuts, which come four at a time. So do all their `gains`."""
+    cdef f64x4.Vector gain, best = f64x4.fill(-INFINITY)
     cdef int i
     for i in range(n_cuts):
         if screen.min_rows > 1:  # a constant argument, so that each loop is compiled for it
-            best = f64x4.larger(best, gains_of_cuts(screen, f64x4.load(cuts + 4 * i), True))
+            gain = gains_of_cuts(screen, f64x4.load(cuts + 4 * i), True)
         else:
-            best = f64x4.larger(best, gains_of_cuts(screen, f64x4.load(cuts + 4 * i), False))
+            gain = gains_of_cuts(screen, f64x4.load(cuts + 4 * i), False)
+        f64x4.store(gains + 4 * i, gain)
+        best = f64x4.larger(best, gain)
     return best
