@@ -66,7 +66,8 @@ def _bin_table(data: Dataset, limits: Limits, share_tried: float, n_threads: int
         data.schema.categorical,
         bin_indices,
         share_tried=share_tried,
-        may_bundle=data.shards.is_alone,  # each shard would find other combinations
+        # Each shard would find other combinations. In a full tree's tiny nodes, a few features are quicker apart.
+        may_bundle=data.shards.is_alone and (is_small or data.schema.n_features > 32),
         n_threads=n_threads,
     )
 
