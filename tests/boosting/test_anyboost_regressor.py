@@ -109,7 +109,9 @@ def test_many_zeros_and_a_few_huge_counts_do_not_make_a_fit_diverge(cost, optimi
     X, _ = curve(2000)
     y = np.random.default_rng(0).poisson(np.exp(X[:, 0] - 2) * (X[:, 1] > -1)).astype(float)
     y[:3] = 1e4, 1e6, 1e9
-    model = fb.AnyBoostRegressor(cost, optimizer, learning_rate=learning_rate, n_estimators=200).fit(X, y)
+    model = fb.AnyBoostRegressor(
+        cost, optimizer, learning_rate=learning_rate, n_estimators=200, early_stopping=False
+    ).fit(X, y)
     assert (np.diff(model.train_cost_) <= 1e-9 * model.train_cost_[0]).all()
     assert model.train_cost_[-1] < 0.05 * model.train_cost_[0]
     assert 0 <= model.predict(curve(2000, 1)[0]).min() <= model.predict(X).max() < 2e9

@@ -141,3 +141,12 @@ def test_a_forest_on_a_small_table_loses_nothing_to_bins():
     forests = (fb.RandomForestRegressor(5, max_bins=bins, random_state=0) for bins in (255, None))
     default, exact = (forest.fit(x[:400], np.sin(x[:400, 0])).predict(x[400:]) for forest in forests)
     np.testing.assert_array_equal(default, exact)
+
+
+def test_mostly_equal_targets_grow_no_chain_under_the_absolute_error():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((1000, 4))
+    y = rng.poisson(0.1 * np.exp(X[:, 3]))
+    model = fb.DecisionTreeRegressor(criterion="absolute_error", random_state=0).fit(X, y)
+    assert model.get_depth() < 60
+    np.testing.assert_array_equal(model.predict(X), y)

@@ -2,6 +2,8 @@
 
 from typing import Annotated, Any
 
+import numpy as np
+
 from fastboost import costs, optimizers
 from fastboost.base.parameters import AUTO, CategoricalFeatures, Seed, number
 from fastboost.boosting.base import Traits
@@ -78,7 +80,7 @@ class AnyBoostRegressor(CalibratedRegressor):
         The share of the rows that is drawn for each round's learner.
     early_stopping : bool or "auto", default="auto"
         Whether to stop once the validation score no longer improves, and go back to the best round. "auto" does so
-        if `n_iter_no_change` is set.
+        if `n_iter_no_change` is set, or if the cost has a log link and most targets are 0.
     n_iter_no_change : int or None, default=None
         The rounds to wait for an improvement. None waits 10, if `early_stopping` is True.
     validation_fraction : float, default=0.1
@@ -210,6 +212,12 @@ class AnyBoostRegressor(CalibratedRegressor):
         if learner.is_external and self.l2_regularization not in ("auto", 0):
             raise ValueError("l2_regularization needs the built-in learner, not an external estimator")
         return learner
+
+    def _stops_early(self, data: Dataset) -> bool:
+        """Rare counts and claims are mostly noise, and under a log link overfitting also drags the mean down."""
+        if self.early_stopping == "auto" and self._link().name == "log" and data.mean(data.targets > 0) < 0.5:
+            return data.shards.sum(np.count_nonzero(data.targets)) >= 10  # A hold-out could take all of fewer.
+        return super()._stops_early(data)
 
     def _l2(self, data: Dataset) -> float:
         """Under a log link, nothing else keeps a leaf of zeros from falling round after round."""

@@ -15,7 +15,7 @@ from fastboost._core.stumps.columns cimport NEW_VALUE, ROW_MASK
 from fastboost._core.trees.medians cimport RunningMedian, Weighed, add_value, distance_of, median_of, no_values
 from fastboost._core.trees.node cimport LEFT, RIGHT, UNSEEN, Node, Split, TreeSettings
 from fastboost._core.trees.sorted_lists cimport SortedList, SortedLists
-from fastboost._core.trees.sorted_rows cimport SortedRows
+from fastboost._core.trees.sorted_rows cimport TIE, SortedRows
 from fastboost._core.trees.splitter cimport Search, first_tie, open_feature, random_share, set_categories
 from fastboost._core.trees.sums cimport weight_of
 
@@ -50,18 +50,30 @@ cdef class AbsoluteSplitter(SortedRows):
         """The grower takes a node's own criterion for 0, so its split's gain becomes the fall in the error."""
         cdef RunningMedian running
         cdef Py_ssize_t output
+        cdef double error = 0
+        node.is_searched_by_mean = False
         SortedRows.search(self, node, worker, n_threads)
         for output in range(self.tree.layout.n_outputs):
             running = self.running_median(<uint32_t*>&self.rows[node.start], node.size, output, worker)
-            node.split.gain += distance_of(&running)
+            error += distance_of(&running)
+        node.split.gain += error
+        if node.split.feature >= 0 and node.split.gain <= TIE * error:
+            # Where most targets are equal, no cut moves a median. Taking the first would peel off one row at a time.
+            node.is_searched_by_mean = True
+            SortedRows.search(self, node, worker, n_threads)
+            node.split.gain = 0
+
+    cdef inline Weighed weighed(self, uint32_t entry, uint32_t origin, Py_ssize_t output) noexcept nogil:
+        """A row's target is taken from that of the row `origin`, so that a large offset costs no digits."""
+        cdef const double* targets = self.tree.statistics.targets + output
+        cdef Py_ssize_t row = entry & ROW_MASK, n_outputs = self.tree.layout.n_outputs
+        return Weighed(targets[row * n_outputs] - targets[(origin & ROW_MASK) * n_outputs],
+                       self.tree.statistics.hessian[row * n_outputs])
 
     cdef inline void add_row(self, RunningMedian* running, uint32_t entry, uint32_t origin,
                              Py_ssize_t output) noexcept nogil:
-        """Targets are taken from that of the row `origin`, so that a large offset costs no digits."""
-        cdef const double* targets = self.tree.statistics.targets + output
-        cdef Py_ssize_t row = entry & ROW_MASK, n_outputs = self.tree.layout.n_outputs
-        add_value(running, targets[row * n_outputs] - targets[(origin & ROW_MASK) * n_outputs],
-                  self.tree.statistics.hessian[row * n_outputs])
+        cdef Weighed row = self.weighed(entry, origin, output)
+        add_value(running, row.value, row.weight)
 
     cdef RunningMedian running_median(self, const uint32_t* entries, Py_ssize_t n, Py_ssize_t output,
                                       int worker) noexcept nogil:
@@ -78,7 +90,6 @@ cdef class AbsoluteSplitter(SortedRows):
         cdef Py_ssize_t i, output, n = search.node.size, n_outputs = search.layout.n_outputs
         cdef double weight = 0, whole = weight_of(&search.layout, search.whole), least = search.layout.min_weight
         cdef int direction = search.value_limits.direction if search.layout.value_limits else 0
-        cdef RunningMedian running
         for i in range(1, n):
             weight += n_outputs * self.tree.statistics.hessian[(order[i - 1] & ROW_MASK) * n_outputs]
             own.gains[i - 1] = -INFINITY
@@ -86,20 +97,44 @@ cdef class AbsoluteSplitter(SortedRows):
                     and (least == 0 or least <= weight <= whole - least)):
                 own.gains[i - 1] = 0
         for output in range(n_outputs):
-            running = no_values(own.heaps, n)
-            for i in range(n - 1):
-                self.add_row(&running, order[i], order[0], output)
-                own.gains[i], own.left_medians[i] = own.gains[i] - distance_of(&running), median_of(&running)
-            running = no_values(own.heaps, n)
-            for i in range(n - 2, -1, -1):
-                self.add_row(&running, order[i + 1], order[0], output)
-                own.gains[i] -= distance_of(&running)
-                if direction and direction * (median_of(&running) - own.left_medians[i]) < 0:
-                    own.gains[i] = -INFINITY
+            if search.node.is_searched_by_mean:
+                self.add_squared_gains(order, n, output, direction, own.gains)
+            else:
+                self.subtract_errors(order, n, output, direction, own)
         gain[0] = -INFINITY
         for i in range(n - 1):
             gain[0] = larger(gain[0], own.gains[i])
         return 1 + first_tie(search, own.gains, gain[0])
+
+    cdef void subtract_errors(self, const uint32_t* order, Py_ssize_t n, Py_ssize_t output, int direction,
+                              OrderWorkspace* own) noexcept nogil:
+        cdef RunningMedian running = no_values(own.heaps, n)
+        cdef Py_ssize_t i
+        for i in range(n - 1):
+            self.add_row(&running, order[i], order[0], output)
+            own.gains[i], own.left_medians[i] = own.gains[i] - distance_of(&running), median_of(&running)
+        running = no_values(own.heaps, n)
+        for i in range(n - 2, -1, -1):
+            self.add_row(&running, order[i + 1], order[0], output)
+            own.gains[i] -= distance_of(&running)
+            if direction and direction * (median_of(&running) - own.left_medians[i]) < 0:
+                own.gains[i] = -INFINITY
+
+    cdef void add_squared_gains(self, const uint32_t* order, Py_ssize_t n, Py_ssize_t output, int direction,
+                                double* gains) noexcept nogil:
+        """What each cut would gain under the squared error, but for a factor."""
+        cdef Weighed row
+        cdef double total = 0, whole = 0, excess = 0, left = 0
+        cdef Py_ssize_t i
+        for i in range(n):
+            row = self.weighed(order[i], order[0], output)
+            total, whole = total + row.weight * row.value, whole + row.weight
+        for i in range(n - 1):
+            row = self.weighed(order[i], order[0], output)
+            excess, left = excess + row.weight * (row.value - total / whole), left + row.weight
+            gains[i] += excess * excess / larger(left * (whole - left), 1e-13 * whole * whole)
+            if direction * excess > 0:
+                gains[i] = -INFINITY
 
     cdef void search_list(self, const SortedLists* node, const SortedList* column, int worker) noexcept nogil:
         cdef Search* search = &self.workspaces[worker].searches[0]

@@ -36,6 +36,7 @@ cdef struct Node:
     double lower, upper  # limits on its leaves' values, under monotone constraints
     double centre, scale  # for numeric targets; see targets.pyx
     bint is_centred  # on its own rows
+    bint is_searched_by_mean  # see absolute_splitter.pyx
     Split split
 
 cdef struct Constraints:  # see constraints.pxd
