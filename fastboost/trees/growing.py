@@ -88,19 +88,23 @@ class BinnedData:
         n_outputs: int,
         n_threads: int,
         by_counts: bool = False,
-        has_hessians: bool = False,
         gain_unit: float = 1.0,
     ) -> Grower:
-        """`has_hessians` says that each of several outputs will come with a hessian of its own.
-
-        `gain_unit` is the impurity that a gain of 1 stands for, if the statistics will be scaled.
-        """
+        """`gain_unit` is the impurity that a gain of 1 stands for, if the statistics will be scaled."""
         by_class = rule == LeafRule.CLASS_WEIGHTS
         splitter, fallback = self._splitters.make(by_class, by_counts, parts_all_rows=criterion != Criterion.NEWTON)
-        settings = criterion, rule, hessian_floor, n_outputs, by_class, has_hessians
+        settings = criterion, rule, hessian_floor, n_outputs, by_class
         least, price = self.limits.min_impurity_decrease / gain_unit, self.limits.ccp_alpha / gain_unit
         limits = self.limits._replace(min_impurity_decrease=least, ccp_alpha=price)
-        return Grower(splitter, fallback, limits, *settings, self.cancellation, n_threads)
+        return Grower(
+            splitter,
+            fallback,
+            limits,
+            *settings,
+            has_hessians=False,
+            cancellation=self.cancellation,
+            n_threads=n_threads,
+        )
 
     def class_grower(self, n_threads: int, by_counts: bool = False) -> Grower:
         """`by_counts` promises that each row's weight will be the number of times that it was drawn."""
@@ -109,9 +113,18 @@ class BinnedData:
 
     def regression_grower(self, n_threads: int) -> Grower:
         criterion = REGRESSION_CRITERIA[self.limits.criterion]
-        settings = criterion, LeafRule.MEAN, 0.0, self.data.targets[0].size, False, True
+        settings = criterion, LeafRule.MEAN, 0.0, self.data.targets[0].size
         splitter, fallback = self._splitters.make(needs_precision=True, by_counts=False, parts_all_rows=True)
-        return Grower(splitter, fallback, self.limits, *settings, self.cancellation, n_threads)
+        return Grower(
+            splitter,
+            fallback,
+            self.limits,
+            *settings,
+            by_class=False,
+            has_hessians=True,
+            cancellation=self.cancellation,
+            n_threads=n_threads,
+        )
 
     def grow_on_targets(
         self,

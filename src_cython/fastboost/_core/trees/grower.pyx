@@ -12,7 +12,7 @@ from libc.math cimport INFINITY, fabs
 from libc.stdint cimport INT32_MAX, UINT16_MAX, int8_t, int32_t, uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memchr, memset
 
-from fastboost._core.common.criteria cimport ERROR, NEWTON, Kind, Leaf, Penalty
+from fastboost._core.common.criteria cimport ABSOLUTE, ERROR, NEWTON, Kind, Leaf, Penalty
 from fastboost._core.common.hashing cimport mixed
 from fastboost._core.common.nodes cimport DOUBLES, LEAVES, SPLITS, WORDS, LeafNode, SplitNode, new_array
 from fastboost._core.common.thread_pool cimport Cancellation, run_watched
@@ -149,7 +149,8 @@ cdef class Grower:
         """Fit the next trees to each row's numbers and weight. The arrays are not copied."""
         self.check_lengths(targets.shape[0], weights.shape[0])
         if self.targets is None:
-            self.statistics = self.targets = Targets(self.splitter.n_rows, self.tree.layout.n_outputs)
+            self.targets = Targets(self.splitter.n_rows, self.tree.layout.n_outputs, self.tree.layout.kind == ABSOLUTE)
+            self.statistics = self.targets
         self.targets.take(&self.tree, targets, weights)
 
     def take_gradient(self, const double[::1] gradient, const double[::1] hessian, double l2):

@@ -19,7 +19,9 @@ cdef struct SearchWorkspace:
     uint64_t* scratch  # the histograms of a few columns, all zero between uses
     uint64_t* members  # the histograms of a bundle's features
     double* bounds
-    double* cut_gains  # of a screened node, in lanes: each row's cut, or else the random threshold and its cut
+    double* cut_gains  # in a screened node: for each four columns, the four gains of cutting after each row
+    double* thresholds  # by column, where they are drawn at random
+    double* cuts  # the same, lowered if need be so that the node's last bin goes right
     int32_t* candidates
     int32_t* class_places
     uint64_t* present_totals

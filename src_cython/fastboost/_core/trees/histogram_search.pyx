@@ -58,6 +58,8 @@ cdef class HistogramSearch(Splitter):
             own.members = <uint64_t*>self.reserve(BUNDLE_BINS * bin_size if self.member_bins is not None else 0)
             own.bounds = <double*>self.reserve(n_columns * sizeof(double))
             own.cut_gains = <double*>self.reserve((self.n_plain + 4) * SCREENED_ROWS * sizeof(double))
+            own.thresholds = <double*>self.reserve(n_columns * sizeof(double))
+            own.cuts = <double*>self.reserve(n_columns * sizeof(double))
             own.candidates = <int32_t*>self.reserve(n_columns * sizeof(int32_t))
             own.class_places = <int32_t*>self.reserve(self.tree.layout.padded * sizeof(int32_t))
             own.present_totals = <uint64_t*>self.reserve(bin_size)
@@ -334,6 +336,8 @@ cdef class HistogramSearch(Splitter):
         cdef const Search* search = &self.workspaces[worker].searches[0]
         cdef double* bounds = self.own[worker].bounds + first
         cdef double* gains = self.own[worker].cut_gains + first * SCREENED_ROWS
+        cdef double* thresholds = self.own[worker].thresholds + first
+        cdef double* cuts = self.own[worker].cuts + first
         cdef const uint8_t* bins[4]
         cdef const double* keys[4]  # by bin. A random threshold is compared with the bins' lowest values.
         cdef int lowest[4]
@@ -353,16 +357,16 @@ cdef class HistogramSearch(Splitter):
         if self.tree.draws_thresholds:
             for j in range(n):
                 feature = self.builder.columns[first + j].first_feature
-                gains[j] = self.draw_threshold(search, feature, lowest[j], highest[j])
-                gains[4 + j] = four[j] = smaller(gains[j], keys[j][max(lowest[j], highest[j] - 1)])
-            f64x4.store(bounds, best_gains(screen, four, 1, gains + 8))
+                thresholds[j] = self.draw_threshold(search, feature, lowest[j], highest[j])
+                cuts[j] = smaller(thresholds[j], keys[j][max(lowest[j], highest[j] - 1)])
+            f64x4.store(bounds, best_gains(screen, cuts, 1, gains))
         else:
             f64x4.store(bounds, best_gains(screen, screen.keys[0], screen.n_rows, gains))
         for j in range(n):
             feature = self.builder.columns[first + j].first_feature
             if search.is_allowed and not search.is_allowed[feature]:
                 bounds[j] = -INFINITY
-            elif highest[j] == self.n_bins[feature] or (self.tree.draws_thresholds and isinf(four[j])):
+            elif highest[j] == self.n_bins[feature] or (self.tree.draws_thresholds and isinf(cuts[j])):
                 bounds[j] = INFINITY
 
     cdef void offer_screened(self, const Node* node, const int32_t* rows, int column, int worker) noexcept nogil:
@@ -377,7 +381,7 @@ cdef class HistogramSearch(Splitter):
         for i in range(node.size):
             bin = bins[rows[i] * stride]
             if self.tree.draws_thresholds:
-                below = max(below, bin * (lows[bin] <= gains[4]))
+                below = max(below, bin * (lows[bin] <= self.own[worker].cuts[column]))
             else:
                 below = min(below, bin | 255 * (gains[4 * i] < floor))
         for i in range(node.size):
@@ -385,4 +389,5 @@ cdef class HistogramSearch(Splitter):
             above = min(above, bin | 255 * (bin <= below))
         cdef Split* split = self.offer(search, feature, self.own[worker].bounds[column])
         if split:
-            split.below, split.above, split.missing, split.drawn = below, above, UNSEEN, gains[0]
+            split.below, split.above, split.missing = below, above, UNSEEN
+            split.drawn = self.own[worker].thresholds[column]

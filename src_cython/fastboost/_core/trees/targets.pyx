@@ -19,16 +19,14 @@ from fastboost._core.trees.sums cimport OUTPUT_PAIRS, SumsLayout, clear, output_
 
 @cython.final
 cdef class Targets:
-    def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_outputs):
+    def __init__(self, Py_ssize_t n_rows, Py_ssize_t n_outputs, bint takes_medians):
         self.gradient, self.root_centres = np.zeros((n_rows, n_outputs)), np.zeros(n_outputs)
-        self.hessian = np.zeros((n_rows, n_outputs))
+        self.hessian, self.heaps = np.zeros((n_rows, n_outputs)), np.empty((2 * n_rows if takes_medians else 0, 2))
 
     cdef take(self, TreeSettings* tree, const double[:, ::1] targets, const double[::1] weights):
         if targets.shape[1] != self.gradient.shape[1]:
             raise ValueError(f"the grower needs {self.gradient.shape[1]} targets for each row")
         self.tree, self.targets, self.weights = tree, targets, weights
-        if tree.layout.kind == ABSOLUTE:
-            self.heaps = np.empty((2 * targets.shape[0], 2))
         tree.statistics.targets = &targets[0, 0]
         tree.statistics.gradient, tree.statistics.hessian = &self.gradient[0, 0], &self.hessian[0, 0]
 
