@@ -11,6 +11,7 @@ from fastboost.bagging.extra_trees import ExtraTreesClassifier, ExtraTreesRegres
 from fastboost.bagging.forest import RandomForestClassifier, RandomForestRegressor
 from fastboost.boosting.classifiers.adaboost import AdaBoostClassifier, RUSBoostClassifier
 from fastboost.boosting.classifiers.anyboost import AnyBoostClassifier
+from fastboost.boosting.classifiers.auto import AutoBoostClassifier
 from fastboost.boosting.classifiers.brownboost import BrownBoostClassifier, RobustBoostClassifier
 from fastboost.boosting.classifiers.gradient_boosting import GradientBoostingClassifier, HistGradientBoostingClassifier
 from fastboost.boosting.classifiers.lpboost import LPBoostClassifier, TotalBoostClassifier
@@ -24,6 +25,7 @@ from fastboost.boosting.classifiers.presets import (
 from fastboost.boosting.classifiers.voting import ArcX4Classifier, DoomIIClassifier
 from fastboost.boosting.regressors.adaboost import AdaBoostRegressor
 from fastboost.boosting.regressors.anyboost import AnyBoostRegressor
+from fastboost.boosting.regressors.auto import AutoBoostRegressor
 from fastboost.boosting.regressors.gradient_boosting import GradientBoostingRegressor, HistGradientBoostingRegressor
 from fastboost.persistence import records as _records
 from fastboost.persistence.saving import load
@@ -38,6 +40,8 @@ __all__ = [
     "AnyBoostClassifier",
     "AnyBoostRegressor",
     "ArcX4Classifier",
+    "AutoBoostClassifier",
+    "AutoBoostRegressor",
     "BaggingClassifier",
     "BaggingRegressor",
     "BrownBoostClassifier",

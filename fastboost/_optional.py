@@ -34,3 +34,9 @@ def progress(done: int, total: int, verbose: bool, unit: str) -> Iterator[Callab
             bar.update()
 
         yield report
+
+
+def note(text: str, verbose: bool) -> None:
+    """A line beside the progress bars, if `verbose`."""
+    if verbose:
+        require("tqdm.auto", "verbose").tqdm.write(text, file=sys.stderr)

@@ -17,6 +17,7 @@ from fastboost.boosting.loop import Booster, BoostingLoop, Evaluate, Progress, V
 from fastboost.boosting.scoring import ScoredRows, Scorer, scorer_for
 from fastboost.boosting.trials import Outcome, Trials
 from fastboost.data.dataset import Dataset
+from fastboost.data.folds import with_groups
 from fastboost.learners.base_learner import External, Trees, base_learner, portable_tree
 from fastboost.learners.factory import LearnerFactory
 from fastboost.learners.sampling import Sampler
@@ -54,6 +55,8 @@ class Given(NamedTuple):
     validation: tuple[Any, Any, Any] | None = None  # X_val, y_val and sample_weight_val
     callback: Callable[[Progress], Any] | None = None
     monitor: Callable[[int, Any, dict[str, Any]], Any] | None = None
+    groups: Any = None
+    began: float | None = None  # by the monotonic clock, for a time limit
 
 
 NOTHING_GIVEN = Given()
@@ -72,11 +75,11 @@ class Run(NamedTuple):
 
     model: Ensemble
     attributes: dict[str, Any]
-    make: Maker
     data: Dataset  # as features, like `held`
-    held: Dataset | None
-    trials: Trials
-    outcome: Outcome | None  # if tuning found it already
+    held: Dataset | None = None
+    make: Any = None  # a `Maker`; this and the next are None if the fit is calibrated already
+    trials: Any = None
+    outcome: Outcome | None = None  # if tuning found it already
 
 
 class BaseBoosting(SupervisedEstimator):
@@ -115,6 +118,7 @@ class BaseBoosting(SupervisedEstimator):
     monotonic_cst: MonotonicCst = None
     interaction_cst: InteractionCst = None
     splitter = "best"
+    symmetric: Annotated[bool, BOOLEAN] = False
 
     n_estimators_: Saved[int]
     estimator_weights_: Saved[NDArray]
@@ -169,16 +173,17 @@ class BaseBoosting(SupervisedEstimator):
     def _check_parameters(self) -> None:
         super()._check_parameters()
         scorer_for(self.scoring)
-        check_parameters(self._tree_parameters(), type(self).__name__)
+        check_parameters(trees := self._tree_parameters(), type(self).__name__)
+        trees._check_symmetric()
 
     def _tree_parameters(self) -> TreeParameters:
-        return BoosterTreeParameters._copied_from(self)
+        return BoosterTreeParameters(**{name: getattr(self, name) for name in (*TREE_PARAMETERS, "symmetric")})
 
     def _base_learner(self) -> Trees | External:
         if self.estimator is None:
             return Trees(self._tree_parameters())
         learner = base_learner(self)
-        for name in TREE_PARAMETERS:
+        for name in (*TREE_PARAMETERS, "symmetric"):
             value, unset = getattr(self, name), getattr(BoosterTreeParameters, name)
             is_unset = value is None if unset is None else value == unset or (name, value) == ("min_samples_leaf", 1)
             # scikit-learn's tree has no `max_bins`, so it takes the booster's.
@@ -248,7 +253,7 @@ class BaseBoosting(SupervisedEstimator):
         for name, function in (("callback", given.callback), ("monitor", given.monitor)):
             if function is not None and not callable(function):
                 raise TypeError(f"{name} must be a function or None; got {function!r}")
-        data = self._training_data(given.X, y, sample_weight)
+        data = with_groups(self._training_data(given.X, y, sample_weight), given.groups)
         X_val, y_val, sample_weight_val = given.validation or (None, None, None)
         if (X_val is None) != (y_val is None):
             raise ValueError("X_val and y_val go together; give both or neither")
@@ -321,7 +326,7 @@ class BaseBoosting(SupervisedEstimator):
             data, model, loop, tuned, warn
         )
         attributes |= self._score_curves(loop, data, given, scorer_on)
-        return Run(model, attributes, make, data, held, trials, outcome)
+        return Run(model, attributes, data, held, make, trials, outcome)
 
     def _stand_in(self, data: Dataset, **fitted: Any) -> Self:
         """A fitted copy, to show to a user's function while this estimator stays as it was."""
@@ -362,6 +367,7 @@ class BaseBoosting(SupervisedEstimator):
         """A loop that stands after the `earlier` rounds, or at its start."""
         n_threads, validation = factory.n_threads, None
         if held is not None:
+            held = held if self._base_learner().is_external else held.by_column()
             # What stands in for a cost wavers more than a cost does, so it is given longer.
             patience = self.n_iter_no_change or (10 if self._traits.has_cost else 30)
             validation = Validation(

@@ -18,9 +18,9 @@ from fastboost.boosting.steps import aimed, stepped
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base import MAX_ATTEMPTS, Hypothesis, LearnerSettings
 from fastboost.learners.factory import LearnerFactory
-from fastboost.model.ensemble import Term, constant_terms
+from fastboost.model.ensemble import Term, Tree, constant_terms
 from fastboost.optimizers import Newton, Optimizer
-from fastboost.rows import Rows
+from fastboost.rows import Rows, TreeOutput
 from fastboost.trees.growing import Criterion, LeafRule, Reusable
 
 
@@ -49,12 +49,14 @@ class GradientBooster(Booster):
         self._optimizer, self._keeps_every_round = copy.deepcopy(optimizer or Newton()), keeps_every_round
         self.rows, self._round = objective.rows(data, self._optimizer, n_threads), 0
         self._shape, self._has_start, self._fits = (len(data.rows), objective.n_outputs), False, factory is not None
+        self._data, self._n_threads = data, n_threads
+        self._n_trees = 1 if objective.has_vector_leaves else objective.n_outputs
         if not from_prior:
             self._start_from_zero()
         if factory:
             settings = self.rows.learner_settings(LearnerSettings(criterion, LeafRule.MEAN, l2=l2))
             # With enough outputs to keep every thread busy, each thread grows whole trees. Otherwise they share a tree.
-            side_by_side = objective.n_outputs > 2 * n_threads and factory.suits_threads
+            side_by_side = self._n_trees > 2 * n_threads and factory.suits_threads
             self._n_at_once, threads_for_each = (n_threads, 1) if side_by_side else (1, n_threads)
             self._learners = Reusable(lambda: factory.for_gradient(settings, threads_for_each))
             # Making the first learner prepares the data, which must happen before the threads part.
@@ -93,7 +95,7 @@ class GradientBooster(Booster):
             return []
         for attempt in range(self._n_attempts):
             fit = functools.partial(self._fit_output, self._round + (attempt << 32))  # No two draws share a number.
-            fitted = parallel_map(fit, range(self._objective.n_outputs), self._n_at_once, self._cancellation)
+            fitted = parallel_map(fit, range(self._n_trees), self._n_at_once, self._cancellation)
             if self._keeps_every_round or self.rows.has_edge:
                 return fitted
         self.stop_reason = "no_edge"
@@ -109,11 +111,17 @@ class GradientBooster(Booster):
     def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         self._begin_round()
         for term in terms:
-            self.rows.take(term.output, Hypothesis(term.tree, evaluate(term.tree).ravel()))
+            self.rows.take(term.output, self._replayed(term.tree, evaluate))
         if self._fits:  # The fit will go on, so the optimizer must come to the state that it had.
             self._optimizer.momentum(cast(Rows, self.rows))
         self.rows.aim(terms[0].momentum)
         self.rows.step(terms[0].step)
+
+    def _replayed(self, tree: Tree, evaluate: Evaluate) -> Hypothesis:
+        if not self._objective.has_vector_leaves:
+            return Hypothesis(tree, evaluate(tree).ravel())
+        leaves = tree.leaves_of(self._data.matrix, self._n_threads, self._data.rows)
+        return Hypothesis(tree, TreeOutput(leaves.astype(np.uint16), tree.values.ravel(), None))
 
     def metrics(self) -> Metrics:
         return Metrics(self.rows.cost, self.rows.error)

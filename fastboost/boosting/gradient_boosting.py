@@ -38,7 +38,7 @@ class _ScikitLearnBooster(BaseBoosting):
 
     def _tree_parameters(self) -> RegressionTreeParameters:
         own = [name for name in TREE_PARAMETERS if name in vars(self) and name != "criterion"]
-        return RegressionTreeParameters(**{name: getattr(self, name) for name in own})
+        return RegressionTreeParameters(**{name: getattr(self, name) for name in own}, symmetric=self.symmetric)
 
     def _failure(self, loop: BoostingLoop) -> str | None:
         if not loop.first_error or any(len(term.tree.splits) for terms in loop.rounds for term in terms):

@@ -10,7 +10,7 @@ from fastboost._core.costs.margins import misclassified
 from fastboost.boosting.descent import Descent, DescentSettings
 from fastboost.boosting.gradient import GradientBooster
 from fastboost.boosting.loop import Booster, Evaluate, Metrics
-from fastboost.boosting.objectives import Softmax
+from fastboost.boosting.objectives import Softmax, VectorSoftmax
 from fastboost.costs import Exponential
 from fastboost.data.dataset import Dataset
 from fastboost.learners.factory import LearnerFactory
@@ -31,11 +31,16 @@ def _log_loss(link: Link, scores: NDArray, data: Dataset) -> float:
 
 
 def multinomial(
-    settings: DescentSettings, data: Dataset, factory: LearnerFactory | None, n_threads: int
+    settings: DescentSettings,
+    data: Dataset,
+    factory: LearnerFactory | None,
+    n_threads: int,
+    vector_leaves: bool = False,
 ) -> GradientBooster:
     """Multinomial LogitBoost: the gradient booster under the softmax."""
+    shape = len(data.classes), settings.cost.curvature_floor
     return GradientBooster(
-        Softmax(len(data.classes), settings.cost.curvature_floor),
+        VectorSoftmax(*shape, factory.sampler.seed if factory else 0) if vector_leaves else Softmax(*shape),
         data,
         factory,
         n_threads,

@@ -1,16 +1,21 @@
 """What the gradient booster minimises. Numeric targets are in regression.py."""
 
+import math
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.costs.softmax import softmax_gradient
+from fastboost._core.costs.leaf_sums import sums_by_leaf
+from fastboost._core.costs.softmax import along_direction, softmax_gradient
+from fastboost._support import cached
 from fastboost.boosting.steps import MIN_GRADIENT
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base import Hypothesis, LearnerSettings
 from fastboost.optimizers import Optimizer
 from fastboost.rows import RowState, Statistics, TreeOutput
+
+MAX_VECTOR_LEAVES = 2**16 - 1  # a row's leaf is 16 bits
 
 
 class ScoreRows(Protocol):
@@ -54,8 +59,10 @@ class ScoreRows(Protocol):
 class Objective:
     """A cost of each row's target and scores. It keeps nothing of the rows."""
 
-    #: Scores for each row. The booster fits one tree a round to each.
+    #: Scores for each row
     n_outputs = 1
+    #: Whether a round is one tree with a value for each score in its leaves. Otherwise it is a tree for each score.
+    has_vector_leaves = False
     #: Whether the cost changes from round to round, so that early stopping must watch the error in its place
     moves = False
 
@@ -154,6 +161,62 @@ class SoftmaxRows(RowState):
     def step(self, step: float) -> None:
         arguments = self._labels, self._weights, self._hessian_floor, self._n_threads, self._gradient, self._hessian
         self.cost, self.error = self._shards.sum(softmax_gradient(self.scores, self._moves, step, *arguments))
+
+
+class VectorSoftmax(Softmax):
+    """The same cost, with one tree a round whose leaves have a value for each class."""
+
+    has_vector_leaves = True
+
+    def __init__(self, n_classes: int, hessian_floor: float, seed: int) -> None:
+        super().__init__(n_classes, hessian_floor)
+        self._seed = seed
+
+    def rows(self, data: Dataset, optimizer: Optimizer, n_threads: int) -> "VectorSoftmaxRows":
+        return VectorSoftmaxRows(data, self.hessian_floor, n_threads, self._seed)
+
+
+class VectorSoftmaxRows(SoftmaxRows):
+    """A tree's splits are searched along one random direction among the classes, so they cost what two classes do.
+
+    This is the random projection of SketchBoost (Iosipoi and Vakhrushev, 2022). The leaves then fit every class.
+    """
+
+    def __init__(self, data: Dataset, hessian_floor: float, n_threads: int, seed: int) -> None:
+        super().__init__(data, hessian_floor, n_threads)
+        self._seed, self._round, self._l2 = seed, 0, 0.0
+
+    @cached
+    def _projected(self) -> NDArray:
+        return np.empty((2, len(self._labels)))
+
+    def learner_settings(self, settings: LearnerSettings) -> LearnerSettings:
+        self._l2 = settings.l2 * self._unit
+        return settings._replace(hessian_floor=0.0, refits=True)
+
+    def begin_round(self) -> None:
+        self._round += 1
+
+    def statistics(self, output: int = 0) -> Statistics:
+        # The direction leans towards the classes that are still in doubt.
+        doubts = np.sqrt(self._shards.sum(self._hessian.sum(axis=1)))
+        direction = np.random.default_rng([self._seed, self._round]).standard_normal(len(doubts)) * doubts
+        direction -= direction.mean()  # Moving all the scores alike changes nothing.
+        direction /= math.hypot(*direction) or 1
+        along_direction(self._gradient, self._hessian, direction, self._n_threads, self._projected)
+        return Statistics(self._projected[0], self._projected[1], 1.0, self._unit, refit=self._leaf_values)
+
+    def _leaf_values(self, leaves: NDArray, n_leaves: int, rows: NDArray | None) -> NDArray:
+        if n_leaves > MAX_VECTOR_LEAVES:
+            raise ValueError(f"a tree with a value for each class may have {MAX_VECTOR_LEAVES:,} leaves at most")
+        leaves = leaves.astype(np.uint16, copy=False)
+        sums = self._shards.sum(sums_by_leaf(self._gradient, self._hessian, leaves, rows, n_leaves, self._n_threads))
+        return (sums[..., 0] / (sums[..., 1] + (self._l2 + 1e-300))).T.copy()
+
+    def take(self, output: int, hypothesis: Hypothesis) -> None:
+        assert isinstance(hypothesis.output, TreeOutput)
+        by_class = hypothesis.tree.values.T.copy()
+        self._moves, self._peaks = [(hypothesis.output.leaves, values) for values in by_class], np.abs(by_class)
 
 
 def log_priors(data: Dataset) -> NDArray:

@@ -31,3 +31,10 @@ def automatic_shrinkage(learner: BaseLearner, settings: DescentSettings, data: D
     # Each leaf is held back as if by a row or so of no clear class, whose logistic hessian is 0.25.
     has_newton_leaves = settings.optimizer.uses_curvature and not settings.discrete
     return Shrinkage(rate, max(2 / n_rows, 1e-4), 0.3 * data.typical_weight() if has_newton_leaves else 0.0)
+
+
+def l2_for_log_link(data: Dataset) -> float:
+    """Under a log link, nothing else keeps a leaf of zeros from falling round after round."""
+    # The rarer the counts or claims, the more rows it takes to tell a leaf's mean from chance.
+    positive = float(data.mean(data.targets > 0)) or 1.0  # A hold-out may have taken the only one.
+    return data.typical_weight() * (20 + 100 * (1 - positive) / positive)

@@ -31,25 +31,28 @@ class Outcome(NamedTuple):
 
         As in Platt's method, the labels are smoothed a little, so that the slope is finite where no row is wrong.
         """
-        n_rows, n_outputs = self.scores.shape
-        size = self.rows.mean(np.abs(self.scores).mean(axis=1)) or 1.0
-        scores = np.ascontiguousarray(self.scores.T) / size
-        if n_outputs == 1:  # The logistic curve is a softmax against a score of 0.
-            scores = np.vstack([np.zeros(n_rows), scores])
-        scores -= scores.max(axis=0)
+        n_classes, size = max(self.scores.shape[1], 2), self.rows.mean(np.abs(self.scores).mean(axis=1)) or 1.0
         # Each label gives this share to all the classes alike. For two, it is about one row's worth.
-        smoothing = len(scores) / (self.rows.class_sizes().sum() + 2 * len(scores)) * len(scores) / 2
+        smoothing = n_classes / (self.rows.class_sizes().sum() + 2 * n_classes) * n_classes / 2
+        slope = self._replace(scores=self.scores / size).best_slope(np.zeros(self.scores.shape[1]), smoothing, 1e6)
+        return Link("logistic" if self.scores.shape[1] == 1 else "softmax", float(slope / size))
+
+    def best_slope(self, intercepts: NDArray, smoothing: float, most: float) -> float:
+        """The factor on the scores that gives the least log loss, when the intercepts are then added."""
+        scores, n_rows = np.ascontiguousarray(self.scores.T), len(self.scores)
+        if len(scores) == 1:  # The logistic curve is a softmax against a score of 0.
+            scores, intercepts = np.vstack([np.zeros(n_rows), scores]), np.append(0, intercepts)
+        scores = scores - scores.max(axis=0)
         expected = (1 - smoothing) * scores[self.rows.labels, np.arange(n_rows)] + smoothing * scores.mean(axis=0)
 
         def derivatives(slope: float) -> tuple[float, float]:
             """The first and second derivatives of the log loss in the slope."""
-            shares = np.exp(slope * scores)
+            shares = np.exp(slope * scores + intercepts[:, None])
             mean, square = (np.sum(shares * scores**power, axis=0) / shares.sum(axis=0) for power in (1, 2))
             return tuple(self.rows.mean([mean - expected, square - mean**2]))
 
         # Scores that are no better than chance keep a slight slope, and so their order.
-        slope = first_zero(derivatives, 1.0, 1e6, stride=8) if derivatives(1e-3)[0] < 0 else 1e-3
-        return Link("logistic" if n_outputs == 1 else "softmax", float(slope / size))
+        return float(first_zero(derivatives, 1.0, most, stride=8)) if derivatives(1e-3)[0] < 0 else 1e-3
 
 
 class Trials:

@@ -1,10 +1,12 @@
 """Checked training data, for classification or for regression."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastboost.data.matrices import as_floats, is_sparse
 from fastboost.data.schema import Schema
 from fastboost.data.shards import ALONE, Shards
 from fastboost.data.targets import NO_CLASSES, check_labels, check_numbers, encode_labels, indices_among
@@ -22,6 +24,7 @@ class Dataset(NamedTuple):
     weights: NDArray | None
     shards: Shards = ALONE  # of which these rows are one
     retired: tuple[int, ...] = ()  # features that new trees must not split; see `Encoder`
+    groups: NDArray | None = None  # by row of the matrix: a number that related rows share, which no fold may part
 
     @classmethod
     def check(cls, X: Any, y: Any, sample_weight: Any, class_weight: Any = None) -> "Dataset":
@@ -63,6 +66,13 @@ class Dataset(NamedTuple):
     @classmethod
     def without_rows(cls, schema: Schema, classes: NDArray = NO_CLASSES) -> "Dataset":
         return cls(schema, classes, None, np.empty(0, np.int32), np.empty(0, np.int32 if len(classes) else float), None)
+
+    @classmethod
+    def joined(cls, parts: "Sequence[Dataset]") -> "Dataset":
+        """Several sets of rows of one matrix, end to end."""
+        names = ("rows", "targets") if parts[0].weights is None else ("rows", "targets", "weights")
+        columns: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        return parts[0]._replace(**columns)
 
     # For any targets
 
@@ -128,6 +138,12 @@ class Dataset(NamedTuple):
     def own_matrix(self) -> Any:
         """A copy of these rows alone."""
         return self.matrix[self.rows]
+
+    def by_column(self) -> "Dataset":
+        """Likewise, as floats and by column. One tree after another then reads them quickest."""
+        matrix = self.own_matrix()
+        matrix = matrix.tocsc() if is_sparse(matrix) else np.asfortranarray(as_floats(matrix))
+        return self._replace(matrix=matrix, rows=np.arange(len(self.rows), dtype=np.int32), groups=None)
 
     def weight_shares(self) -> tuple[NDArray, float]:
         """Each row's share of the weight in all the shards, and the share that a weight of 1 comes to."""

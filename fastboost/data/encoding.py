@@ -166,7 +166,9 @@ def _draws(data: Dataset, n_values: int, seed: int = 0) -> NDArray:
 
 
 def _foldings(data: Dataset, copied: float) -> list[NDArray]:
-    """Each row's fold, in one or two ways: with its copies, and at random."""
+    """Each row's fold, in one or two ways: with its copies, and at random. Groups overrule both."""
+    if data.groups is not None:
+        return [data.groups[data.rows] % N_FOLDS]
     return ([copy_groups(data) % N_FOLDS] if copied else []) + ([_folds(data)] if copied < 1 else [])
 
 

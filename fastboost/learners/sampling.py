@@ -31,6 +31,13 @@ class Sampler(NamedTuple):
         """No stream depends on the draws before it, so a warm start goes on just as a cold fit would."""
         return np.random.default_rng([self.seed, *stream])
 
+    def grower_seed(self, stream: tuple[int, ...]) -> int:
+        """A number from 1 up. The grower hashes it, so this is enough, and far quicker than making a generator."""
+        seed = 0
+        for number in (self.seed, *stream):
+            seed = (seed + number + 1) * 0x9E3779B97F4A7C15 % (2**63 - 25)
+        return seed + 1
+
     def rows(self, gradient: NDArray, n_outputs: int, stream: tuple[int, ...]) -> NDArray | None:
         """The chosen rows in rising order, or None for all. The outputs of one attempt share their random draw."""
         if self.takes_all:

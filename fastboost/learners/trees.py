@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
-from fastboost._core.costs.leaf_sizes import sizes_by_leaf
+from fastboost._core.costs.leaf_sums import sums_by_leaf
 from fastboost._core.trees.grower import Grower
 from fastboost.learners.base import Hypothesis, Learner, LearnerSettings
 from fastboost.learners.sampling import Sampler
@@ -26,7 +26,7 @@ class _Growing(Learner):
         """A tree on what the grower has taken, and each row's leaf."""
         data = self._binned.data
         # A seed of 0 tells the grower to make no random choice.
-        seed = int(self._sampler.generator(stream).integers(1, 2**63)) if self._draws_features else 0
+        seed = self._sampler.grower_seed(stream) if self._draws_features else 0
         grown = self._binned.grow(self._grower, seed, rows, data.weights, None, smoothing, labels_rows=True)
         if self._grower.leaf_of_row is not None:
             return grown, self._grower.leaf_of_row
@@ -58,7 +58,7 @@ class TreeLearner(_Growing):
         grown, leaves = self._grow(rows, settings.smoothing * statistics.total / settings.n_outputs, stream)
         tree = grown.tree
         if statistics.refit:
-            tree.values[:, 0] = statistics.refit(leaves, len(tree.leaves), rows)
+            tree = tree._replace(values=statistics.refit(leaves, len(tree.leaves), rows).reshape(len(tree.leaves), -1))
         elif settings.score_unit != 1:
             tree.values[:] *= settings.score_unit
         elif settings.leaf_rule == LeafRule.MEAN and settings.criterion != Criterion.NEWTON and hessian is not None:
@@ -69,9 +69,10 @@ class TreeLearner(_Growing):
             tree.values[:, 0] = gradients / np.where(hessians > 0, hessians + l2, np.inf)
         if data.schema.directions:
             self._make_monotone(tree)
-        if settings.n_outputs > 1 or self._grower.leaf_of_row is None:
+        if settings.n_outputs > 1 or len(tree.leaves) >= 2**16:
             return Hypothesis(tree, tree.values.take(leaves, axis=0).ravel(), grown.gains)
         has_sums = rows is None and settings.criterion == Criterion.NEWTON
+        leaves = leaves.astype(np.uint16, copy=False)
         output = TreeOutput(leaves, tree.values.ravel(), self._grower.leaf_sums() if has_sums else None)
         return Hypothesis(tree, output, grown.gains)
 
@@ -106,7 +107,9 @@ class LeastSquaresLearner(_Growing):
         hessian = gradient if statistics.hessian is None else statistics.hessian
         leaves_fit = leaves.dtype == np.uint16
         if leaves_fit:
-            hessians = sizes_by_leaf(hessian, leaves, rows, len(sums), self._grower.n_threads)
+            hessians = sums_by_leaf(gradient[None], hessian[None], leaves, rows, len(sums), self._grower.n_threads)[
+                0, :, 1
+            ]
         else:
             seen = slice(None) if rows is None else rows
             hessians = np.bincount(leaves[seen], np.abs(hessian[seen]), len(sums))

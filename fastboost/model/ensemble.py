@@ -67,7 +67,7 @@ class Tree(NamedTuple):
         # One tree on a few thousand rows is done before other threads would wake.
         splits, n_threads = self.splits, thread_count(n_jobs) if matrix.shape[0] > 4096 else 1
         if not is_sparse(matrix) and matrix.dtype in (np.float32, np.float64):
-            rows = None if rows is None else rows.astype(np.intp, copy=False)
+            rows = None if rows is None else rows.astype(np.int32, copy=False)
             return find_leaves(splits, self.sets, as_floats(matrix), rows, n_threads)
         used, splits = np.union1d(splits["feature"], [0]), splits.copy()  # only these columns are converted
         splits["feature"] = np.searchsorted(used, splits["feature"])

@@ -3,12 +3,18 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastboost._core.common.nodes import SPLIT
 from fastboost._core.predict import shallow_trees as shallow
 from fastboost._core.predict.predictor import Predictor
 from fastboost._core.predict.stumps import STUMP, StumpPredictor
+from fastboost._core.predict.table_trees import TablePredictor, tabulate_trees
 from fastboost._core.predict.trees import TreePredictor
+from fastboost._support import starts_of
+from fastboost.model.planes import ALWAYS_LEFT, Planes
+
+MAX_PLANES = 4096
 
 
 def predictor_for(model: Any) -> Predictor:
@@ -18,12 +24,12 @@ def predictor_for(model: Any) -> Predictor:
     if most_leaves <= 2 and has_rows and len(model.terms) != 1:
         return _of_stumps(model)
     walker = TreePredictor(model)
-    # That kernel ranks each tested feature once for all the trees, which pays only with several trees and not too many
-    # features. It needs a row of values for every leaf, which would swell a model of votes for many classes.
+    # Those kernels rank each tested feature once for all the trees, which pays only with several trees and not too many
+    # features. They need a row of values for every leaf, which would swell a model of votes for many classes.
     is_small = 1 < most_leaves <= shallow.MAX_LEAVES and (has_rows or model.values.shape[1] <= 4)
-    if is_small and len(model.terms) >= 8 and not len(model.sets) and len(walker.features) <= 4096:
-        batches = _of_shallow_trees(model)
-        walker.for_batches = batches if batches.row_cost < walker.row_cost else None
+    if is_small and len(model.terms) >= 8 and len(walker.features) <= MAX_PLANES:
+        batches = _of_tables(model) or (None if len(model.sets) else _of_shallow_trees(model))
+        walker.for_batches = batches if batches and batches.row_cost < walker.row_cost else None
     return walker
 
 
@@ -49,22 +55,37 @@ def _of_stumps(model: Any) -> Predictor:
     return StumpPredictor(stumps, features.astype(np.intp), model)
 
 
+def _weighted_leaves(model: Any) -> NDArray:
+    return model.leaf_values() * model.tree_weights.repeat(np.diff(model.offsets[:, 1]))[:, None]
+
+
 def _of_shallow_trees(model: Any) -> Predictor:
-    splits, n_leaves = model.splits, np.diff(model.offsets[:, 1])
-    thresholds, ranks = np.unique(splits["threshold"], return_inverse=True)
-    tests, test_of = np.unique(splits["feature"] * np.int64(len(thresholds)) + ranks, return_inverse=True)
-    features, ranks = np.divmod(tests, len(thresholds))
-    places = (np.arange(len(tests)) - np.searchsorted(features, features)) % shallow.PLANE_EDGES
-    planes = np.cumsum(places == 0) - 1
-    edges = np.full((planes[-1] + 1, 255), np.inf)
-    edges[planes, places] = thresholds[ranks]
+    splits, planes = model.splits, Planes.for_splits(model.splits, model.sets)
     packed = np.zeros(len(splits), shallow.SHALLOW_SPLIT)
-    packed["plane"], packed["shift"] = shallow.PLANE_ROW + planes[test_of], splits["missing_left"] + 128
-    packed["limit"] = places[test_of] + splits["missing_left"] - 128
+    packed["plane"] = shallow.PLANE_ROW + planes.tests["plane"]
+    packed["shift"], packed["limit"] = planes.tests["shift"], planes.tests["limit"]
     for side in ("left", "right"):
         packed[side] = np.where(splits[side] < 0, ~splits[side], shallow.SPLIT_ROW + splits[side])
-    values = model.leaf_values() * model.tree_weights.repeat(n_leaves)[:, None]
-    levels, outputs = np.frexp(np.bincount(planes))[1], np.ascontiguousarray(model.terms["output"])
-    return shallow.ShallowPredictor(
-        model, features[places == 0].astype(np.intp), edges, levels, packed, values, outputs
-    )
+    outputs = np.ascontiguousarray(model.terms["output"])
+    return shallow.ShallowPredictor(model, planes, packed, _weighted_leaves(model), outputs)
+
+
+def _of_tables(model: Any) -> Predictor | None:
+    """None unless every tree repeats a few tests, and no set of categories is long."""
+    if (tabulated := tabulate_trees(model)) is None or np.diff(model.offsets[:, 3]).max() > 16 * shallow.MAX_LEAVES:
+        return None
+    order = np.argsort(model.terms["output"], kind="stable")
+    (makers, leaves), (_, first_leaves, _, first_sets) = (part[order] for part in tabulated), model.offsets[order].T
+    n_tests, splits = np.count_nonzero(makers >= 0, axis=1).astype(np.int64), model.splits[makers[makers >= 0]]
+    splits["category_set"] += first_sets.repeat(n_tests) * (splits["category_set"] >= 0)
+    planes, tests = Planes.for_splits(splits, model.sets), np.full(makers.shape, ALWAYS_LEFT)
+    if len(planes.features) > MAX_PLANES:
+        return None
+    tests[makers >= 0], values, first_values = planes.tests, _weighted_leaves(model), first_leaves.copy()
+    if (width := values.shape[1]) == 1:
+        is_index = np.arange(leaves.shape[1]) < 1 << n_tests[:, None]
+        values, first_values = values[(first_leaves[:, None] + leaves)[is_index]], starts_of(1 << n_tests)
+    elif width % 4:
+        values = np.pad(values, ((0, 0), (0, -width % 4)))
+    arrays = n_tests, leaves, first_values.astype(np.int64), values, model.terms["output"][order].astype(np.int64)
+    return TablePredictor(model, planes._replace(tests=tests.ravel()), *arrays)

@@ -27,6 +27,7 @@ from fastboost.trees.constraints import (
 SHARE = number(0, 1, "(]")
 FLOAT_SHARE = Rule("a float in (0, 1]", lambda value: SHARE.accepts(value) and not is_integer(value))
 CLASS_CRITERION = one_of("gini", "entropy", "log_loss")
+USUAL_LEVELS, MAX_LEVELS = 6, 12  # of a symmetric tree
 UNLIMITED = 2**31 - 1  # the largest count that a kernel takes
 
 
@@ -45,6 +46,7 @@ class Limits(NamedTuple):
     criterion: str = "gini"
     splitter: str = "best"  # or "random", which needs a seed
     constraints: Constraints = Constraints()
+    symmetric: bool = False  # whether the nodes of a level share one split
 
     @property
     def is_stump(self) -> bool:
@@ -72,6 +74,7 @@ class TreeParameters:
     max_bins: Annotated[int | None, NONE, integer(2, 255)] = 255
     monotonic_cst: Annotated[MonotonicCst, NONE, DIRECTIONS] = None
     interaction_cst: Annotated[InteractionCst, NONE, one_of(*MOST_ON_PATH), GROUPS] = None
+    symmetric = False  # a parameter of gradient boosters alone
 
     def __init__(self, **settings: Any) -> None:
         vars(self).update(settings)
@@ -84,8 +87,20 @@ class TreeParameters:
         """That the criterion suits these targets. Every criterion for classes does."""
 
     def _depth(self) -> int | None:
-        """A booster's "auto" means stumps, unless the leaves are limited instead."""
+        """A booster's "auto" means stumps, unless the leaves are limited instead, or the trees are symmetric."""
+        if self.symmetric and self.max_depth in ("auto", None):
+            return min((self.max_leaf_nodes - 1).bit_length(), MAX_LEVELS) if self.max_leaf_nodes else USUAL_LEVELS
         return (None if self.max_leaf_nodes else 1) if self.max_depth == "auto" else self.max_depth
+
+    def _check_symmetric(self) -> None:
+        obstacles = {
+            f"a max_depth above {MAX_LEVELS}": (self._depth() or 0) > MAX_LEVELS,
+            "max_bins=None": self.max_bins is None,
+            "min_weight_fraction_leaf": self.min_weight_fraction_leaf > 0,
+            f"criterion={self.criterion!r}": self.criterion not in ("auto", "gini", "newton", "squared_error"),
+        }
+        if self.symmetric and (found := [name for name, holds in obstacles.items() if holds]):
+            raise ValueError(f"symmetric=True does not work with {found[0]}")
 
     def _most_leaves(self) -> int:
         return min(2 ** min(self._depth() or 31, 31), self.max_leaf_nodes or UNLIMITED)
@@ -114,8 +129,10 @@ class TreeParameters:
             max_bins=self.max_bins,
             criterion=self.criterion.replace("log_loss", "entropy").replace("friedman_mse", "squared_error"),
             splitter=self.splitter,
+            symmetric=self.symmetric,
         )
-        return limits._replace(max_bins=None) if limits.is_stump else limits  # Stumps are always exact.
+        # Stumps are always exact. With one split, they are symmetric already.
+        return limits._replace(max_bins=None, symmetric=False) if limits.is_stump else limits
 
     def _n_columns_tried(self, n_columns: int) -> int:
         return self._limits(1, n_columns).n_drawn

@@ -6,6 +6,7 @@ from fastboost._core.trees.absolute_splitter import AbsoluteSplitter
 from fastboost._core.trees.histogram_splitter import HistogramSplitter
 from fastboost._core.trees.sorted_splitter import SortedSplitter
 from fastboost._core.trees.splitter import Splitter
+from fastboost._core.trees.symmetric_splitter import SymmetricSplitter
 from fastboost.binning.agreed_bins import assign_agreed_bins
 from fastboost.binning.bin_table import BinTable, DenseBinTable
 from fastboost.binning.feature_bins import MAX_BINS, cut_features
@@ -76,12 +77,15 @@ class Splitters:
     """Makes the splitters of a fit's growers, which share one table."""
 
     def __init__(self, data: Dataset, limits: Limits, share_tried: float, n_threads: int) -> None:
-        self._shards, self._bins = data.shards, _bin_table(data, limits, share_tried, n_threads)
+        self._shards, self._is_symmetric = data.shards, limits.symmetric
+        # A symmetric tree counts all the features, whichever are drawn.
+        self._bins = _bin_table(data, limits, 1 if limits.symmetric else share_tried, n_threads)
         self._sorted, self._is_absolute = None, limits.criterion == "absolute_error"
         if self._bins is None:
             self._sorted = SortedTable(data, n_threads)
             return
-        if self._bins.features.divisible and limits.min_samples_leaf == 1 and not limits.min_weight_fraction_leaf:
+        may_part_rows = limits.min_samples_leaf == 1 and not (limits.min_weight_fraction_leaf or limits.symmetric)
+        if self._bins.features.divisible and may_part_rows:
             self._sorted = SortedTable(data, n_threads, sorts=False)
         is_exact = limits.max_bins is None and data.shards.is_alone
         self._suits_packing = not is_exact and _suits_packing(data)
@@ -98,5 +102,7 @@ class Splitters:
         all_reduce = None if self._shards.is_alone else self._shards.all_reduce
         # Rounding leaves counts as they are.
         may_pack = self._suits_packing and (by_counts or not needs_precision)
+        if self._is_symmetric:
+            return SymmetricSplitter(self._bins, all_reduce, False, may_pack), None
         fallback = SortedSplitter(self._sorted) if self._sorted and parts_all_rows else None
         return HistogramSplitter(self._bins, all_reduce, by_counts, may_pack), fallback

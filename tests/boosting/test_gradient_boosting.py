@@ -14,7 +14,7 @@ from sklearn.metrics import get_scorer, log_loss
 from sklearn.utils.estimator_checks import check_estimator
 
 import fastboost as fb
-from fastboost._core.costs.leaf_sizes import sizes_by_leaf
+from fastboost._core.costs.leaf_sums import sums_by_leaf
 
 NAMES = [f"{kind}GradientBoosting{task}" for kind in ("", "Hist") for task in ("Classifier", "Regressor")]
 needs_1_9 = pytest.mark.skipif(
@@ -250,9 +250,11 @@ def test_too_few_rows_for_a_split_bring_a_warning():
 def test_the_sums_by_leaf_are_numpys_at_any_thread_count(seed):
     rng = np.random.default_rng(seed)
     n, n_leaves = rng.integers(1, 70_000), rng.integers(1, 600)
-    values, leaves = rng.standard_normal(n), rng.integers(n_leaves, size=n).astype(np.uint16)
+    gradient, hessian = rng.standard_normal((2, 1 + seed % 3, n))
+    leaves = rng.integers(n_leaves, size=n).astype(np.uint16)
     rows = np.flatnonzero(rng.random(n) < seed / 6).astype(np.int32) if seed < 4 else None
     seen = slice(None) if rows is None else rows
-    sums = sizes_by_leaf(values, leaves, rows, n_leaves, 1)
-    np.testing.assert_allclose(sums, np.bincount(leaves[seen], np.abs(values[seen]), n_leaves))
-    np.testing.assert_array_equal(sums, sizes_by_leaf(values, leaves, rows, n_leaves, 3))
+    sums = sums_by_leaf(gradient, hessian, leaves, rows, n_leaves, 1)
+    expected = [[np.bincount(leaves[seen], one[seen], n_leaves) for one in part] for part in (gradient, abs(hessian))]
+    np.testing.assert_allclose(sums, np.moveaxis(expected, 0, 2), atol=1e-10)
+    np.testing.assert_array_equal(sums, sums_by_leaf(gradient, hessian, leaves, rows, n_leaves, 3))

@@ -1,7 +1,6 @@
-from typing import Any, final
+from typing import final
 
-from fastboost._core.trees.splitter import Splitter
+from fastboost._core.trees.bin_splitter import BinSplitter
 
 @final
-class HistogramSplitter(Splitter):
-    def __init__(self, table: Any, all_reduce: Any, is_exact: bool, may_pack: bool) -> None: ...
+class HistogramSplitter(BinSplitter): ...

@@ -109,6 +109,9 @@ class AnyBoostClassifier(DescentClassifier):
     categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
         The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
         whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
+    symmetric : bool, default=False
+        Whether all the nodes of a tree's level share one split, as in CatBoost. Such trees overfit less, and predict
+        quickly. `max_depth` counts the levels: at most 12, and 6 if neither it nor `max_leaf_nodes` is set.
 
     Attributes
     ----------
@@ -213,6 +216,7 @@ class AnyBoostClassifier(DescentClassifier):
         n_jobs: int | None = None,
         verbose: int = 0,
         categorical_features: CategoricalFeatures = "from_dtype",
+        symmetric: bool = False,
     ) -> None:
         self._store_parameters(locals())
 

@@ -1,5 +1,6 @@
 """What the boosters that descend a margin cost share, above all their ways to take many classes."""
 
+import functools
 from typing import Annotated, Any, ClassVar
 
 from numpy.typing import NDArray
@@ -23,6 +24,7 @@ SCHEMES: dict[str, Any] = {
     "samme.r": Samme,
     "mh": Hamming,
     "multinomial": multinomial,
+    "multi_output": functools.partial(multinomial, vector_leaves=True),
 }
 CRITERIA = {"mh": "newton", "samme": "entropy", "samme.r": "entropy"}  # what these schemes take besides Gini
 OUTPUT = one_of("discrete", "real")
@@ -81,10 +83,11 @@ class DescentClassifier(BoostedClassifier):
         """The setting that rules a scheme out, if any."""
         obstacles = {
             "equal_weight_start": settings.equal_weight_start and scheme != "ovr",
-            "an external estimator": scheme == "mh" and self._base_learner().is_external,
+            "an external estimator": scheme in ("mh", "multi_output") and self._base_learner().is_external,
+            "symmetric=True": scheme in ("mh", "samme", "samme.r") and self.symmetric,
             f"criterion={settings.criterion!r}": scheme in CRITERIA
             and settings.criterion not in ("auto", "gini", CRITERIA[scheme]),
-            "output='discrete'": scheme == "multinomial" and settings.discrete,
+            "output='discrete'": scheme in ("multinomial", "multi_output") and settings.discrete,
             "line_search": scheme == "samme.r" and getattr(self, "line_search", False),
         }
         return next((name for name, holds in obstacles.items() if holds), None)

@@ -97,6 +97,9 @@ class GradientBoostingClassifier(BaseGradientBoosting, BoostedClassifier):
         or names, and the columns that no group lists form one more.
     n_jobs : int or None, default=None
         The number of threads. None and -1 use every core. The result does not depend on it.
+    symmetric : bool, default=False
+        Whether all the nodes of a tree's level share one split, as in CatBoost. Such trees overfit less, and predict
+        quickly. `max_depth` counts the levels: at most 12, and 6 if neither it nor `max_leaf_nodes` is set.
 
     Attributes
     ----------
@@ -197,6 +200,7 @@ class GradientBoostingClassifier(BaseGradientBoosting, BoostedClassifier):
         monotonic_cst: MonotonicCst = None,
         interaction_cst: InteractionCst = None,
         n_jobs: int | None = None,
+        symmetric: bool = False,
     ) -> None:
         self._store_parameters(locals())
 
@@ -318,6 +322,9 @@ class HistGradientBoostingClassifier(BaseHistGradientBoosting, BoostedClassifier
         A factor on the sample weights of each label. "balanced" gives every class the same total weight.
     n_jobs : int or None, default=None
         The number of threads. None and -1 use every core. The result does not depend on it.
+    symmetric : bool, default=False
+        Whether all the nodes of a tree's level share one split, as in CatBoost. Such trees overfit less, and predict
+        quickly. `max_depth` counts the levels: at most 12, and 6 if neither it nor `max_leaf_nodes` is set.
 
     Attributes
     ----------
@@ -407,6 +414,7 @@ class HistGradientBoostingClassifier(BaseHistGradientBoosting, BoostedClassifier
         random_state: Seed = None,
         class_weight: ClassWeight = None,
         n_jobs: int | None = None,
+        symmetric: bool = False,
     ) -> None:
         self._store_parameters(locals())
 

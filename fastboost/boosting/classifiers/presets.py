@@ -292,6 +292,9 @@ class GentleBoostClassifier(DescentClassifier):
     categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
         The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
         whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
+    symmetric : bool, default=False
+        Whether all the nodes of a tree's level share one split, as in CatBoost. Such trees overfit less, and predict
+        quickly. `max_depth` counts the levels: at most 12, and 6 if neither it nor `max_leaf_nodes` is set.
 
     Attributes
     ----------
@@ -391,6 +394,7 @@ class GentleBoostClassifier(DescentClassifier):
         n_jobs: int | None = None,
         verbose: int = 0,
         categorical_features: CategoricalFeatures = "from_dtype",
+        symmetric: bool = False,
     ) -> None:
         self._store_parameters(locals())
 
@@ -418,9 +422,10 @@ class LogitBoostClassifier(DescentClassifier):
         The factor on each step. "auto" is 1 for stumps, and less the more leaves a tree may have.
     init : {"prior", "zero"}, default="prior"
         Whether the scores start from the classes' shares, or from 0.
-    multi_class : {"auto", "multinomial", "ovr"}, default="auto"
+    multi_class : {"auto", "multinomial", "multi_output", "ovr"}, default="auto"
         How to fit more than two classes: under one softmax, which "auto" prefers, or each against the rest. Both fit
-        a tree for each class in each round.
+        a tree for each class in each round. "multi_output" fits the softmax with one tree a round, which has a value
+        for each class in each leaf.
     smoothing : float or "auto", default="auto"
         It has no effect here, since the leaves are not log-ratios. It is taken so that boosters can share settings.
     l2_regularization : float or "auto", default="auto"
@@ -489,6 +494,9 @@ class LogitBoostClassifier(DescentClassifier):
     categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
         The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
         whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
+    symmetric : bool, default=False
+        Whether all the nodes of a tree's level share one split, as in CatBoost. Such trees overfit less, and predict
+        quickly. `max_depth` counts the levels: at most 12, and 6 if neither it nor `max_leaf_nodes` is set.
 
     Attributes
     ----------
@@ -549,7 +557,7 @@ class LogitBoostClassifier(DescentClassifier):
     array([[1., 0.]])
     """
 
-    _schemes = ("multinomial", "ovr")
+    _schemes = ("multinomial", "multi_output", "ovr")
     output: Annotated[str, OUTPUT]
 
     l2_regularization_: Saved[float]
@@ -592,6 +600,7 @@ class LogitBoostClassifier(DescentClassifier):
         n_jobs: int | None = None,
         verbose: int = 0,
         categorical_features: CategoricalFeatures = "from_dtype",
+        symmetric: bool = False,
     ) -> None:
         self._store_parameters(locals())
 
@@ -690,6 +699,9 @@ class CGBoostClassifier(DescentClassifier):
     categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
         The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
         whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
+    symmetric : bool, default=False
+        Whether all the nodes of a tree's level share one split, as in CatBoost. Such trees overfit less, and predict
+        quickly. `max_depth` counts the levels: at most 12, and 6 if neither it nor `max_leaf_nodes` is set.
 
     Attributes
     ----------
@@ -787,6 +799,7 @@ class CGBoostClassifier(DescentClassifier):
         n_jobs: int | None = None,
         verbose: int = 0,
         categorical_features: CategoricalFeatures = "from_dtype",
+        symmetric: bool = False,
     ) -> None:
         self._store_parameters(locals())
 

@@ -10,6 +10,7 @@ from fastboost.boosting.base import Traits
 from fastboost.boosting.gradient import GradientBooster
 from fastboost.boosting.regression import Regression
 from fastboost.boosting.regressors.calibration import CalibratedRegressor
+from fastboost.boosting.shrinkage import l2_for_log_link
 from fastboost.data.dataset import Dataset
 from fastboost.learners.base_learner import External, Trees
 from fastboost.learners.factory import LearnerFactory
@@ -103,6 +104,9 @@ class AnyBoostRegressor(CalibratedRegressor):
     categorical_features : "from_dtype", array-like of bool, int or str, or None, default="from_dtype"
         The columns that hold categories: a mask, their indices or their names. Numbers in them are codes, and must be
         whole. "from_dtype" takes a data frame's categorical and text columns, and None takes no column.
+    symmetric : bool, default=False
+        Whether all the nodes of a tree's level share one split, as in CatBoost. Such trees overfit less, and predict
+        quickly. `max_depth` counts the levels: at most 12, and 6 if neither it nor `max_leaf_nodes` is set.
 
     Attributes
     ----------
@@ -192,6 +196,7 @@ class AnyBoostRegressor(CalibratedRegressor):
         n_jobs: int | None = None,
         verbose: int = 0,
         categorical_features: CategoricalFeatures = "from_dtype",
+        symmetric: bool = False,
     ) -> None:
         self._store_parameters(locals())
 
@@ -199,7 +204,7 @@ class AnyBoostRegressor(CalibratedRegressor):
         return Regression(costs.get(self.cost, "regression"), splits_pure_nodes=True)
 
     def _base_learner(self) -> Trees | External:
-        if self.estimator is None and self.max_depth == "auto" and self.max_leaf_nodes is None:
+        if self.estimator is None and self.max_depth == "auto" and not (self.max_leaf_nodes or self.symmetric):
             parameters = BoosterTreeParameters._copied_from(self)
             parameters.max_leaf_nodes = AUTO_LEAVES
             return Trees(parameters)
@@ -220,14 +225,9 @@ class AnyBoostRegressor(CalibratedRegressor):
         return super()._stops_early(data)
 
     def _l2(self, data: Dataset) -> float:
-        """Under a log link, nothing else keeps a leaf of zeros from falling round after round."""
         if self.l2_regularization != "auto":
             return self.l2_regularization
-        if self._link().name != "log" or self._base_learner().is_external:
-            return 0.0
-        # The rarer the counts or claims, the more rows it takes to tell a leaf's mean from chance.
-        positive = float(data.mean(data.targets > 0)) or 1.0  # A hold-out may have taken the only one.
-        return data.typical_weight() * (20 + 100 * (1 - positive) / positive)
+        return l2_for_log_link(data) if self._link().name == "log" and not self._base_learner().is_external else 0.0
 
     def _booster(self, data: Dataset, factory: LearnerFactory | None, n_threads: int, **tuned: Any) -> GradientBooster:
         return GradientBooster(

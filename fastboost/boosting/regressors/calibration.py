@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastboost import costs
 from fastboost.base.parameters import AUTO, BOOLEAN
@@ -29,6 +30,11 @@ MANY_ROWS = 20_000
 
 def _shifted(model: Ensemble, shift: float) -> Ensemble:
     return dataclasses.replace(model, base_scores=model.base_scores + shift) if shift else model
+
+
+def residual_quantile(rows: Dataset, scores: NDArray, share: float, typical_size: float) -> float:
+    quantiles = Quantiles(rows.targets, np.ascontiguousarray(scores), rows.weights, rows.shards, 1)
+    return quantiles.of_all(share, "averaged_inverted_cdf", typical_size)
 
 
 class CalibratedRegressor(CostRegressor):
@@ -75,5 +81,4 @@ class CalibratedRegressor(CostRegressor):
         if not (trial.n_estimators and trials.are_possible):
             return 0.0
         ((rows, scores),) = trials.run([run.make])
-        quantiles = Quantiles(rows.targets, np.ascontiguousarray(scores[:, 0]), rows.weights, rows.shards, 1)
-        return quantiles.of_all(cost.quantile, "averaged_inverted_cdf", run.attributes["train_error_"][-1])
+        return residual_quantile(rows, scores[:, 0], cost.quantile, run.attributes["train_error_"][-1])

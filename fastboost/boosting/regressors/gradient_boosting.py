@@ -93,6 +93,9 @@ class GradientBoostingRegressor(BaseGradientBoosting, CostRegressor):
         or names, and the columns that no group lists form one more.
     n_jobs : int or None, default=None
         The number of threads. None and -1 use every core. The result does not depend on it.
+    symmetric : bool, default=False
+        Whether all the nodes of a tree's level share one split, as in CatBoost. Such trees overfit less, and predict
+        quickly. `max_depth` counts the levels: at most 12, and 6 if neither it nor `max_leaf_nodes` is set.
 
     Attributes
     ----------
@@ -190,6 +193,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, CostRegressor):
         monotonic_cst: MonotonicCst = None,
         interaction_cst: InteractionCst = None,
         n_jobs: int | None = None,
+        symmetric: bool = False,
     ) -> None:
         self._store_parameters(locals())
 
@@ -299,6 +303,9 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, CalibratedRegresso
         The seed of every random choice. None draws one from NumPy's global state.
     n_jobs : int or None, default=None
         The number of threads. None and -1 use every core. The result does not depend on it.
+    symmetric : bool, default=False
+        Whether all the nodes of a tree's level share one split, as in CatBoost. Such trees overfit less, and predict
+        quickly. `max_depth` counts the levels: at most 12, and 6 if neither it nor `max_leaf_nodes` is set.
 
     Attributes
     ----------
@@ -388,6 +395,7 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, CalibratedRegresso
         verbose: int = 0,
         random_state: Seed = None,
         n_jobs: int | None = None,
+        symmetric: bool = False,
     ) -> None:
         self._store_parameters(locals())
 

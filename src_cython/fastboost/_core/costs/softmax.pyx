@@ -108,3 +108,39 @@ def softmax_gradient(double[:, ::1] scores, list moves, double step, const int32
     with nogil:
         run(softmax_block, &job, sums.shape[0], n_threads)
     return sums.base.sum(axis=0)
+
+
+cdef struct BlendJob:
+    Py_ssize_t n, n_classes
+    const double* gradient
+    const double* hessian
+    const double* direction
+    double* blended_gradient
+    double* blended_hessian
+
+
+cdef void blend_block(void* context, Py_ssize_t block, int worker) noexcept nogil:
+    cdef BlendJob job = (<BlendJob*>context)[0]
+    cdef Py_ssize_t i, k, start = block * BLOCK, n = min(<Py_ssize_t>BLOCK, job.n - start)
+    cdef double gradient[BLOCK]
+    cdef double hessian[BLOCK]
+    cdef double factor
+    for i in range(n):
+        gradient[i] = hessian[i] = 0
+    for k in range(job.n_classes):
+        factor = job.direction[k]
+        if factor:
+            for i in range(n):
+                gradient[i] += factor * job.gradient[k * job.n + start + i]
+                hessian[i] += factor * factor * job.hessian[k * job.n + start + i]
+    for i in range(n):
+        job.blended_gradient[start + i], job.blended_hessian[start + i] = gradient[i], hessian[i]
+
+
+def along_direction(const double[:, ::1] gradient, const double[:, ::1] hessian, const double[::1] direction,
+                    int n_threads, double[:, ::1] out):
+    """Write each row's gradient and hessian for a move of its scores in one direction among the classes."""
+    cdef BlendJob job = BlendJob(gradient.shape[1], gradient.shape[0], &gradient[0, 0], &hessian[0, 0], &direction[0],
+                                 &out[0, 0], &out[1, 0])
+    with nogil:
+        run(blend_block, &job, (job.n - 1) // BLOCK + 1, n_threads)

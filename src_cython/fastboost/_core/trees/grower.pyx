@@ -3,6 +3,8 @@
 Large nodes are taken one by one, with all the threads at work on each. The subtrees below them are then grown side by
 side. Under a limit on the leaves the order matters, so there small nodes are split side by side ahead of their turn,
 and joined again if it never comes. All ways do the same arithmetic, so the tree does not depend on the threads.
+
+A symmetric tree grows a level at a time, and all the nodes of a level share one split.
 """
 import numpy as np
 
@@ -100,6 +102,7 @@ cdef class Grower:
         self.min_decrease, self.ccp_alpha = limits.min_impurity_decrease, limits.ccp_alpha
         self.splitter, self.fallback, self.rule, self.cancellation = splitter, fallback, rule, cancellation
         self.labelled_rows, self.tree.draws_thresholds = None, limits.splitter == "random"
+        self.tree.is_symmetric = limits.symmetric
         self.take_constraints(limits.constraints)
         splitter.prepare(&self.tree, cancellation, n_threads)
         if fallback is not None:
@@ -241,6 +244,10 @@ cdef class Grower:
         self.tree.layout.min_weight = limited_weight_of(&self.tree.layout, root.sums)
         self.tree.layout.min_weight *= self.min_weight_fraction * (1 - 1e-12)
         self.frontier.gain_unit, self.frontier.n, self.n_subtrees = gain_unit(&self.tree.layout, root.sums), 0, 0
+        self.tree.min_gain = (self.min_decrease - 1e-15) * self.frontier.gain_unit
+        if self.tree.is_symmetric:
+            self.grow_by_levels(root, room)
+            return
         self.splitter.search_root(root, self.threads_for(root))
         self.offer(root, root)
         if self.max_leaves:
@@ -250,6 +257,32 @@ cdef class Grower:
         for i in range(self.frontier.n):
             self.abandon(self.frontier.nodes[i])
         run_watched(grow_task, <void*>self, self.n_subtrees, self.splitter.n_threads, <void*>self.cancellation)
+
+    cdef void grow_by_levels(self, Node* root, Py_ssize_t room) noexcept nogil:
+        """A leaf that a level's split does not help stays whole, and may take a later level's."""
+        cdef Node** leaves = self.subtrees
+        cdef Node** parents
+        cdef Py_ssize_t i, n, n_whole, n_leaves = 1
+        leaves[0] = root
+        for _ in range(self.tree.max_depth):
+            self.splitter.search_level(leaves, n_leaves)
+            n_whole = 0
+            for i in range(n_leaves):
+                if self.is_open(leaves[i], 0):
+                    push(&self.frontier, leaves[i])
+                else:
+                    leaves[n_whole], n_whole = leaves[i], n_whole + 1
+            parents, n = leaves + n_whole, min(self.frontier.n, room)
+            if n == 0:
+                return
+            for i in range(n):
+                parents[i] = pop_best(&self.frontier)
+            self.split(parents, <int>n, False, 0, self.splitter.n_threads)
+            room, n_leaves = room - n, n_leaves + n
+            if room == 0 or parents[0].children[0] == NULL:  # or the growth was cancelled
+                return
+            for i in range(n):
+                parents[i], parents[n + i] = parents[i].children[0], parents[i].children[1]
 
     cdef void grow_large_nodes(self, const Node* root, Py_ssize_t room) noexcept nogil:
         """On a cluster, each exchange with the other workers serves as many nodes as can be split at once."""
@@ -356,7 +389,7 @@ cdef class Grower:
             node.gain = larger(node.split.gain - before, 0)
             # As in scikit-learn, an impure node is split even for no gain, since that may lead on to some.
             # A booster's Newton or error tree has no pure nodes, so there the gain must be more than rounding.
-            if node.gain >= (self.min_decrease - 1e-15) * self.frontier.gain_unit and (
+            if node.gain >= self.tree.min_gain and (
                     node.gain > 1e-11 * fabs(before) or self.tree.layout.kind not in (NEWTON, ERROR)
                     or self.targets is not None):
                 return True

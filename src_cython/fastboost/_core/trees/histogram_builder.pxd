@@ -71,9 +71,10 @@ cdef class HistogramBuilder:
     cdef void sum_rows(self, Node* node) noexcept nogil
     cdef Py_ssize_t n_own_rows(self, const Node* node) noexcept nogil
     cdef const uint8_t* bins_of(self, const Node* node, Py_ssize_t column, Py_ssize_t* stride) noexcept nogil
-    cdef void partition(self, Node* node, Py_ssize_t column, const uint8_t* goes_left, int worker,
+    cdef void partition(self, Node** nodes, Py_ssize_t n, Py_ssize_t column, const uint8_t* goes_left, int worker,
                         int n_threads) noexcept nogil
-    cdef void partition_shard(self, void* job, Py_ssize_t shard, int worker) noexcept nogil
+    cdef void partition_shard(self, Node* node, Py_ssize_t column, const uint8_t* goes_left, Py_ssize_t shard,
+                              int worker) noexcept nogil
     cdef void join(self, const Node* node) noexcept nogil
     cdef int count_by_rows(self, const Node* node, int n_threads) noexcept nogil
     cdef void count_partial(self, const Node* node, int n_partials, Py_ssize_t index, int worker) noexcept nogil

@@ -32,10 +32,14 @@ cdef struct RowJob:
     bint lists_rows
     const int32_t* rows  # for the root; NULL stands for all
     Py_ssize_t n
-    Py_ssize_t column
-    const uint8_t* goes_left
     int n_partials
     bint is_shared  # among threads; else the shards go one after another
+
+cdef struct PartitionJob:
+    void* builder
+    Node** nodes
+    Py_ssize_t n, column
+    const uint8_t* goes_left
 
 
 cdef void list_task(void* job, Py_ssize_t shard, int worker) noexcept nogil:
@@ -46,8 +50,11 @@ cdef void round_task(void* job, Py_ssize_t shard, int worker) noexcept nogil:
     (<HistogramBuilder>(<RowJob*>job).builder).round_shard(job, shard, worker)
 
 
-cdef void partition_task(void* job, Py_ssize_t shard, int worker) noexcept nogil:
-    (<HistogramBuilder>(<RowJob*>job).builder).partition_shard(job, shard, worker)
+cdef void partition_task(void* context, Py_ssize_t shard, int worker) noexcept nogil:
+    cdef const PartitionJob* job = <PartitionJob*>context
+    cdef Py_ssize_t i
+    for i in range(job.n):
+        (<HistogramBuilder>job.builder).partition_shard(job.nodes[i], job.column, job.goes_left, shard, worker)
 
 
 cdef void count_task(void* context, Py_ssize_t index, int worker) noexcept nogil:
@@ -225,32 +232,34 @@ cdef class HistogramBuilder:
         panel, stride[0] = column // self.panels[0].end if self.n_panels > 1 else 0, self.by_row.shape[2]
         return &self.by_row[panel, 0, column - self.panels[panel].first]
 
-    cdef void partition(self, Node* node, Py_ssize_t column, const uint8_t* goes_left, int worker,
+    cdef void partition(self, Node** nodes, Py_ssize_t n, Py_ssize_t column, const uint8_t* goes_left, int worker,
                         int n_threads) noexcept nogil:
-        """Set the children's segments."""
-        cdef RowJob job
-        job.builder, job.node, job.column, job.goes_left = <void*>self, node, column, goes_left
-        share_out(partition_task, &job, self.n_shards, worker, n_threads if node.size >= SHARED_ROWS else 1)
+        """Set the children's segments, for nodes that share one split."""
+        cdef PartitionJob job = PartitionJob(<void*>self, nodes, n, column, goes_left)
+        cdef Py_ssize_t i, size = 0
+        for i in range(n):
+            size += nodes[i].size
+        share_out(partition_task, &job, self.n_shards, worker, n_threads if size >= SHARED_ROWS else 1)
 
-    cdef void partition_shard(self, void* context, Py_ssize_t shard, int worker) noexcept nogil:
-        cdef const RowJob* job = <RowJob*>context
-        cdef Segment segment = segments_of(job.node, self.words)[shard]
+    cdef void partition_shard(self, Node* node, Py_ssize_t column, const uint8_t* goes_left, Py_ssize_t shard,
+                              int worker) noexcept nogil:
+        cdef Segment segment = segments_of(node, self.words)[shard]
         cdef int32_t* rows = &self.rows[segment.start]
         cdef uint8_t* written = self.own[worker].sparse_column
         cdef const uint8_t* bins = written
         cdef Py_ssize_t i, feature, stride = 1
         if self.by_column is not None:
-            bins = self.bins_of(job.node, job.column, &stride)
+            bins = self.bins_of(node, column, &stride)
         elif segment.n:
             for i in range(segment.n):
-                written[rows[i]] = <uint8_t>self.columns[job.column].usual_bin
-            feature = self.columns[job.column].first_feature
+                written[rows[i]] = <uint8_t>self.columns[column].usual_bin
+            feature = self.columns[column].first_feature
             for i in range(self.column_starts[feature], self.column_starts[feature + 1]):
                 written[self.column_rows[i] & ROW_MASK] = self.column_bins[i]
-        cdef int32_t n_left = <int32_t>partition_rows(bins, stride, job.goes_left, rows,
+        cdef int32_t n_left = <int32_t>partition_rows(bins, stride, goes_left, rows,
                                                       &self.spare_rows[segment.start], segment.n)
-        segments_of(job.node.children[0], self.words)[shard] = Segment(segment.start, n_left)
-        segments_of(job.node.children[1], self.words)[shard] = Segment(segment.start + n_left, segment.n - n_left)
+        segments_of(node.children[0], self.words)[shard] = Segment(segment.start, n_left)
+        segments_of(node.children[1], self.words)[shard] = Segment(segment.start + n_left, segment.n - n_left)
 
     cdef void join(self, const Node* node) noexcept nogil:
         """Undo `partition`."""

@@ -1,9 +1,10 @@
 from libc.stdint cimport int8_t, int32_t, uint8_t, uint64_t
 
-from fastboost._core.trees.histogram_builder cimport Chunk, HistogramBuilder
+from fastboost._core.trees.bin_splitter cimport BinSplitter
+from fastboost._core.trees.histogram_builder cimport Chunk
 from fastboost._core.trees.node cimport Node
 from fastboost._core.trees.screening cimport Screen
-from fastboost._core.trees.splitter cimport Search, Splitter
+from fastboost._core.trees.splitter cimport Search
 from fastboost._core.trees.words cimport Units, WordLayout
 
 
@@ -17,7 +18,6 @@ cdef struct Reading:  # how one thread reads one node's histograms
 cdef struct SearchWorkspace:
     Reading readings[2]  # for two siblings
     uint64_t* scratch  # the histograms of a few columns, all zero between uses
-    uint64_t* members  # the histograms of a bundle's features
     double* bounds
     double* cut_gains  # in a screened node: for each four columns, the four gains of cutting after each row
     double* thresholds  # by column, where they are drawn at random
@@ -32,19 +32,9 @@ cdef struct SearchWorkspace:
     int bins[264]
 
 
-cdef class HistogramSearch(Splitter):
-    cdef HistogramBuilder builder
+cdef class HistogramSearch(BinSplitter):
     cdef SearchWorkspace* own
-    cdef bint is_exact
-    cdef Py_ssize_t n_plain
-    cdef int all_bins[256]
-    cdef const int32_t[::1] n_bins, bin_starts, column_of, usual_bins
-    cdef const double[::1] lows, highs
-    cdef const uint8_t[::1] lopsided
-    cdef const int32_t[::1] member_slots, spread_starts, spread_members, spread_bins
-    cdef const uint8_t[:, ::1] member_bins
 
-    cdef prepare_search(self)
     cdef void open_reading(self, Node* node, int sibling, bint drops_classes, int worker,
                            int n_threads) noexcept nogil
     cdef void drop_absent_classes(self, const Node* node, int worker) noexcept nogil

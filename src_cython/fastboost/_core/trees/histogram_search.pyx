@@ -1,21 +1,17 @@
-"""Finding a node's best split in its histograms. histogram_splitter.pyx decides how those are made and kept.
-
-A column of bins holds one feature, or a bundle: neighbouring features with few values between them, such as one-hot
-columns. A bundle has a bin for each combination of its features' bins that occurs, so a row costs one addition for all
-of them. Its histogram is then spread over its features, which are searched one by one.
-"""
+"""Finding a node's best split in its histograms. histogram_splitter.pyx decides how those are made and kept."""
 cimport cython
 from libc.math cimport INFINITY, isinf
 from libc.string cimport memcpy, memset
 
 from fastboost._core.common.criteria cimport NEWTON
+from fastboost._core.common.thread_pool cimport Cancellation
 from fastboost._core.simd cimport f64x4
 from fastboost._core.simd.vector cimport larger, smaller
 from fastboost._core.trees.gains cimport gains_along
 from fastboost._core.trees.histogram_bounds cimport bound_gains, can_bound
 from fastboost._core.trees.histogram_builder cimport BinColumn, Segment, segments_of, state_of, totals_of
 from fastboost._core.trees.histograms cimport AT_ONCE, list_seen
-from fastboost._core.trees.node cimport LEFT, RIGHT, UNSEEN, MissingSide, Split
+from fastboost._core.trees.node cimport LEFT, RIGHT, UNSEEN, MissingSide, Split, TreeSettings
 from fastboost._core.trees.screening cimport MAX_SCREENED_ROWS, SCREENED_ROWS, best_gains
 from fastboost._core.trees.splitter cimport (
     Workspace, first_tie, lot_of, lowest_tie, open_feature, random_threshold, start_left,
@@ -27,27 +23,13 @@ from fastboost._core.trees.words cimport (
 )
 
 
-cdef Py_ssize_t BUNDLE_BINS = 1024  # the most among a bundle's features, as in fastboost.binning.bundles
 cdef double[256] BIN_NUMBERS = list(range(256))
 
 
 @cython.no_gc_clear
-cdef class HistogramSearch(Splitter):
-    """A split's `below` and `above` are the nearest bins that the node has on either side of it."""
-
-    def __init__(self, table, all_reduce, bint is_exact):
-        """With `is_exact`, the statistics are small whole numbers, which rounding does not change."""
-        Splitter.__init__(self, table.n_rows, table.categorical)
-        self.builder, self.is_exact, self.n_plain = HistogramBuilder(table, all_reduce), is_exact, table.n_plain
-        features = table.features
-        self.n_bins, self.bin_starts, self.usual_bins = features.n_bins, features.starts, features.usual_bins
-        self.lows, self.highs, self.lopsided = features.lows, features.highs, features.lopsided
-        self.column_of, self.all_bins, self.member_bins = table.column_of, range(256), None
-        if table.spread:
-            self.member_bins, self.member_slots = table.spread[:2]
-            self.spread_starts, self.spread_members, self.spread_bins = table.spread[2:]
-
-    cdef prepare_search(self):
+cdef class HistogramSearch(BinSplitter):
+    cdef prepare(self, TreeSettings* tree, Cancellation cancellation, int n_threads):
+        BinSplitter.prepare(self, tree, cancellation, n_threads)
         cdef Py_ssize_t bin_size = self.builder.words.per_bin * sizeof(uint64_t), n_columns = self.builder.n_columns + 4
         cdef SearchWorkspace* own
         cdef int worker
@@ -55,7 +37,6 @@ cdef class HistogramSearch(Splitter):
         for worker in range(self.n_threads):
             own = &self.own[worker]
             own.scratch = <uint64_t*>self.reserve(AT_ONCE * 260 * bin_size)
-            own.members = <uint64_t*>self.reserve(BUNDLE_BINS * bin_size if self.member_bins is not None else 0)
             own.bounds = <double*>self.reserve(n_columns * sizeof(double))
             own.cut_gains = <double*>self.reserve((self.n_plain + 4) * SCREENED_ROWS * sizeof(double))
             own.thresholds = <double*>self.reserve(n_columns * sizeof(double))
@@ -172,36 +153,17 @@ cdef class HistogramSearch(Splitter):
 
     cdef void search_bundle(self, Py_ssize_t column, const uint64_t* histogram, const int* occupied, int n, int sibling,
                             int worker) noexcept nogil:
-        """Add each combination to the features that it takes off their usual bin. The usual bins are the rest."""
         cdef const BinColumn* bundle = &self.builder.columns[column]
         cdef const Reading* reading = &self.own[worker].readings[sibling]
-        cdef Py_ssize_t i, k, bin, feature, member, per_bin = reading.words.per_bin
-        cdef uint64_t* members = self.own[worker].members
-        cdef uint64_t* bins
-        cdef uint64_t* usual
+        cdef Py_ssize_t feature, member
+        cdef const uint64_t* bins
         cdef uint8_t touched[256]
         memset(touched, 0, bundle.n_features)
-        for i in range(n):
-            if rows_in_bin(reading.words, histogram + occupied[i] * per_bin) == 0:
-                continue
-            bin = bundle.start + occupied[i]
-            for k in range(self.spread_starts[bin], self.spread_starts[bin + 1]):
-                member = self.spread_members[k]
-                feature = bundle.first_feature + member
-                bins = members + self.member_slots[feature] * per_bin
-                if not touched[member]:
-                    touched[member] = True
-                    memset(bins, 0, (self.n_bins[feature] + 1) * per_bin * sizeof(uint64_t))
-                add_words(bins + self.spread_bins[k] * per_bin, histogram + occupied[i] * per_bin, per_bin)
+        self.spread_bundle(column, reading.words, histogram, occupied, n, reading.totals, touched, worker)
         for member in range(bundle.n_features):
             if touched[member]:
                 feature = bundle.first_feature + member
-                bins = members + self.member_slots[feature] * per_bin
-                usual = bins + self.usual_bins[feature] * per_bin
-                memcpy(usual, reading.totals, per_bin * sizeof(uint64_t))
-                for bin in range(self.n_bins[feature] + 1):
-                    if bin != self.usual_bins[feature]:
-                        subtract_words(usual, bins + bin * per_bin, per_bin)
+                bins = self.members[worker] + self.member_slots[feature] * reading.words.per_bin
                 self.search_feature(feature, bins, self.all_bins, self.n_bins[feature] + 1, sibling, worker)
 
     cdef bint search_feature(self, Py_ssize_t feature, const uint64_t* histogram, const int* occupied, int n,

@@ -1,4 +1,4 @@
-"""The splitter over bins, of which a feature has at most 255 and one more for NaN.
+"""The splitter over bins that gives each node a split of its own.
 
 A large node gets a whole histogram, and keeps it. Of its children, only the smaller is then counted, and the larger is
 the rest. A small node is counted a few columns at a time, and only the bins that it touches are visited.
@@ -6,36 +6,24 @@ the rest. A small node is counted a few columns at a time, and only the bins tha
 A node's rows keep the units that its parent had. If they turn out too coarse for it, as when it holds only light rows
 or rows that are fitted well, its rows are rounded again.
 """
-import numpy as np
-
 cimport cython
-from libc.math cimport INFINITY
-from libc.stdint cimport int8_t, int32_t, uint8_t, uint16_t, uint64_t
+from libc.stdint cimport int32_t, uint8_t, uint64_t
 from libc.string cimport memcpy
 
-from fastboost._core.common.criteria cimport NEWTON, reads_hessian
+from fastboost._core.common.criteria cimport NEWTON
 from fastboost._core.common.thread_pool cimport Cancellation
-from fastboost._core.stumps.columns cimport between
 from fastboost._core.trees.gains cimport unsplit_gain
 from fastboost._core.trees.histogram_bounds cimport can_bound
-from fastboost._core.trees.histogram_builder cimport (
-    BinColumn, Chunk, HistogramState, Segment, segments_of, state_of, totals_of,
-)
+from fastboost._core.trees.histogram_builder cimport BinColumn, Chunk, HistogramState, state_of, totals_of
 from fastboost._core.trees.histogram_search cimport HistogramSearch
 from fastboost._core.trees.histograms cimport AT_ONCE
-from fastboost._core.trees.node cimport (
-    LEFT, NO_BIN_SPLITS, NO_SPLIT, Node, Split, TreeSettings, has_category, set_sizes,
-)
+from fastboost._core.trees.node cimport NO_BIN_SPLITS, NO_SPLIT, Node, TreeSettings, set_sizes
 from fastboost._core.trees.pool cimport MemoryPool, free_chain, give_back, open_pool, take, take_all_back
 from fastboost._core.trees.rounding cimport full_bits
-from fastboost._core.trees.routing cimport (
-    MAX_ROUTED_SPLITS, ROUTED_BLOCKS, ROUTED_ROWS, RoutedSplit, Routing, route_task,
-)
 from fastboost._core.trees.splitter cimport MAX_BATCH, SHARED_CELLS, share_out
-from fastboost._core.trees.sums cimport CLASSES, OUTPUT_PAIRS, OUTPUTS, SumsLayout, weight_of
+from fastboost._core.trees.sums cimport SumsLayout, weight_of
 from fastboost._core.trees.words cimport (
-    CLASS_WORDS, OUTPUT_PAIR_WORDS, OUTPUT_WORDS, PACKED, PAIR_WORDS, WEIGHED_WORDS, Units, WordForm, WordLayout,
-    add_words, read_bin, rows_in_bin, subtract_words, units_in_bin, word_layout,
+    PACKED, Units, WordLayout, add_words, rows_in_bin, subtract_words, units_in_bin,
 )
 
 
@@ -64,24 +52,8 @@ cdef void small_node_task(void* plan, Py_ssize_t chunk, int worker) noexcept nog
 @cython.final
 @cython.no_gc_clear
 cdef class HistogramSplitter(HistogramSearch):
-    cdef bint may_pack, is_on_cluster
-    cdef double cells_a_row
     cdef Py_ssize_t whole_from, kept_from  # the fewest rows for which a whole histogram is made, and is kept
     cdef MemoryPool* pools
-    cdef uint64_t** passing  # for each worker, room for a chunk of a histogram that is not kept
-    cdef uint64_t* message
-
-    def __init__(self, table, all_reduce, bint is_exact, bint may_pack):
-        """`table` is a `fastboost.binning.bin_table.BinTable`. On a cluster, `all_reduce` sums an array in place.
-
-        With `may_pack`, the statistics may be rounded coarsely.
-        """
-        HistogramSearch.__init__(self, table, all_reduce, is_exact)
-        self.may_pack, self.cells_a_row, self.is_on_cluster = may_pack, table.cells_a_row, all_reduce is not None
-        if all_reduce:
-            n_rows = np.array([self.n_rows], float)
-            all_reduce(n_rows)
-            self.total_rows, self.max_batch = int(n_rows[0]), MAX_BATCH
 
     def __dealloc__(self):
         cdef int worker
@@ -89,34 +61,12 @@ cdef class HistogramSplitter(HistogramSearch):
             for worker in range(self.n_threads):
                 free_chain(&self.pools[worker].first_block)
 
-    cdef WordForm word_form(self, const SumsLayout* layout) noexcept:
-        if layout.form == OUTPUT_PAIRS:
-            return OUTPUT_PAIR_WORDS
-        if layout.form >= CLASSES:
-            return OUTPUT_WORDS if layout.form == OUTPUTS else CLASS_WORDS
-        if layout.min_weight:  # that limit is to be met exactly
-            return WEIGHED_WORDS if reads_hessian(layout.kind) else PAIR_WORDS
-        return PACKED if self.may_pack and self.builder.by_column is not None else PAIR_WORDS
-
     cdef prepare(self, TreeSettings* tree, Cancellation cancellation, int n_threads):
         HistogramSearch.prepare(self, tree, cancellation, n_threads)
-        cdef int count_bits = int(self.total_rows).bit_length()
-        cdef WordLayout words = word_layout(self.word_form(&tree.layout), &tree.layout, count_bits)
-        cdef Py_ssize_t i, widest = 0
-        cdef Chunk chunk
-        self.builder.prepare(self, words)
-        self.prepare_search()
-        self.n_shards, self.state_size = self.builder.n_shards, self.builder.state_size
-        for i in range(self.builder.n_chunks):
-            chunk = self.builder.chunks[i]
-            widest = max(widest, self.builder.columns[chunk.end].start - self.builder.columns[chunk.first].start)
+        cdef int worker
         self.pools = <MemoryPool*>self.reserve(n_threads * sizeof(MemoryPool))
-        self.passing = <uint64_t**>self.reserve(n_threads * sizeof(uint64_t*))
-        for i in range(n_threads):
-            open_pool(&self.pools[i], (self.builder.n_words + 1) * sizeof(uint64_t))
-            self.passing[i] = <uint64_t*>self.reserve(widest * words.per_bin * sizeof(uint64_t))
-        if self.is_on_cluster:
-            self.message = <uint64_t*>self.reserve(MAX_BATCH * self.builder.n_words * sizeof(uint64_t))
+        for worker in range(n_threads):
+            open_pool(&self.pools[worker], (self.builder.n_words + 1) * sizeof(uint64_t))
 
     cdef void start_tree(self, const int32_t* features, Py_ssize_t n_features) noexcept nogil:
         """The two limits are where the measured costs cross, in terms of the words that a row's cells range over."""
@@ -140,24 +90,6 @@ cdef class HistogramSplitter(HistogramSearch):
         if self.builder.n_words > CACHED_WORDS and not self.is_on_cluster:
             self.kept_from = max(self.whole_from, <Py_ssize_t>(n_words / (8 if self.builder.by_column is None else 1)))
 
-    cdef void add_over_workers(self, double* sums, Py_ssize_t n) noexcept nogil:
-        self.builder.add_over_workers(sums, n, False)
-
-    # Holding a node's rows
-
-    cdef void take_rows(self, Node* root, const int32_t* rows, Py_ssize_t n) noexcept nogil:
-        self.builder.take_rows(root, rows, n, self.n_threads)
-        root.size = self.read_totals(root)
-
-    cdef Py_ssize_t read_totals(self, Node* node) noexcept nogil:
-        return read_bin(self.builder.words.form, self.builder.words, state_of(node).units, &self.tree.layout,
-                        totals_of(node), node.sums)
-
-    cdef const int32_t* rows_of(self, const Node* node, int shard, Py_ssize_t* n) noexcept nogil:
-        cdef Segment segment = segments_of(node, self.builder.words)[shard]
-        n[0] = segment.n
-        return &self.builder.rows[segment.start]
-
     cdef bint may_split_ahead(self, const Node* node) noexcept nogil:
         return self.is_on_cluster or node.size * self.cells_a_row + 4 * self.builder.n_words < SMALL_CELLS
 
@@ -171,89 +103,6 @@ cdef class HistogramSplitter(HistogramSearch):
 
     # Applying a split
 
-    cdef void set_threshold(self, Node* node) noexcept nogil:
-        """Midway between the node's nearest values on either side, but never inside a bin, so that a row's bin tells
-        its side even if the tree was not grown on it. `below` becomes the last bin on the left."""
-        cdef Split* split = &node.split
-        cdef const double* lows = &self.lows[self.bin_starts[split.feature]]
-        cdef const double* highs = &self.highs[self.bin_starts[split.feature]]
-        cdef Py_ssize_t middle, above = split.above
-        if above == self.n_bins[split.feature]:  # only NaN goes right
-            node.threshold, split.below = INFINITY, above - 1
-            return
-        node.threshold = between(highs[split.below], lows[above])
-        if self.tree.draws_thresholds and highs[split.below] <= split.drawn < lows[above]:
-            node.threshold = split.drawn
-        while split.below + 1 < above:
-            middle = (split.below + above) // 2
-            if lows[middle] <= node.threshold:
-                split.below = middle
-            else:
-                above = middle
-        if node.threshold < highs[split.below]:
-            node.threshold = between(highs[split.below], lows[above])
-
-    cdef void find_sides(self, const Node* node, uint8_t* goes_left) noexcept nogil:
-        """Write whether each bin of the split's column goes left."""
-        cdef const Split* split = &node.split
-        cdef Py_ssize_t bin, feature = split.feature, n_bins = self.n_bins[feature], column = self.column_of[feature]
-        cdef bint missing_left = split.missing == LEFT
-        cdef uint8_t of_feature[256]
-        cdef bint is_bundle = self.builder.columns[column].n_features > 1
-        cdef uint8_t* sides = &of_feature[0] if is_bundle else goes_left
-        if self.categorical[feature]:  # a category that the node has not seen goes with NaN
-            for bin in range(n_bins):
-                sides[bin] = missing_left != has_category(split.categories[missing_left],
-                                                          <int>self.lows[self.bin_starts[feature] + bin])
-        else:
-            for bin in range(256):
-                sides[bin] = <uint8_t>bin <= <uint8_t>split.below
-        sides[n_bins] = missing_left
-        if is_bundle:
-            for bin in range(self.builder.columns[column].n_bins):
-                goes_left[bin] = sides[self.member_bins[feature, bin]]
-
-    cdef bint holds_all(self, Node** splits, Py_ssize_t n_splits) noexcept nogil:
-        """Whether the tree has splits, and another splitter has taken over none of its nodes."""
-        cdef Py_ssize_t i
-        for i in range(2 * n_splits):
-            if splits[i // 2].children[i % 2].splitter != <void*>self:
-                return False
-        return n_splits > 0
-
-    cdef bint route_all_rows(self, Node** splits, Py_ssize_t n_splits, uint16_t* leaf_of_row) noexcept nogil:
-        cdef Routing job
-        cdef RoutedSplit* routed
-        cdef const Split* split
-        cdef const BinColumn* column
-        cdef Py_ssize_t i, lowest
-        if n_splits > MAX_ROUTED_SPLITS or self.builder.by_column is None or not self.holds_all(splits, n_splits):
-            return False
-        job.n_splits, job.n_rows, job.leaf_of_row = n_splits, self.n_rows, leaf_of_row
-        for i in range(n_splits):
-            routed, split = &job.splits[i], &splits[i].split
-            column = &self.builder.columns[self.column_of[split.feature]]
-            routed.bins = &self.builder.by_column[column.place, 0]
-            routed.children[0], routed.children[1] = splits[i].children[0].index, splits[i].children[1].index
-            routed.is_threshold = column.n_features == 1 and not self.categorical[split.feature]
-            # The shift wraps the lowest bin to -128. If NaN goes left, that is NaN's.
-            lowest = self.n_bins[split.feature] if split.missing == LEFT else 0
-            routed.shift, routed.limit = <int8_t>(128 - lowest), <int8_t>(128 - lowest + split.below)
-            self.find_sides(splits[i], routed.goes_left)
-        share_out(route_task, &job, (self.n_rows - 1) // (ROUTED_BLOCKS * ROUTED_ROWS) + 1, 0, self.n_threads)
-        return True
-
-    cdef bint deal_all_rows(self, Node** splits, Py_ssize_t n_splits) noexcept nogil:
-        cdef uint8_t goes_left[256]
-        cdef Py_ssize_t i
-        if not self.holds_all(splits, n_splits):
-            return False
-        self.builder.list_all_rows(splits[0], self.n_threads)
-        for i in range(n_splits):
-            self.find_sides(splits[i], goes_left)
-            self.builder.partition(splits[i], self.column_of[splits[i].split.feature], goes_left, 0, self.n_threads)
-        return True
-
     cdef void apply(self, Node* parent, bint search, int worker, int n_threads) noexcept nogil:
         """Partition a node, and give its children their sizes. Those that may be searched also get their totals."""
         cdef WordLayout words = self.builder.words
@@ -265,7 +114,7 @@ cdef class HistogramSplitter(HistogramSearch):
         if not self.categorical[parent.split.feature]:
             self.set_threshold(parent)
         self.find_sides(parent, goes_left)
-        self.builder.partition(parent, self.column_of[parent.split.feature], goes_left, worker, n_threads)
+        self.builder.partition(&parent, 1, self.column_of[parent.split.feature], goes_left, worker, n_threads)
         if histogram:
             for bin in range(column.n_bins):
                 if goes_left[bin]:
@@ -499,10 +348,8 @@ cdef class HistogramSplitter(HistogramSearch):
         cdef Chunk chunk = self.builder.chunks[index]
         cdef Py_ssize_t start = self.builder.columns[chunk.first].start * <Py_ssize_t>self.builder.words.per_bin
         cdef Py_ssize_t end = self.builder.columns[chunk.end].start * <Py_ssize_t>self.builder.words.per_bin
-        cdef uint64_t* counted = state_of(plan.counted).histogram
+        cdef uint64_t* counted = state_of(plan.counted).histogram or self.passing_histogram(chunk, worker)
         cdef bint searches = self.tree.n_drawn == self.n_features
-        if counted == NULL:
-            counted = self.passing[worker] - start
         if not plan.is_counted:
             self.builder.fill_chunk(plan.counted, chunk, plan.n_partials, counted, worker)
         if plan.only_counts:

@@ -52,6 +52,8 @@ cdef struct TreeSettings:  # the grower owns these, and its splitters read them
     Py_ssize_t max_depth, min_split
     Py_ssize_t n_drawn  # the features to try at a node
     bint draws_thresholds  # one for each feature, as in extremely randomised trees
+    bint is_symmetric  # the nodes of a level share one split
+    double min_gain  # that a split must have
     Constraints constraints
     bint out_of_memory
 

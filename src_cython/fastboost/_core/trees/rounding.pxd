@@ -36,6 +36,15 @@ cdef inline int full_bits(WordLayout words) noexcept nogil:
     return min(50, 63 - words.count_bits)
 
 
+cdef inline int sum_bits(WordLayout words, Py_ssize_t n_rows) noexcept nogil:
+    """No sum of the rows that were rounded together reaches 2 to this power, in magnitude."""
+    cdef int exponent
+    if words.form != PACKED:
+        return full_bits(words) + 1
+    frexp(sqrt(larger(<double>n_rows / PACKED_ROWS, 1)) * (1 << HESSIAN_BITS) + n_rows, &exponent)  # see `_unit`
+    return exponent
+
+
 cdef inline double _unit(WordLayout words, double magnitude, double n_rows) noexcept nogil:
     """The finest unit with which no sum overflows."""
     cdef double least = magnitude * ldexp(1, -full_bits(words))

@@ -59,6 +59,7 @@ cdef class Splitter:
     cdef void start_tree(self, const int32_t* features, Py_ssize_t n_features) noexcept nogil
     cdef void take_rows(self, Node* root, const int32_t* rows, Py_ssize_t n) noexcept nogil
     cdef void search_root(self, Node* root, int n_threads) noexcept nogil
+    cdef void search_level(self, Node** leaves, Py_ssize_t n) noexcept nogil
     cdef void search_again(self, Node* node, int worker) noexcept nogil
     cdef void adopt(self, Node* node, Splitter other, int worker) noexcept nogil
     cdef void split(self, Node** parents, int n, bint search, int worker, int n_threads) noexcept nogil

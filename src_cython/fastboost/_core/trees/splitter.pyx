@@ -65,6 +65,9 @@ cdef class Splitter:
     cdef void search_root(self, Node* root, int n_threads) noexcept nogil:
         """Find the root's best split, if it may be split."""
 
+    cdef void search_level(self, Node** leaves, Py_ssize_t n) noexcept nogil:
+        """Or, for a symmetric tree, find the best split for all its leaves at once. Give it to those that it helps."""
+
     cdef void search_again(self, Node* node, int worker) noexcept nogil:
         """Sum and search a node anew, since its rows' statistics have changed."""
 
@@ -72,7 +75,7 @@ cdef class Splitter:
         """Take over a node that another splitter has released, and find its best split."""
 
     cdef void split(self, Node** parents, int n, bint search, int worker, int n_threads) noexcept nogil:
-        """Apply the splits of up to `max_batch` nodes, and release them.
+        """Apply the splits of up to `max_batch` nodes, or of a level of a symmetric tree, and release the nodes.
 
         This sets their thresholds and their children's sizes. With `search`, it also finds the best split of each
         child that may be split, and sets the sums of those.

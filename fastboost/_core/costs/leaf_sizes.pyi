@@ -1,3 +1,0 @@
-from numpy.typing import NDArray
-
-def sizes_by_leaf(values: NDArray, leaves: NDArray, rows: NDArray | None, n_leaves: int, n_threads: int) -> NDArray: ...

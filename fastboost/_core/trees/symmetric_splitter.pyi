@@ -1,0 +1,6 @@
+from typing import final
+
+from fastboost._core.trees.bin_splitter import BinSplitter
+
+@final
+class SymmetricSplitter(BinSplitter): ...
