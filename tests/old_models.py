@@ -66,6 +66,9 @@ SINCE_VERSION_2 = {
     "extra trees": lambda: fb.ExtraTreesClassifier(max_depth=3, **BRIEF),
     "hist quantile": lambda: fb.HistGradientBoostingRegressor("quantile", quantile=0.8, max_iter=3, random_state=0),
     "hist classes": lambda: fb.HistGradientBoostingClassifier(max_iter=3, interaction_cst="pairwise"),
+    "symmetric": lambda: fb.LogitBoostClassifier(symmetric=True, max_depth=3, multi_class="multi_output", **BRIEF),
+    "auto classes": lambda: fb.AutoBoostClassifier(n_members=2, random_state=0),
+    "auto quantile": lambda: fb.AutoBoostRegressor(fb.costs.Quantile(0.8), n_members=2, random_state=0),
 }  # fmt: skip
 
 
@@ -97,7 +100,8 @@ def write():
     path, (X, y) = Path(__file__).parent / "model_files" / str(VERSION) / "models.zip", table(0)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_LZMA) as archive, tempfile.TemporaryDirectory() as folder:
         for name, make in (MODELS | SINCE_VERSION_2).items():
-            model = make().fit(X, y > 0 if name == "cascade" else y)
+            stop = {"callback": lambda progress: progress.round == 3} if name.startswith("auto") else {}
+            model = make().fit(X, y > 0 if name == "cascade" else y, **stop)
             np.save(expected := io.BytesIO(), answers(model))
             archive.writestr(f"{name}.npy", expected.getvalue())
             archive.writestr(f"{name}.pickle", pickle.dumps(model))

@@ -108,7 +108,7 @@ def real_table(name, n_rows=None):
 def brief(name, **parameters):
     """A classifier that is quick to fit, with those of the parameters that it takes."""
     model = getattr(fb, name)(random_state=0)
-    parameters = {"n_estimators": 12, "max_iter": parameters.get("n_estimators", 12)} | parameters
+    parameters = {"n_estimators": 12, "max_iter": parameters.get("n_estimators", 12), "n_members": 2} | parameters
     return model.set_params(**{key: value for key, value in parameters.items() if key in model.get_params()})
 
 

@@ -49,6 +49,11 @@ def check_callable(function, needs_result):
         assert re.search(r"\n(Returns|Yields)\n---", docstring), function
 
 
+@pytest.fixture(scope="module")
+def few_trees():
+    """The examples run with AutoBoost's real defaults."""
+
+
 @pytest.mark.parametrize("public", PUBLIC, ids=full_name)
 def test_every_parameter_and_result_is_explained(public):
     if hasattr(public, "_fields"):

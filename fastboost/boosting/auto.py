@@ -208,10 +208,16 @@ class BaseAutoBoost(BaseBoosting):
             validating.append(Member(self._booster(held, None, n_threads, l2=l2), held))
         bag, evaluate = Bag(training, *threads), self._evaluator(data)
         validation = Validation(
-            Bag(validating, *threads), evaluate, self.n_iter_no_change, self.tol, False, has_units=True
+            Bag(validating, *threads),
+            evaluate,
+            self.n_iter_no_change,
+            self.tol,
+            False,
+            has_units=True,
+            is_relative=True,
         )
         loop = BoostingLoop(bag, validation)
-        loop.resume(data.shards.recovered or [bag.begin()], evaluate)
+        loop.resume(data.shards.recovered or [self._booster(data, None, n_threads, l2=l2).begin()], evaluate)
         if not data.shards.recovered:
             data.shards.record(loop.start)
         return loop
@@ -240,12 +246,13 @@ class BaseAutoBoost(BaseBoosting):
         factories: list[LearnerFactory] = [RefitFactory(data, terms, n_threads) for terms in zip(*loop.rounds)]
         bag = Bag([Member(self._booster(data, one, n_threads, l2=l2), data) for one in factories], *threads)
         again = BoostingLoop(bag)
-        again.resume([bag.begin()], self._evaluator(data))
+        again.resume([loop.start], self._evaluator(data))
         again.run(len(loop.rounds), bool(self.verbose))
-        return again if len(again.rounds) == len(loop.rounds) else loop
+        n_whole = sum(not any(term.is_idle for term in terms) for terms in again.rounds)
+        return again if n_whole == len(loop.rounds) else loop
 
     def _failure(self, loop: BoostingLoop) -> str | None:
-        if loop.rounds or not loop.first_error:
+        if not loop.first_error or any(len(term.tree.splits) for terms in loop.rounds for term in terms):
             return None
         return "No split of any column helps, so the model tells no rows apart"
 

@@ -18,7 +18,9 @@ class Member(NamedTuple):
 
 
 class Bag(Booster):
-    """A round has one term of each member, at its full step. All start from the first one's constants.
+    """A round has one term of each member, at its full step. All start from the same constants.
+
+    A member whose rows offer nothing more does not stop the others. Its term is then another's tree, with a step of 0.
 
     `n_at_once` members work side by side, and each finds its rows' leaves with `n_threads`.
     """
@@ -26,17 +28,18 @@ class Bag(Booster):
     def __init__(self, members: Sequence[Member], n_at_once: int, n_threads: int) -> None:
         self.members, self._n_at_once, self._n_threads = members, n_at_once, n_threads
 
-    def begin(self) -> list[Term]:
-        return self.members[0].booster.begin()
-
     def start_from(self, scores: NDArray) -> None:
         for booster, data in self.members:
             booster.start_from(np.tile(scores[0], (len(data.rows), 1)))
 
     def advance(self) -> list[Term]:
-        rounds = parallel_map(lambda member: member.booster.advance(), self.members, self._n_at_once)
-        self.stop_reason = next(filter(None, (member.booster.stop_reason for member in self.members)), None)
-        return [terms[0] for terms in rounds] if all(rounds) else []
+        boosters = [member.booster for member in self.members]
+        rounds = parallel_map(lambda one: [] if one.stop_reason else one.advance(), boosters, self._n_at_once)
+        if not any(rounds):
+            self.stop_reason = boosters[0].stop_reason
+            return []
+        idle = next(filter(None, rounds))[0]._replace(step=0.0)
+        return [terms[0] if terms else idle for terms in rounds]
 
     def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
         """Each member has rows of its own, so `evaluate` is not used."""
@@ -44,7 +47,10 @@ class Bag(Booster):
 
     def _replay_one(self, pair: tuple[Member, Term]) -> None:
         (booster, data), term = pair
-        booster.replay([term], lambda tree: tree.evaluate(data.matrix, self._n_threads, data.rows))
+        if term.is_idle:
+            booster.stop_reason = "no_edge"
+        else:
+            booster.replay([term], lambda tree: tree.evaluate(data.matrix, self._n_threads, data.rows))
 
     def metrics(self) -> Metrics:
         costs, errors = zip(*(member.booster.metrics() for member in self.members))

@@ -109,6 +109,8 @@ class GradientBooster(Booster):
         return hypothesis
 
     def replay(self, terms: Sequence[Term], evaluate: Evaluate) -> None:
+        if len(terms) != self._n_trees:
+            raise ValueError("a warm start cannot change the number of trees in a round; set warm_start=False")
         self._begin_round()
         for term in terms:
             self.rows.take(term.output, self._replayed(term.tree, evaluate))

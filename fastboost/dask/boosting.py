@@ -23,6 +23,7 @@ from fastboost.dask.shard import Job, News, Shard
 
 SAMPLE_ROWS, SAMPLE_CELLS = 100_000, 2**25  # limits on the sample that the bins are cut from
 NEWS_SECONDS = 0.25
+MIN_SHARD_ROWS = 64  # so that every shard has rows to hold out, in each fold
 MAX_LOSSES = 5  # in a row, with no round gained between them
 
 
@@ -40,11 +41,11 @@ def sharding_obstacle(model: BaseBoosting) -> str | None:
 def _groups(partitions: Partitions) -> list[list]:
     """A shard for each worker: a run of partitions, of about as many rows as the others."""
     sizes = partitions.counts.sum(axis=1)
-    shard_of = (np.cumsum(sizes) - sizes / 2) * len(workers_of(partitions.client)) // sizes.sum()
-    return [
-        [partitions.parts[i] for i in np.flatnonzero((shard_of == k) & (sizes > 0))]
-        for k in np.unique(shard_of[sizes > 0])
-    ]
+    shard_of = ((np.cumsum(sizes) - sizes / 2) * len(workers_of(partitions.client)) // sizes.sum()).astype(np.intp)
+    totals = np.bincount(shard_of, sizes)
+    # A shard that is too small joins the largest.
+    shard_of[totals[shard_of] < MIN_SHARD_ROWS] = totals.argmax()
+    return [[partitions.parts[i] for i in np.flatnonzero((shard_of == k) & (sizes > 0))] for k in np.unique(shard_of)]
 
 
 def _homes(client: Client, groups: Sequence[list]) -> list[str]:

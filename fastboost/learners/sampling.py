@@ -59,7 +59,8 @@ class Sampler(NamedTuple):
         ordered = np.sort(weights)
         below = np.cumsum(ordered)
         lightest = ordered[np.searchsorted(below, (1 - self.trim_rate) * below[-1])]
-        return np.flatnonzero(weights >= lightest * (1 - 1e-9))  # Weights that differ by rounding alone are a tie.
+        # Weights that differ by rounding alone are a tie.
+        return np.flatnonzero(weights >= lightest * (1 - 1e-9)).astype(np.int32)
 
     def _draw_balanced(self, generator: np.random.Generator) -> NDArray:
         size = max(1, int(self.subsample * min(filter(None, self.class_sizes))))

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from fastboost._core.predict.planes import PLANE_EDGES
 from fastboost._support import starts_of
 
-#: A row goes right if its byte plus `shift`, as a signed byte, exceeds `limit`. The byte is that of the `plane`. Or, for
-#: a set, it is 1 where any of `n_masks` planes from there on shares a bit with its mask, and else 0.
+#: A row goes right if its byte plus `shift`, as a signed byte, exceeds `limit`. The byte is that of the `plane`. Or,
+#: for a set, it is 1 where any of `n_masks` planes from there on shares a bit with its mask, and else 0.
 PLANE_TEST = np.dtype(
     [("plane", "i4"), ("n_masks", "i4"), ("first_mask", "i4"), ("shift", "i1"), ("limit", "i1")], align=True
 )

@@ -27,7 +27,8 @@ def make(request):
 def test_scikit_learns_checks(make):
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", UserWarning)
-        draws_rows = hasattr(make(), "bootstrap") or isinstance(make(), (VotingBooster, fb.RUSBoostClassifier))
+        kinds = VotingBooster, fb.RUSBoostClassifier, fb.AutoBoostClassifier
+        draws_rows = hasattr(make(), "bootstrap") or isinstance(make(), kinds)
         excused = {f"check_sample_weight_equivalence_on_{kind}_data": "drawn or folded" for kind in ("dense", "sparse")}
         check_estimator(make(), expected_failed_checks=excused if draws_rows else None)
         check_dataframe_column_names_consistency("classifier", make())
@@ -160,7 +161,8 @@ def test_an_unknown_parameter_is_named_with_the_valid_ones(make):
 
 def test_leaves_count_their_rows(make):
     X, y = noisy(300, 4)
-    model = make().fit(X, y)
+    holds_none_out = {"X_val": X, "y_val": y} if isinstance(make(), fb.AutoBoostClassifier) else {}
+    model = make().fit(X, y, **holds_none_out)
     rows = np.unique(model.estimators_samples_[0]) if hasattr(model, "bootstrap") else np.arange(300)
     tree = model.model_.tree(0)
     np.testing.assert_array_equal(tree.leaves["n_rows"], np.bincount(tree.leaves_of(X[rows], 1)))

@@ -2,6 +2,7 @@
 
 import copy
 import gc
+import itertools
 import os
 import signal
 import sys
@@ -52,6 +53,7 @@ def coarse(n_classes, n=2000):
         fb.GentleBoostClassifier(max_leaf_nodes=6, min_samples_leaf=40),
         fb.LogitBoostClassifier(max_depth=7, min_samples_leaf=0.01, l2_regularization=1.0),
         fb.LogitBoostClassifier(max_depth=3, criterion="gini", ccp_alpha=1e-3),
+        fb.LogitBoostClassifier(max_depth=4, symmetric=True, min_samples_leaf=10),
         fb.CGBoostClassifier(),
         fb.MadaBoostClassifier(),
         fb.AnyBoostClassifier("savage", "newton", "real"),
@@ -296,11 +298,24 @@ def test_traffic_does_not_grow_with_the_rows(client):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
-@pytest.mark.parametrize(("victim", "model"), [(0, fb.LogitBoostClassifier(max_depth=3)), (1, fb.CGBoostClassifier())])
+@pytest.mark.parametrize(
+    ("victim", "model"),
+    [
+        (0, fb.LogitBoostClassifier(n_estimators=80, max_depth=3)),
+        (1, fb.CGBoostClassifier(n_estimators=80)),
+        (1, fb.AutoBoostClassifier(n_members=2, random_state=0)),
+    ],
+)
 def test_a_killed_worker_changes_nothing(client, monkeypatch, victim, model):
-    data = arrays(*noisy(8000, 5), rows=1000)
+    is_auto = isinstance(model, fb.AutoBoostClassifier)
+    data, heard, n_rounds = arrays(*noisy(8000, 5, n_classes=2 + is_auto), rows=1000), [], 10 if is_auto else 80
+
+    def listen(progress):
+        heard.append(progress)
+        return is_auto and progress.round == n_rounds
+
     client.wait_for_workers(2)
-    expected = fb.dask.fit(model.set_params(n_estimators=80), *data).model_
+    expected = fb.dask.fit(model, *data, callback=listen if is_auto else None).model_
     pid, starts, run = sorted(client.run(os.getpid).values())[victim], [], fb.dask.boosting._run
 
     def run_and_kill(client, groups, job, rounds, _, callback):
@@ -313,10 +328,10 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch, victim, model):
 
     monkeypatch.setattr(fb.dask.boosting, "NEWS_SECONDS", 0.001)
     monkeypatch.setattr(fb.dask.boosting, "_run", run_and_kill)
-    heard = []
-    found = fb.dask.fit(model, *data, callback=heard.append if victim else None).model_
+    heard.clear()
+    found = fb.dask.fit(model, *data, callback=listen if victim else None).model_
     assert starts[0] == 0 < starts[-1]
-    assert [progress.round for progress in heard] == [*range(1, 81)] * victim
+    assert [progress.round for progress in heard] == [*range(1, n_rounds + 1)] * victim
     for part in ("terms", "splits", "leaves", "values"):
         assert getattr(found, part).tobytes() == getattr(expected, part).tobytes()
     client.wait_for_workers(2)
@@ -584,3 +599,58 @@ def test_regressors_learn_codes_and_keep_to_their_constraints(model, max_rows):
     steps = model.predict(grid[-1]) - model.predict(grid[0])
     assert steps[0] > 0
     np.testing.assert_allclose(steps, steps[0])
+
+
+def after(n_rounds):
+    return lambda progress: progress.round == n_rounds
+
+
+def test_vector_leaves_equal_the_local_fit():
+    X, y = coarse(4)
+    model = fb.LogitBoostClassifier(n_estimators=6, max_depth=3, multi_class="multi_output", random_state=0)
+    expected = model.fit(X, y).predict_proba(X)
+    np.testing.assert_allclose(fb.dask.fit(model, *arrays(X, y)).predict_proba(X), expected, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("model", "n_classes"),
+    [
+        (fb.AutoBoostClassifier(class_weight="balanced"), 3),
+        (fb.AutoBoostRegressor(fb.costs.Quantile(0.8)), 9),
+    ],
+    ids=repr,
+)
+def test_autoboost_does_as_well_as_a_local_fit(model, n_classes):
+    (X, y), test = noisy(3000, 4, n_classes=n_classes), noisy(5000, 4, seed=1, n_classes=n_classes)
+    local = copy.copy(model.set_params(n_members=2, random_state=0).fit(X, y, callback=after(8)))
+    fb.dask.fit(model, *arrays(X[np.argsort(y)], np.sort(y)), callback=after(8))
+    assert model.score(*test) == pytest.approx(local.score(*test), abs=0.04)
+    assert model.held_out_loss_ == pytest.approx(local.held_out_loss_, rel=0.07)
+
+
+def test_autoboost_on_awkward_frames():
+    frame, labels, X, y = awkward_frames()
+    model = fb.AutoBoostClassifier(n_members=1, random_state=0)
+    expected = model.fit(X, y, callback=after(8)).score(X, y)
+    assert fb.dask.fit(model, frame, labels, callback=after(8)).score(X, y) == pytest.approx(expected, abs=0.05)
+
+
+def test_the_shards_agree_on_a_time_limit():
+    """The second shard's clock runs fast, by a second for each look."""
+
+    class Hurried(fb.AutoBoostRegressor):
+        def _boost(self, data, *arguments, **known):
+            clock = mock.Mock(monotonic=itertools.count(0, 0 if data.shards.is_first else 1).__next__)
+            with mock.patch("fastboost.boosting.auto.time", clock):
+                return super()._boost(data, *arguments, **known)
+
+    model = fb.dask.fit(Hurried(n_members=1, time_limit=12), *arrays(*coarse(3), rows=500))
+    assert (model.stop_reason_, 1 < model.n_estimators_ < 12) == ("time_limit", True)
+
+
+@pytest.mark.parametrize("sizes", [(10, 10), (19, 1), (200, 1)])
+def test_rows_can_be_held_out_however_small_a_partition_is(sizes):
+    y = np.arange(sum(sizes)) % 2
+    X = np.random.default_rng(0).standard_normal((len(y), 2)) + 8 * y[:, None]
+    for model in (fb.AutoBoostClassifier(random_state=0), fb.LogitBoostClassifier(early_stopping=True)):
+        assert fb.dask.fit(model, *arrays(X, y, rows=sizes), callback=after(5)).score(X, y) == 1

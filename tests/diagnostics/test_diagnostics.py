@@ -173,7 +173,8 @@ def amounts():
 def test_a_regressors_error_curves_equal_refits(name):
     (X, y), folds = amounts(), KFold(2, shuffle=True, random_state=0)
     curves = diagnostics.error_curves(brief(name, n_estimators=6), X, y, cv=2)
-    for n in {curves.train.shape[1], min(2, curves.train.shape[1])}:
+    last = curves.train.shape[1]
+    for n in {last, last if name.startswith("Auto") else min(2, last)}:  # AutoBoost chooses its own rounds.
         scores = cross_validate(
             brief(name, n_estimators=n), X, y, cv=folds, scoring="neg_mean_squared_error", return_train_score=True
         )

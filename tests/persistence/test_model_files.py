@@ -54,7 +54,7 @@ def test_a_model_comes_back_whole_and_trains_on(name, n_classes, reloaded):
         assert vars(twin).keys() == vars(model).keys()
         for attribute in vars(model).keys() - {"model_", "schema_"}:
             np.testing.assert_equal(getattr(twin, attribute), getattr(model, attribute))
-    if hasattr(model, "warm_start"):
+    if "warm_start" in model.get_params():
         longer = (
             one.set_params(warm_start=True, **{one._rounds_parameter: 20}).fit(X, y) for one in (reloaded(model), model)
         )
@@ -244,7 +244,7 @@ def test_every_kind_of_model_keeps_its_predictions_where_columns_are_now_read_ot
             assert len(model.estimators_) == 3
         again = pickle.loads(pickle.dumps(model))
         np.testing.assert_array_equal(old_models.answers(again), old_models.answers(model))
-        if hasattr(model, "warm_start"):
+        if "warm_start" in model.get_params():
             rounds = {"max_iter" if "hist" in name else "n_estimators": 6}
             model.set_params(warm_start=True, **rounds).fit(*old_models.table(0))
             assert model.model_.n_rounds == 6 or model.stop_reason_ in ("converged", "no_edge")

@@ -38,8 +38,8 @@ class AutoBoostClassifier(BaseAutoBoost, BoostedClassifier):
     n_members : int or "auto", default="auto"
         How many boosters are averaged. "auto" is 5 below 10,000 rows, 2 below 600,000, and 1 from there on.
     time_limit : float or None, default=None
-        The seconds that `fit` may take. Reading and binning the table, and the first round, are never cut short. The model
-        then depends on the speed of the machine.
+        The seconds that `fit` may take. Reading and binning the table, and the first round, are never cut short. The
+        model then depends on the speed of the machine.
     class_weight : dict, "balanced" or None, default=None
         A factor on the sample weights of each label. "balanced" gives every class the same total weight.
     monotonic_cst : array-like of shape (n_features,), dict or None, default=None
@@ -81,8 +81,8 @@ class AutoBoostClassifier(BaseAutoBoost, BoostedClassifier):
         Why the boosting ended: "early_stopping", "n_estimators" (the most rounds that it allows itself), "time_limit",
         "callback", "no_edge" (no split helps), or "zero_gradient".
     train_cost_ : ndarray of shape (n_estimators_,)
-        The mean cost of the members' training rows after each round. This and the next four describe the members as they
-        were boosted, before their leaves were fitted again.
+        The mean cost of the members' training rows after each round. This and the next four describe the members as
+        they were boosted, before their leaves were fitted again.
     validation_cost_ : ndarray of shape (n_estimators_,)
         The mean cost of the held-out rows after each round.
     validation_score_ : ndarray of shape (n_estimators_,)

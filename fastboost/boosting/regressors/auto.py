@@ -23,6 +23,7 @@ from fastboost.model.ensemble import Ensemble
 from fastboost.model.links import Link
 from fastboost.persistence.records import stored
 from fastboost.trees.constraints import InteractionCst, MonotonicCst
+from fastboost.trees.limits import BoosterTreeParameters
 
 
 @stored
@@ -40,8 +41,8 @@ class AutoBoostRegressor(BaseAutoBoost, CostRegressor):
     n_members : int or "auto", default="auto"
         How many boosters are averaged. "auto" is 5 below 10,000 rows, 2 below 600,000, and 1 from there on.
     time_limit : float or None, default=None
-        The seconds that `fit` may take. Reading and binning the table, and the first round, are never cut short. The model
-        then depends on the speed of the machine.
+        The seconds that `fit` may take. Reading and binning the table, and the first round, are never cut short. The
+        model then depends on the speed of the machine.
     monotonic_cst : array-like of shape (n_features,), dict or None, default=None
         For each column, or by column name: 1 if the prediction must not fall as the column rises, -1 if it must not
         rise, and 0 for no constraint. A classifier must have two classes, and the second's probability is constrained.
@@ -81,8 +82,8 @@ class AutoBoostRegressor(BaseAutoBoost, CostRegressor):
         Why the boosting ended: "early_stopping", "n_estimators" (the most rounds that it allows itself), "time_limit",
         "callback", "no_edge" (no split helps), or "zero_gradient".
     train_cost_ : ndarray of shape (n_estimators_,)
-        The mean cost of the members' training rows after each round. This and the next four describe the members as they
-        were boosted, before their leaves were fitted again.
+        The mean cost of the members' training rows after each round. This and the next four describe the members as
+        they were boosted, before their leaves were fitted again.
     validation_cost_ : ndarray of shape (n_estimators_,)
         The mean cost of the held-out rows after each round.
     validation_score_ : ndarray of shape (n_estimators_,)
@@ -123,6 +124,7 @@ class AutoBoostRegressor(BaseAutoBoost, CostRegressor):
 
     cost: str | costs.RegressionCost
     shift_: Saved[float]
+    tol = 1e-12  # It is a share of the first cost, of which one outlier may be nearly all.
 
     def __init__(
         self,
@@ -141,6 +143,12 @@ class AutoBoostRegressor(BaseAutoBoost, CostRegressor):
 
     def _objective(self) -> Regression:
         return Regression(costs.get(self.cost, "regression"), splits_pure_nodes=True)
+
+    def _tree_parameters(self, **planned: int) -> BoosterTreeParameters:
+        parameters = super()._tree_parameters(**planned)
+        if self._objective().cost.leaf_quantile is not None:
+            parameters.min_samples_leaf = 5  # The median of a row or two would follow an outlier, however far.
+        return parameters
 
     def _l2(self, data: Dataset) -> float:
         return l2_for_log_link(data) if self._link().name == "log" else data.typical_weight()

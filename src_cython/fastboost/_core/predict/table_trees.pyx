@@ -110,7 +110,7 @@ cdef class TablePredictor(PlanePredictor):
     cdef const double[:, ::1] values
 
     def __init__(self, model, planes, n_tests, leaves, first_values, values, outputs):
-        """`fastboost.model.predictors` lays out the arrays, with each output's trees together and their values weighted.
+        """`fastboost.model.predictors` lays out the arrays: each output's trees together, with weighted values.
 
         A table of single values has one for each index. Otherwise it has a row for each leaf, padded to whole vectors.
         """

@@ -54,7 +54,8 @@ cdef void look_up_block(void* context, Py_ssize_t block, int worker) noexcept no
     for j in range(job.table.n_tests):
         split, bit = job.splits[job.table.tests[j]], 1 << j
         if first >= 0 and job.X.row_stride == sizeof(double) and not job.X.single:
-            memcpy(values, job.X.data + split.feature * job.X.column_stride + first * sizeof(double), n * sizeof(double))
+            memcpy(values, job.X.data + split.feature * job.X.column_stride + first * sizeof(double),
+                   n * sizeof(double))
         elif first >= 0:
             read_column(&job.X, split.feature, first, n, values)
         else:

@@ -19,7 +19,7 @@ from fastboost._core.trees.splitter cimport (
 from fastboost._core.trees.sums cimport CLASSES, set_form
 from fastboost._core.trees.words cimport (
     CLASS_WORDS, PACKED, PAIR_WORDS, add_words, clear_bin, load_row, read_bin, read_bins, read_pair, rows_in_bin,
-    subtract_words, units_in_bin, word_layout,
+    units_in_bin, word_layout,
 )
 
 
