@@ -36,6 +36,8 @@ MANY_ROWS = 10_000
 ENOUGH_HELD_ROWS = 100_000
 #: In a model of the default members. This bounds the time of a prediction.
 MAX_TREES = 3000
+#: Rounds without progress that end the boosting
+PATIENCE = 50
 #: On fewer cells, a member's round is over before the interpreter could be handed to another thread.
 CELLS_FOR_A_THREAD = 100_000
 
@@ -73,9 +75,12 @@ class BaseAutoBoost(BaseBoosting):
     n_members: Annotated[int | str, AUTO, integer(1)]
     time_limit: Annotated[float | None, NONE, POSITIVE]
 
+    # It has no rule and no value, since scikit-learn takes an attribute of this name for a parameter.
+    n_iter_no_change: int | None
+
     # What other boosters leave to the user
     estimator, n_estimators, learning_rate, symmetric = None, MAX_TREES, 0.1, True
-    early_stopping, n_iter_no_change, validation_fraction, scoring, tol = True, 50, 0.2, "loss", 1e-6
+    early_stopping, validation_fraction, scoring, tol = True, 0.2, "loss", 1e-6
     svm_c, subsample, weight_trim_rate, warm_start = 1.0, 1.0, 1.0, False
 
     n_members_: Saved[int]
@@ -210,7 +215,7 @@ class BaseAutoBoost(BaseBoosting):
         validation = Validation(
             Bag(validating, *threads),
             evaluate,
-            self.n_iter_no_change,
+            PATIENCE,
             self.tol,
             False,
             has_units=True,

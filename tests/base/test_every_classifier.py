@@ -21,6 +21,7 @@ from fastboost.boosting.classifiers.voting import VotingBooster
 def make(request):
     kind = getattr(fb, request.param)
     brief = {"n_estimators": 30} if issubclass(kind, VotingBooster) else {}
+    brief |= {"n_members": 2} if kind is fb.AutoBoostClassifier else {}
     return lambda **settings: kind(random_state=0, **brief | settings)
 
 
