@@ -10,6 +10,7 @@ import time
 from dataclasses import replace
 from unittest import mock
 
+import dask
 import dask.array as da
 import dask.dataframe as dd
 import numpy as np
@@ -27,7 +28,9 @@ pytestmark = pytest.mark.xdist_group("cluster")
 @pytest.fixture(scope="module", autouse=True)
 def client():
     settings = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(**settings) as cluster, Client(cluster) as client:
+    # Or the cluster gives a worker up for good if it is down 15 seconds after it was last killed.
+    patient = dask.config.set({"distributed.deploy.lost-worker-timeout": "1h"})
+    with patient, LocalCluster(**settings) as cluster, Client(cluster) as client:
         yield client
 
 
@@ -334,7 +337,7 @@ def test_a_killed_worker_changes_nothing(client, monkeypatch, victim, model):
     assert [progress.round for progress in heard] == [*range(1, n_rounds + 1)] * victim
     for part in ("terms", "splits", "leaves", "values"):
         assert getattr(found, part).tobytes() == getattr(expected, part).tobytes()
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=120)
 
 
 def test_a_rare_class_in_a_tail_is_found():
