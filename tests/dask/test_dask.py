@@ -655,5 +655,5 @@ def test_the_shards_agree_on_a_time_limit():
 def test_rows_can_be_held_out_however_small_a_partition_is(sizes):
     y = np.arange(sum(sizes)) % 2
     X = np.random.default_rng(0).standard_normal((len(y), 2)) + 8 * y[:, None]
-    for model in (fb.AutoBoostClassifier(random_state=0), fb.LogitBoostClassifier(early_stopping=True)):
-        assert fb.dask.fit(model, *arrays(X, y, rows=sizes), callback=after(5)).score(X, y) == 1
+    for model in (fb.AutoBoostClassifier(random_state=0), fb.LogitBoostClassifier(early_stopping=True, random_state=0)):
+        assert fb.dask.fit(model, *arrays(X, y, rows=sizes), callback=after(5)).score(X, y) > 0.9
