@@ -7,7 +7,7 @@ fitted again on all the rows. The model is the mean of the members.
 import dataclasses
 import time
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any, NamedTuple, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from fastboost.base.state import Saved
 from fastboost.boosting.bag import Bag, Member
 from fastboost.boosting.base import BaseBoosting, Given, Run
 from fastboost.boosting.loop import BoostingLoop, Progress, Validation
+from fastboost.boosting.plan import MAX_TREES, Plan
 from fastboost.boosting.trials import Outcome
 from fastboost.data.dataset import Dataset
 from fastboost.data.folds import deal_folds
@@ -30,43 +31,10 @@ from fastboost.model.ensemble import Ensemble, Model, Term
 from fastboost.model.links import Link
 from fastboost.trees.limits import BoosterTreeParameters
 
-#: From so many rows on, deeper trees pay, and further members gain little.
-MANY_ROWS = 10_000
-#: So many held-out rows judge a round well enough. More would be missed in training.
-ENOUGH_HELD_ROWS = 100_000
-#: In a model of the default members. This bounds the time of a prediction.
-MAX_TREES = 3000
 #: Rounds without progress that end the boosting
 PATIENCE = 50
 #: On fewer cells, a member's round is over before the interpreter could be handed to another thread.
 CELLS_FOR_A_THREAD = 100_000
-
-
-class Plan(NamedTuple):
-    """What the size of the table decides."""
-
-    n_members: int
-    n_folds: int
-    max_depth: int
-    max_bins: int
-    max_rounds: int
-
-    @classmethod
-    def for_rows(cls, n_rows: int, n_members: int | str) -> Self:
-        n_folds = min(max(n_rows // ENOUGH_HELD_ROWS, 5), 50)
-        usual_members = n_folds if n_rows < MANY_ROWS else 2 if n_folds == 5 else 1
-        return cls(
-            n_members=usual_members if isinstance(n_members, str) else int(n_members),
-            n_folds=n_folds,
-            max_depth=6 if n_rows < MANY_ROWS else 8,
-            max_bins=min(max(n_rows // 16, 64), 255),
-            max_rounds=MAX_TREES // usual_members,
-        )
-
-    @property
-    def refits(self) -> bool:
-        """Whether enough rows are held out for the leaves to gain from them."""
-        return self.n_folds < 10
 
 
 class BaseAutoBoost(BaseBoosting):
@@ -153,12 +121,10 @@ class BaseAutoBoost(BaseBoosting):
         given = Given(X, (X_val, y_val, sample_weight_val), callback, groups=groups, began=time.monotonic())
         return self._fit_given(y, sample_weight, given)
 
-    def _tree_parameters(self, **planned: int) -> BoosterTreeParameters:
+    def _tree_parameters(self, **planned: float) -> BoosterTreeParameters:
         """Random thresholds and features make the members differ, and keep each from fitting the same noise twice."""
         constraints = {"monotonic_cst": self.monotonic_cst, "interaction_cst": self.interaction_cst}
-        return BoosterTreeParameters(
-            symmetric=True, splitter="random", max_features=0.85, min_samples_leaf=1, **constraints, **planned
-        )
+        return BoosterTreeParameters(symmetric=True, splitter="random", min_samples_leaf=1, **constraints, **planned)
 
     def _boost(
         self,
@@ -172,11 +138,12 @@ class BaseAutoBoost(BaseBoosting):
         assert link is not None
         began, seed = given.began or time.monotonic(), self._fit_seed()
         data, held = self._as_features(data, held, resumed=False)
-        plan, l2 = Plan.for_rows(data.count_rows(), self.n_members), self._l2(data)
+        plan = Plan.for_rows(data.count_rows(), data.has_classes, self.n_members)
+        steps = {"learning_rate": plan.learning_rate, "l2": self._l2(data)}
         parts = [(data, held)] * plan.n_members if held else _left_out_in_turn(data, plan, seed)
         refits = held is None and plan.refits
 
-        loop = self._loop_of_members(data, parts, plan, l2, seed)
+        loop = self._loop_of_members(data, parts, plan, steps, seed)
         is_late = _alarm(data, began, self.time_limit, 0.55 if refits else 0.95)
         reason = loop.run(plan.max_rounds, bool(self.verbose), is_late, data.shards.record, given.callback)
 
@@ -186,14 +153,14 @@ class BaseAutoBoost(BaseBoosting):
         outcome = outcome._replace(scores=factor * outcome.scores + model.base_scores + shift)
         attributes["held_out_loss_"], attributes["held_out_score_"] = self._held_out_figures(outcome, link)
         if refits and loop.rounds:
-            model = self._model(self._refitted(data, loop, l2), data, link)
+            model = self._model(self._refitted(data, loop, steps), data, link)
         model = _scaled(model, factor / plan.n_members, shift)
         attributes |= self._training_attributes(data, model, loop, {}, warn) | {
             "stop_reason_": "time_limit" if reason == "goal_met" else reason,
             "n_members_": plan.n_members,
             "max_depth_": plan.max_depth,
-            "learning_rate_": self.learning_rate,
-            "l2_regularization_": l2,
+            "learning_rate_": plan.learning_rate,
+            "l2_regularization_": steps["l2"],
             "validation_score_": np.array(loop.validation_scores),
             "_seed": seed,
         }
@@ -201,16 +168,18 @@ class BaseAutoBoost(BaseBoosting):
         return Run(model, attributes, data)
 
     def _loop_of_members(
-        self, data: Dataset, parts: Sequence[tuple[Dataset, Dataset]], plan: Plan, l2: float, seed: int
+        self, data: Dataset, parts: Sequence[tuple[Dataset, Dataset]], plan: Plan, steps: dict[str, float], seed: int
     ) -> BoostingLoop:
-        trees = Trees(self._tree_parameters(max_depth=plan.max_depth, max_bins=plan.max_bins))
+        trees = Trees(
+            self._tree_parameters(max_depth=plan.max_depth, max_bins=plan.max_bins, max_features=plan.max_features)
+        )
         threads = _, n_threads = self._threads(data, len(parts))
         training, validating = [], []
         for k, (rows, held) in enumerate(parts):
-            factory = trees.factory(rows, Sampler(seed + k), plan.max_rounds, n_threads)
-            training.append(Member(self._booster(rows, factory, n_threads, l2=l2), rows))
+            factory = trees.factory(rows, Sampler(seed + k, plan.subsample), plan.max_rounds, n_threads)
+            training.append(Member(self._booster(rows, factory, n_threads, **steps), rows))
             held = held.by_column()
-            validating.append(Member(self._booster(held, None, n_threads, l2=l2), held))
+            validating.append(Member(self._booster(held, None, n_threads, **steps), held))
         bag, evaluate = Bag(training, *threads), self._evaluator(data)
         validation = Validation(
             Bag(validating, *threads),
@@ -220,9 +189,10 @@ class BaseAutoBoost(BaseBoosting):
             False,
             has_units=True,
             is_relative=True,
+            overrun=plan.overrun,
         )
         loop = BoostingLoop(bag, validation)
-        loop.resume(data.shards.recovered or [self._booster(data, None, n_threads, l2=l2).begin()], evaluate)
+        loop.resume(data.shards.recovered or [self._booster(data, None, n_threads, **steps).begin()], evaluate)
         if not data.shards.recovered:
             data.shards.record(loop.start)
         return loop
@@ -244,12 +214,12 @@ class BaseAutoBoost(BaseBoosting):
             return Outcome(helds[0], np.mean(scores, axis=0))
         return Outcome(Dataset.joined(helds), np.concatenate(scores))
 
-    def _refitted(self, data: Dataset, loop: BoostingLoop, l2: float) -> BoostingLoop:
+    def _refitted(self, data: Dataset, loop: BoostingLoop, steps: dict[str, float]) -> BoostingLoop:
         """The same splits, with leaves from all the rows. If a round no longer helps, the old leaves stay."""
         data = data.by_column()
         threads = _, n_threads = self._threads(data, len(loop.rounds[0]))
         factories: list[LearnerFactory] = [RefitFactory(data, terms, n_threads) for terms in zip(*loop.rounds)]
-        bag = Bag([Member(self._booster(data, one, n_threads, l2=l2), data) for one in factories], *threads)
+        bag = Bag([Member(self._booster(data, one, n_threads, **steps), data) for one in factories], *threads)
         again = BoostingLoop(bag)
         again.resume([loop.start], self._evaluator(data))
         again.run(len(loop.rounds), bool(self.verbose))

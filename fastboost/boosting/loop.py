@@ -123,6 +123,7 @@ class Validation(NamedTuple):
     has_units: bool = False  # whether the figures are in the units of y, which may be tiny
     is_relative: bool = False  # whether the tolerance then grows with large figures too
     goes_back: bool = True  # whether to drop the rounds that came after the best
+    overrun: float = 1.0  # or to keep this many times as many, if they were fitted
     scores_start: bool = False  # whether to find the score before the first round too
 
     def score(self, metrics: Metrics, may_be_nan: bool = False) -> float:
@@ -194,7 +195,7 @@ class BoostingLoop:
         if self.validation and self.validation.goes_back and self.validation.patience < math.inf:
             # However the fit ended, its best round is the last one kept.
             for series in (self.rounds, self.training, self.validated, self.validation_scores):
-                del series[max(self._best_round, self.n_kept) :]
+                del series[max(int(self.validation.overrun * self._best_round), self.n_kept) :]
         return reason
 
     def _boost(

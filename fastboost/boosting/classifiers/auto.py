@@ -1,5 +1,6 @@
 """The classifier with nothing to tune."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -153,13 +154,14 @@ class AutoBoostClassifier(BaseAutoBoost, BoostedClassifier):
 
     def _booster(self, data: Dataset, factory: LearnerFactory | None, n_threads: int, **tuned: Any) -> Booster:
         cost = costs.Logistic(HESSIAN_FLOOR)
-        settings = DescentSettings(cost, optimizers.Newton(), False, self.learning_rate, from_prior=True, **tuned)
+        settings = DescentSettings(cost, optimizers.Newton(), False, from_prior=True, **tuned)
         if len(data.classes) > 2:
             return multinomial(settings, data, factory, n_threads, vector_leaves=True)
         return Descent(settings, signs(data.labels), data.weights, factory, n_threads, 0, data.shards)
 
     def _calibrated(self, outcome: Outcome, base_scores: NDArray) -> tuple[float, float, dict[str, Any]]:
-        factor = outcome.best_slope(base_scores, 0.0, MOST_SHARPENING)
+        """The mean of the members is calibrated better than each, so it takes half of their correction."""
+        factor = math.sqrt(outcome.best_slope(base_scores, 0.0, MOST_SHARPENING))
         return factor, 0.0, {"temperature_": 1 / factor}
 
     def _held_out_figures(self, outcome: Outcome, link: Link) -> tuple[float, float]:

@@ -154,7 +154,7 @@ class AutoBoostRegressor(BaseAutoBoost, CostRegressor):
         return l2_for_log_link(data) if self._link().name == "log" else data.typical_weight()
 
     def _booster(self, data: Dataset, factory: LearnerFactory | None, n_threads: int, **tuned: Any) -> GradientBooster:
-        return GradientBooster(self._objective(), data, factory, n_threads, learning_rate=self.learning_rate, **tuned)
+        return GradientBooster(self._objective(), data, factory, n_threads, **tuned)
 
     def _calibrated(self, outcome: Outcome, base_scores: NDArray) -> tuple[float, float, dict[str, Any]]:
         cost, shift = self._objective().cost, 0.0
