@@ -79,3 +79,15 @@ def load_regression(name, folder):
     frame = frame.assign(**{name: pd.factorize(frame[name])[0] for name in frame.select_dtypes(exclude="number")})
     X, X_test, y, y_test = train_test_split(frame.to_numpy(np.float32), y, test_size=0.2, random_state=0)
     return np.ascontiguousarray(X), y, np.ascontiguousarray(X_test), y_test
+
+
+def raw_splits(name, folder):
+    """Frames as the files have them: a table's own split, or a quarter for testing, three times if it is small."""
+    parts = [pd.read_csv(path) for path in sorted(folder.glob(f"*/{name}*.csv.gz"), reverse=True)]
+    X = pd.concat(parts, ignore_index=True)
+    has_classes, y = any(folder.glob(f"tabular/{name}*")), X.pop("label").to_numpy()
+    y = np.unique(y, return_inverse=True)[1] if has_classes else y.astype(float)
+    if len(parts) == 2:
+        return [train_test_split(X, y, train_size=len(parts[0]), shuffle=False)]
+    options = {"test_size": 0.25, "stratify": y if has_classes else None}
+    return [train_test_split(X, y, random_state=seed, **options) for seed in range(3 if len(X) < 10_000 else 1)]

@@ -29,7 +29,7 @@ def read(path):
     table = table.dropna(how="all").dropna(how="all", axis="columns")
     if table.iloc[:, 1:].empty:
         raise ValueError("it needs a header on its first line, then rows of features and a label")
-    for name, column in table.iloc[:, :-1].select_dtypes(exclude=["number", "bool"]).items():
+    for name, column in table.select_dtypes(exclude=["number", "bool"]).items():
         text = column.dropna().astype(str)
         if text.str.fullmatch(r"[-+]?[\d.,]+").mean() > 0.5:  # numbers, which one stray cell would turn into categories
             row = pd.to_numeric(text, errors="coerce").isna().idxmax()
@@ -37,6 +37,8 @@ def read(path):
                 f"column {name!r} holds numbers, but data row {row + 1} has {text[row]!r}; "
                 "use one header line, a point for decimals, and an empty cell for a missing value"
             )
+    if (is_missing := table.iloc[:, -1].isna()).any():
+        raise ValueError(f"data row {is_missing.idxmax() + 1} has nothing in the last column, {table.columns[-1]!r}")
     table = table.map(lambda cell: cell.strip().casefold() if isinstance(cell, str) else cell)
     print(f"label: {table.columns[-1]}")
     return table.iloc[:, :-1], table.iloc[:, -1]

@@ -32,14 +32,14 @@ def test_presets_on_the_bundled_data():
     output = run("compare_presets.py").stdout
     errors = [float(error) for error in re.findall(r"([\d.]+)%", output)]
     assert "vector path" in output
-    assert len(errors) == 7
+    assert len(errors) == 8
     assert max(errors) < 8
 
 
 def test_presets_on_a_csv_as_a_spreadsheet_saves_it(tmp_path):
     lines = ["size;job;label", *(f"{i};{'ab'[i % 2]};{'yes' if i % 2 else 'no'}" for i in range(40)), ";;", ""]
     (tmp_path / "t.csv").write_text("\n".join(lines), "utf-8-sig", newline="\r\n")
-    assert run("compare_presets.py", tmp_path / "t.csv").stdout.count(" 0.00%") == 7
+    assert run("compare_presets.py", tmp_path / "t.csv").stdout.count(" 0.00%") == 8
     (tmp_path / "t.csv").write_text("\n".join(lines).replace("\n7;", "\n7,5;"))
     assert "data row 8 has '7,5'" in run("compare_presets.py", tmp_path / "t.csv").stderr
     assert "none.csv" in run("compare_presets.py", tmp_path / "none.csv").stderr
@@ -60,11 +60,21 @@ def test_presets_on_a_careless_csv_give_the_clean_files_result(tmp_path):
         ]
 
     clean = errors([], lambda text, _: text)
-    assert (len(clean), max(clean) < 4) == (7, True)
+    assert (len(clean), max(clean) < 4) == (8, True)
     careless = errors(
         ["# Exported today, by me", "", "# Rows: 200,,"], lambda text, i: [text, f"{text} ", text.upper()][i % 3]
     )
     assert careless == clean
+
+
+def test_presets_on_a_numeric_target(tmp_path):
+    rows = [f"{i % 17},{'ab'[i % 2]},{i % 17 * 1.5 + 4 * (i % 2)}" for i in range(300)]
+    (tmp_path / "t.csv").write_text("\n".join(["size,kind,price", *rows]))
+    output = run("compare_presets.py", tmp_path / "t.csv").stdout
+    assert "a numeric target" in output
+    assert float(re.search(r"AutoBoost +\S+ +([\d.]+) ", output)[1]) > 0.99
+    (tmp_path / "t.csv").write_text("\n".join(["size,kind,price", *rows, "1,a,n.a."]))
+    assert "data row 301 has 'n.a.'" in run("compare_presets.py", tmp_path / "t.csv").stderr
 
 
 def test_the_ionosphere_study_on_any_table(tmp_path):
