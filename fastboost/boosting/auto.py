@@ -124,7 +124,7 @@ class BaseAutoBoost(BaseBoosting):
     def _tree_parameters(self, **planned: float) -> BoosterTreeParameters:
         """Random thresholds and features make the members differ, and keep each from fitting the same noise twice."""
         constraints = {"monotonic_cst": self.monotonic_cst, "interaction_cst": self.interaction_cst}
-        return BoosterTreeParameters(symmetric=True, splitter="random", min_samples_leaf=1, **constraints, **planned)
+        return BoosterTreeParameters(symmetric=True, splitter="random", **constraints, **planned)
 
     def _boost(
         self,
@@ -138,7 +138,7 @@ class BaseAutoBoost(BaseBoosting):
         assert link is not None
         began, seed = given.began or time.monotonic(), self._fit_seed()
         data, held = self._as_features(data, held, resumed=False)
-        plan = Plan.for_rows(data.count_rows(), data.has_classes, self.n_members)
+        plan = Plan.for_table(data.count_rows(), data.schema.n_features, data.has_classes, self.n_members)
         steps = {"learning_rate": plan.learning_rate, "l2": self._l2(data)}
         parts = [(data, held)] * plan.n_members if held else _left_out_in_turn(data, plan, seed)
         refits = held is None and plan.refits
@@ -170,9 +170,7 @@ class BaseAutoBoost(BaseBoosting):
     def _loop_of_members(
         self, data: Dataset, parts: Sequence[tuple[Dataset, Dataset]], plan: Plan, steps: dict[str, float], seed: int
     ) -> BoostingLoop:
-        trees = Trees(
-            self._tree_parameters(max_depth=plan.max_depth, max_bins=plan.max_bins, max_features=plan.max_features)
-        )
+        trees = Trees(self._tree_parameters(**plan.tree_settings))
         threads = _, n_threads = self._threads(data, len(parts))
         training, validating = [], []
         for k, (rows, held) in enumerate(parts):
