@@ -35,7 +35,7 @@ class Plan(NamedTuple):
             n_folds=n_folds,
             max_rounds=MAX_TREES // usual_members,
             max_depth=6 if n_rows < MANY_ROWS else 8,
-            max_bins=min(max(n_rows // 16, 32 if has_classes else 64), max(MAX_TOTAL_BINS // n_features, 8), 255),
+            max_bins=min(max(n_rows // 16, 64), max(MAX_TOTAL_BINS // n_features, 8), 255),
             # Among so many features, as in text, some part a few rows by chance. The rarest are then never searched.
             min_samples_leaf=5 if n_features > n_rows >= FEW_ROWS else 1,
         )
