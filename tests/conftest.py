@@ -16,5 +16,5 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="module", autouse=True)
 def few_trees():
     """AutoBoost has no parameter for its rounds. A module that tests its real defaults overrides this fixture."""
-    with mock.patch("fastboost.boosting.auto.MAX_TREES", 100):
+    with mock.patch("fastboost.boosting.plan.MAX_TREES", 100):
         yield

@@ -63,7 +63,7 @@ print(os.wait()[1])
 
 @pytest.mark.parametrize("name", CLASSIFIERS)
 def test_fits_and_predictions_leave_no_python_objects_behind(name, monkeypatch):
-    monkeypatch.setattr("fastboost.boosting.auto.MAX_TREES", 15)
+    monkeypatch.setattr("fastboost.boosting.plan.MAX_TREES", 15)
     X, y = mixed_table(60, 3)
     model = brief(name, n_estimators=3, max_depth=2, calibrate=False, target_error=0.1)
 

@@ -20,7 +20,7 @@ def agree_bins(sample: Dataset, max_bins: int) -> list[NDArray]:
 def _bounds(data: Dataset, feature: int, by_column: Sequence[NDArray], max_bins: int) -> NDArray:
     """A feature's thresholds, or its categories. An encoding is fitted after the sample is taken, so shards confer."""
     if not (data.schema.categorical[feature] or feature in data.schema.encoding_of):
-        return _spread(by_column[feature], max_bins - 1)  # AutoBoost chooses its `max_bins` only once it has the rows.
+        return _spread(by_column[feature], max_bins)  # AutoBoost chooses its `max_bins` only once it has the rows.
     values = data.matrix[data.rows, feature].astype(float)
     values = _spread(np.unique(data.shards.gather(_spread(np.unique(values[~np.isnan(values)]), 1024))), MAX_BINS)
     if data.schema.categorical[feature]:

@@ -209,7 +209,7 @@ def test_constraints_outlast_the_refit(cost):
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
 def test_the_regressor_passes_scikit_learns_checks(monkeypatch):
-    monkeypatch.setattr(auto, "MAX_TREES", 150)
+    monkeypatch.setattr("fastboost.boosting.plan.MAX_TREES", 150)
     excused = {f"check_sample_weight_equivalence_on_{kind}_data": "folded" for kind in ("dense", "sparse")}
     check_estimator(regressor(n_members=2), expected_failed_checks=excused)
 

@@ -144,7 +144,7 @@ class AutoBoostRegressor(BaseAutoBoost, CostRegressor):
     def _objective(self) -> Regression:
         return Regression(costs.get(self.cost, "regression"), splits_pure_nodes=True)
 
-    def _tree_parameters(self, **planned: int) -> BoosterTreeParameters:
+    def _tree_parameters(self, **planned: float) -> BoosterTreeParameters:
         parameters = super()._tree_parameters(**planned)
         if self._objective().cost.leaf_quantile is not None:
             parameters.min_samples_leaf = 5  # The median of a row or two would follow an outlier, however far.
