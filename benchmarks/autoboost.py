@@ -79,6 +79,7 @@ def collect(names, table_names, options):
     names = [name for name in names if re.search(options.only, name)]
     names = [name for name in names if name not in PEERS or importlib.util.find_spec(PEERS[name])]
     rows = {}
+    table_names = [table for table in table_names if re.search(options.tables or "", table)]
     for table in filter(lambda table: tables.is_available(table, options.data), table_names):
         for name in names:
             rows[table, name] = figures = isolated(run, name, table, options)
@@ -101,7 +102,9 @@ def against_peers(seen, unseen, options):
 
 
 def main():
-    options = arguments(__doc__, ["classes", "regression", "ours", "rare"])
+    options = arguments(
+        __doc__, ["classes", "regression", "ours", "rare"], tables="a regular expression for the tables"
+    )
     if "classes" in options.jobs:
         against_peers(CLASSES, UNSEEN_CLASSES, options)
     if "regression" in options.jobs:

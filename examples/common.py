@@ -19,7 +19,9 @@ def lines_above_header(path):
 
 def read(path):
     options = {"sep": None, "engine": "python", "encoding": "utf-8-sig", "skipinitialspace": True}
-    table = pd.read_csv(path, skiprows=lines_above_header(path), **options)
+    missing = {"keep_default_na": False, "na_values": ["", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null"]}
+    table = pd.read_csv(path, skiprows=lines_above_header(path), **options, **missing)  # "None" is often a category.
+    table = table.drop(columns="Unnamed: 0", errors="ignore")  # pandas saves its row numbers under no name.
     if (
         table.shape[1] < 2
         or not isinstance(table.index, pd.RangeIndex)
@@ -38,7 +40,7 @@ def read(path):
                 "use one header line, a point for decimals, and an empty cell for a missing value"
             )
     if (is_missing := table.iloc[:, -1].isna()).any():
-        raise ValueError(f"data row {is_missing.idxmax() + 1} has nothing in the last column, {table.columns[-1]!r}")
+        raise ValueError(f"data row {is_missing.idxmax() + 1} has no target in the last column; drop such rows")
     table = table.map(lambda cell: cell.strip().casefold() if isinstance(cell, str) else cell)
     print(f"label: {table.columns[-1]}")
     return table.iloc[:, :-1], table.iloc[:, -1]

@@ -36,6 +36,10 @@ def number_figures(model, X, y):
 def compare(X, y, as_classes):
     # A class of one row cannot be shared out, so it stays in the training rows.
     is_alone = (y.map(y.value_counts()) == 1) & as_classes
+    if is_alone.mean() > 0.5:
+        raise ValueError(
+            f"the last column must hold classes or plain numbers, but most of its values differ: {y.iloc[0]!r}, ..."
+        )
     _, held = train_test_split(
         y.index[~is_alone], test_size=0.3, stratify=y[~is_alone] if as_classes else None, random_state=0
     )

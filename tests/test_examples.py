@@ -77,6 +77,15 @@ def test_presets_on_a_numeric_target(tmp_path):
     assert "data row 301 has 'n.a.'" in run("compare_presets.py", tmp_path / "t.csv").stderr
 
 
+def test_presets_on_awkward_targets(tmp_path):
+    (tmp_path / "t.csv").write_text("\n".join(["x,price", *(f"{i},${i}.50" for i in range(40))]))
+    assert "classes or plain numbers" in run("compare_presets.py", tmp_path / "t.csv").stderr
+    (tmp_path / "t.csv").write_text(
+        "\n".join([",x,harm", *(f"{i},{i % 2},{['None', 'Bad'][i % 2]}" for i in range(40))])
+    )
+    assert "1 features, 2 classes" in run("compare_presets.py", tmp_path / "t.csv").stdout
+
+
 def test_the_ionosphere_study_on_any_table(tmp_path):
     load_wine(as_frame=True).frame.to_csv(tmp_path / "wine.csv", index=False)
     errors = table_of(run("ionosphere.py", tmp_path / "wine.csv", "--figures", tmp_path).stdout)

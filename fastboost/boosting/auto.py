@@ -243,7 +243,7 @@ def _left_out_in_turn(data: Dataset, plan: Plan, seed: int) -> list[tuple[Datase
             unit = "sample" if data.groups is None else "group"
             problem = f"every class has 1 {unit}" if data.has_classes else f"there is 1 {unit}"
             problem = problem if data.shards.is_alone else "a worker has too few rows"
-            raise ValueError(f"{problem}, so nothing can be held out; give more rows, or X_val and y_val")
+            raise ValueError(f"{problem}, so nothing can be held out; give more {unit}s, or X_val and y_val")
         for fold in usable[: plan.n_members - len(parts)]:
             training, held = data.take(np.flatnonzero(folds != fold)), data.take(np.flatnonzero(folds == fold))
             parts.append((training, held.with_no_deciding_row()))

@@ -55,7 +55,3 @@ class Bag(Booster):
     def metrics(self) -> Metrics:
         costs, errors = zip(*(member.booster.metrics() for member in self.members))
         return Metrics(sum(costs) / len(costs), sum(errors) / len(errors))
-
-    def loss(self) -> float | None:
-        losses = [loss for member in self.members if (loss := member.booster.loss()) is not None]
-        return sum(losses) / len(losses) if losses else None

@@ -77,7 +77,8 @@ class GradientBooster(Booster):
         if not self._has_start:  # A model whose base scores are 0 has no terms for them.
             self._start_from_zero()
         self._round += 1
-        self.rows.begin_round()
+        if self._fits:  # Validation rows keep the cost that they started with, so that their rounds can be compared.
+            self.rows.begin_round()
 
     def advance(self) -> list[Term]:
         self._begin_round()
@@ -127,6 +128,3 @@ class GradientBooster(Booster):
 
     def metrics(self) -> Metrics:
         return Metrics(self.rows.cost, self.rows.error)
-
-    def loss(self) -> float | None:
-        return self.rows.error if self._objective.moves else None

@@ -63,8 +63,6 @@ class Objective:
     n_outputs = 1
     #: Whether a round is one tree with a value for each score in its leaves. Otherwise it is a tree for each score.
     has_vector_leaves = False
-    #: Whether the cost changes from round to round, so that early stopping must watch the error in its place
-    moves = False
 
     def rows(self, data: Dataset, optimizer: Optimizer, n_threads: int) -> ScoreRows:
         """The state of these rows during a fit."""

@@ -54,7 +54,7 @@ class Regression(Objective):
     ) -> None:
         cost._check()
         self.cost, self.conventions, self.splits_pure_nodes = cost, conventions or Conventions(), splits_pure_nodes
-        self.moves = isinstance(cost, Huber) and cost.delta is None
+        self.follows_residuals = isinstance(cost, Huber) and cost.delta is None
 
     def check_targets(self, data: Dataset, name: str) -> None:
         """Refuse targets outside the cost's range. `name` is the argument that they came in."""
@@ -74,7 +74,7 @@ class RegressionRows(Rows):
         self._cost, self._conventions, self._follows_residuals = (
             copy.copy(objective.cost),
             objective.conventions,
-            objective.moves,
+            objective.follows_residuals,
         )
         self._targets, self._offset = data.targets.copy(), 0.0
         self.convex, self._has_log_link = self._cost.convex, self._cost.link == "log"

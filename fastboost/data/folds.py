@@ -16,7 +16,9 @@ def with_groups(data: Dataset, groups: Any) -> Dataset:
         return data
     labels = as_array(groups)
     if labels.shape != data.matrix.shape[:1]:
-        raise ValueError(f"groups needs a label for each of {data.matrix.shape[0]} rows; its shape is {labels.shape}")
+        raise ValueError(
+            f"groups needs a label for each of {data.matrix.shape[0]} rows, such as X['id']; its shape is {labels.shape}"
+        )
     numbers, distinct = factorize(labels.tolist())
     if np.ma.is_masked(groups) or any(map(is_missing, distinct)):
         raise ValueError("groups contains NaN or a missing label; give each such row a group, perhaps one of its own")

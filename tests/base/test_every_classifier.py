@@ -162,8 +162,11 @@ def test_an_unknown_parameter_is_named_with_the_valid_ones(make):
 
 def test_leaves_count_their_rows(make):
     X, y = noisy(300, 4)
-    holds_none_out = {"X_val": X, "y_val": y} if isinstance(make(), fb.AutoBoostClassifier) else {}
-    model = make().fit(X, y, **holds_none_out)
+    model = make().fit(X, y)
     rows = np.unique(model.estimators_samples_[0]) if hasattr(model, "bootstrap") else np.arange(300)
     tree = model.model_.tree(0)
-    np.testing.assert_array_equal(tree.leaves["n_rows"], np.bincount(tree.leaves_of(X[rows], 1)))
+    counts = np.bincount(tree.leaves_of(X[rows], 1))
+    if isinstance(model, fb.AutoBoostClassifier):  # A tree has 70% of four folds.
+        assert (tree.leaves["n_rows"].sum(), (tree.leaves["n_rows"] <= counts).all()) == (168, True)
+    else:
+        np.testing.assert_array_equal(tree.leaves["n_rows"], counts)

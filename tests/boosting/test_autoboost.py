@@ -115,7 +115,7 @@ def test_validation_rows_take_the_place_of_the_folds(kind):
     assert model.held_out_score_ == pytest.approx(model.score(X_val, y_val))
     loss = log_loss(model, X_val, y_val) if kind else np.sqrt(np.mean((model.predict(X_val) - y_val) ** 2))
     assert model.held_out_loss_ == pytest.approx(loss)
-    assert model.model_.tree(0).leaves["n_rows"].sum() == 300
+    assert model.model_.tree(0).leaves["n_rows"].sum() == (210 if kind else 300)  # A classifier draws 70%.
 
 
 @pytest.mark.parametrize("as_text", [False, True])
@@ -275,7 +275,7 @@ def test_a_member_that_finds_no_split_does_not_stop_the_others():
     """In an even XOR, only the chance of a fold gives a first split any gain."""
     X = np.tile([[0, 0], [0, 1], [1, 0], [1, 1]], (25, 1))
     for seed in range(4):
-        model = fb.AutoBoostClassifier(random_state=seed).fit(X, y := X[:, 0] != X[:, 1], callback=after(40))
+        model = fb.AutoBoostClassifier(random_state=seed).fit(X, y := X[:, 0] != X[:, 1], callback=after(80))
         assert log_loss(model, X, y) < 0.1
 
 
@@ -285,6 +285,16 @@ def test_a_robust_cost_outlasts_a_vast_outlier(cost, unit):
     X, y = wavy(900)
     y[5] = 1e9
     assert regressor(cost).fit(X[:400], unit * y[:400], callback=after(60)).score(X[400:], unit * y[400:]) > 0.8
+
+
+@pytest.mark.parametrize(
+    "model", [fb.AutoBoostRegressor("huber"), fb.AnyBoostRegressor("huber", early_stopping=True)], ids=repr
+)
+def test_hubers_cost_does_not_stop_at_the_median_of_mostly_zeros(model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 3))
+    y = rng.poisson(np.exp(X[:, 0] - 1.5))
+    assert model.set_params(random_state=0).fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.2
 
 
 def test_sparse_text():

@@ -67,7 +67,7 @@ class AutoBoostClassifier(BaseAutoBoost, BoostedClassifier):
         The log loss of the held-out rows, each judged by the member that left it out. The whole model usually does
         better. With `X_val`, it is the whole model's on those rows.
     held_out_score_ : float
-        The accuracy of the same predictions.
+        The accuracy of the same predictions. Both figures are weighted by `sample_weight` and `class_weight`.
     n_members_ : int
         The number of boosters that were averaged.
     max_depth_ : int

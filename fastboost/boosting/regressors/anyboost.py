@@ -89,7 +89,7 @@ class AnyBoostRegressor(CalibratedRegressor):
     scoring : str, callable or None, default="loss"
         What early stopping watches: "loss", "error" (the mean absolute error), the name of a scikit-learn scorer, or a
         function of (estimator, X, y) for which higher is better. None is R². Where Huber's delta follows the residuals,
-        "loss" watches the error too.
+        the validation rows keep the first round's.
     tol : float, default=0.0
         The least change in that figure that counts as an improvement. In regression, if the first round's figure is
         smaller than 1, this is a share of it.

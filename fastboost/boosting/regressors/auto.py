@@ -67,7 +67,7 @@ class AutoBoostRegressor(BaseAutoBoost, CostRegressor):
         The root mean squared error of the held-out rows, each judged by the member that left it out. The whole model
         usually does better. With `X_val`, it is the whole model's on those rows. `validation_cost_` has the cost.
     held_out_score_ : float
-        The R² of the same predictions.
+        The R² of the same predictions. Neither figure suits a quantile, which `validation_cost_` judges.
     n_members_ : int
         The number of boosters that were averaged.
     max_depth_ : int

@@ -78,7 +78,7 @@ class GradientBoostingRegressor(BaseGradientBoosting, CostRegressor):
     scoring : str, callable or None, default="loss"
         What early stopping watches: "loss", "error" (the mean absolute error), the name of a scikit-learn scorer, or a
         function of (estimator, X, y) for which higher is better. None is R². Where Huber's delta follows the residuals,
-        "loss" watches the error too.
+        the validation rows keep the first round's.
     max_bins : int or None, default=255
         A feature with more values than this, at most 255, is split at the edges of histogram bins. None tries every
         threshold, as a stump always does.
@@ -288,7 +288,7 @@ class HistGradientBoostingRegressor(BaseHistGradientBoosting, CalibratedRegresso
     scoring : str, callable or None, default="loss"
         What early stopping watches: "loss", "error" (the mean absolute error), the name of a scikit-learn scorer, or a
         function of (estimator, X, y) for which higher is better. None is R². Where Huber's delta follows the residuals,
-        "loss" watches the error too.
+        the validation rows keep the first round's.
     validation_fraction : float, int or None, default=0.1
         The share or the number of the rows that is held out for early stopping, unless `fit` is given `X_val`. None
         holds none out, and watches the training rows.
