@@ -58,11 +58,14 @@ def judge(name, X, X_test, y, y_test, threads):
     if answers.ndim == 1:
         return figures | {"loss": metrics.root_mean_squared_error(y_test, answers)}
     present = np.unique(y_test)[-1:] if answers.shape[1] == 2 else np.unique(y_test)
-    return figures | {
-        "loss": metrics.log_loss(y_test, answers, labels=range(answers.shape[1])),
-        "AUC": np.mean([metrics.roc_auc_score(y_test == k, answers[:, k]) for k in present]),
-        "precision": metrics.average_precision_score(y_test == 1, answers[:, 1]),
-    }
+    return (
+        figures
+        | {
+            "loss": metrics.log_loss(y_test, answers, labels=range(answers.shape[1])),
+            "AUC": np.mean([metrics.roc_auc_score(y_test == k, answers[:, k]) for k in present]),
+        }
+        | ({"precision": metrics.average_precision_score(y_test, answers[:, 1])} if answers.shape[1] == 2 else {})
+    )
 
 
 def run(name, table, options, rare_class=None):

@@ -17,7 +17,7 @@ def with_groups(data: Dataset, groups: Any) -> Dataset:
     labels = as_array(groups)
     if labels.shape != data.matrix.shape[:1]:
         raise ValueError(
-            f"groups needs a label for each of {data.matrix.shape[0]} rows, such as X['id']; its shape is {labels.shape}"
+            f"groups needs a label for each of {data.matrix.shape[0]} rows, like X['id']; its shape is {labels.shape}"
         )
     numbers, distinct = factorize(labels.tolist())
     if np.ma.is_masked(groups) or any(map(is_missing, distinct)):
