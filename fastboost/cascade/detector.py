@@ -106,7 +106,7 @@ class Cascade:
         Parameters
         ----------
         path : str or path-like
-            An XML file of at most 64 MiB.
+            An XML file of at most 64 MiB, which may be gzipped.
 
         Returns
         -------

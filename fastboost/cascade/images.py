@@ -2,6 +2,7 @@
 
 import os
 import sys
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,23 @@ from fastboost._optional import require
 # Within these limits, the kernels' coordinates and offsets fit their integer types.
 MAX_SIDE = 2**17
 MAX_PIXELS = 2**31
+#: Pillow recognises these, but needs another program to decode them.
+UNREAD_FORMATS = {"BUFR", "EPS", "GRIB", "HDF5", "MPEG", "WMF"}
+
+
+def is_image_name(path: Path) -> bool:
+    """Whether its suffix is that of a format which Pillow reads."""
+    pillow = require("PIL.Image", "Reading image files", "pillow")
+    kind = pillow.registered_extensions().get(path.suffix.lower())
+    return kind in pillow.OPEN and kind not in UNREAD_FORMATS
+
+
+def images_in(folder: Path) -> list[Path]:
+    """The image files at any depth, sorted. Hidden files and folders, which often hold stale copies, are left out."""
+    visible = (path for path in folder.rglob("*") if not any(part[0] == "." for part in path.relative_to(folder).parts))
+    if not (found := sorted(path for path in visible if is_image_name(path) and not path.is_dir())):
+        raise ValueError(f"{folder} holds no image files")
+    return found
 
 
 def open_image(path: str | os.PathLike, draft: bool = False) -> Any:
@@ -41,8 +59,9 @@ def as_seen(image: Any) -> Any:
         raise TypeError("the image holds floats; scale it to 0..255 and convert it to mode 'L'")
     if image.mode.startswith("I"):
         deep = np.asarray(image)
-        # Since 65535 is 255 * 257, this is the nearest 8-bit level.
-        shallow = ((np.clip(deep, 0, 65535).astype(np.uint32) + 128) // 257).astype(np.uint8)
+        # The mode does not say how many bits are in use, so the fewest of the usual depths that hold every level count.
+        white = next((2**bits - 1 for bits in (8, 10, 12, 14) if deep.max() < 2**bits), 65535)
+        shallow = ((np.clip(deep, 0, white).astype(np.uint32) * 255 + white // 2) // white).astype(np.uint8)
         return Image.fromarray(np.where(deep == image.info.get("transparency", -1), np.uint8(255), shallow))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))

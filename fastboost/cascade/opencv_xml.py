@@ -1,7 +1,10 @@
 """OpenCV's cascade files: reading both of its formats, and writing the current one."""
 
+import gzip
 import math
 import os
+import re
+import zlib
 from typing import NamedTuple
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
@@ -18,6 +21,9 @@ from fastboost.persistence.atomic import write_atomically
 MAX_BYTES = 64 * 2**20
 MAX_ELEMENTS = 2_000_000
 MAX_NESTING = 256
+
+GZIP_MAGIC = b"\x1f\x8b"
+COMMENT = re.compile(rb"<!--.*?(?:-->|\Z)", re.DOTALL)
 
 
 class _Feature(NamedTuple):
@@ -39,9 +45,9 @@ class _Stage(NamedTuple):
 
 def read(path: str | os.PathLike) -> CascadeArrays:
     """Read a cascade file. Whatever is wrong with its content is a ValueError that names the file."""
-    with open(os.fspath(path), "rb") as file:
-        content = file.read(MAX_BYTES + 1)
     try:
+        with open(os.fspath(path), "rb") as file:
+            content = (gzip.GzipFile(fileobj=file) if file.peek().startswith(GZIP_MAGIC) else file).read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MiB")
         root = _parse(content)
@@ -49,7 +55,7 @@ def read(path: str | os.PathLike) -> CascadeArrays:
             raise ValueError("it needs an <opencv_storage> root with a cascade in it")
         cascade = root[0]  # Its author chose its tag.
         return _read_current_format(cascade) if cascade.find("size") is None else _read_old_format(cascade)
-    except ValueError as error:
+    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise ValueError(f"{path} is not a usable cascade: {error}") from None
 
 
@@ -59,6 +65,8 @@ def _parse(content: bytes) -> Element:
     `ElementTree.fromstring` joins the same parser and builder, but it hides the lines and expands entities.
     """
     parser, builder = expat.ParserCreate(), ElementTree.TreeBuilder()
+    # OpenCV allows what XML does not in a comment: "--", and bytes of any encoding. Only the line ends are kept.
+    content = COMMENT.sub(lambda comment: b" " + b"\n" * comment[0].count(b"\n"), content)
     text = content.lstrip()  # XML allows no blank line before its declaration, but editors leave them.
     skipped_lines = content.count(b"\n", 0, len(content) - len(text))
     depth = n_elements = 0
@@ -82,7 +90,7 @@ def _parse(content: bytes) -> Element:
 
     parser.buffer_text = True
     parser.StartElementHandler, parser.EndElementHandler, parser.CharacterDataHandler = start, end, builder.data
-    parser.CommentHandler = lambda _: builder.data(" ")  # A comment must not join the numbers on its two sides.
+    parser.CommentHandler = lambda _: builder.data(" ")  # In UTF-16, comments are still here.
     parser.StartDoctypeDeclHandler = refuse_doctype
     try:
         parser.Parse(text, True)

@@ -1,6 +1,8 @@
 """Training samples: positive patches and backgrounds, from arrays, folders and OpenCV's list and .vec files."""
 
 import os
+import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,6 @@ from fastboost._core.common.thread_pool import parallel_map
 from fastboost._optional import require
 from fastboost.cascade import images
 
-IMAGE_SUFFIXES = {".bmp", ".gif", ".jpeg", ".jpg", ".pbm", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"}
 DEFAULT_WINDOW = (24, 24)  # as in opencv_traincascade
 VEC_HEADER_BYTES = 12  # A .vec file starts with a 32-bit count, a 32-bit area and two unused 16-bit numbers.
 # Jitter imitates the misalignment between an object and the nearest scanned window.
@@ -40,15 +41,6 @@ def _locate(name: str, folders: list[Path], place: str) -> Path:
             if os.path.isfile(folder / spelling):
                 return folder / spelling
     raise FileNotFoundError(f"{place}: there is no file {name!r}")
-
-
-def _folder(path: Path) -> list[Path]:
-    found = sorted(
-        file for file in path.rglob("*") if file.suffix.lower() in IMAGE_SUFFIXES and not file.name.startswith(".")
-    )
-    if not found:
-        raise ValueError(f"{path} holds no image files")
-    return found
 
 
 def read_grey(path: Path) -> NDArray:
@@ -99,11 +91,25 @@ def _annotated(path: Path, window: tuple[int, int]) -> Iterator[NDArray]:
             )
         image = read_grey(_locate(line.rsplit(maxsplit=n_numbers)[0], [path.parent, Path()], place))
         for x, y, w, h in (numbers[first : first + 4] for first in range(0, len(numbers), 4)):
-            if min(x, y, w - 1, h - 1) < 0 or x + w > image.shape[1] or y + h > image.shape[0]:
+            # Labelling tools let a box run a little over the edge. One that is mostly outside belongs to another image.
+            crop = image[max(y, 0) : max(y + h, 0), max(x, 0) : max(x + w, 0)]
+            if min(w, h) < 1 or 2 * crop.size <= w * h:
                 raise ValueError(
                     f"{place}: the box {x} {y} {w} {h} is not inside the {image.shape[1]}x{image.shape[0]} image"
                 )
-            yield _resized(image[y : y + h, x : x + w], window)
+            yield _resized(crop, window)
+
+
+def _saved_patches(path: Path) -> NDArray:
+    """The array of a .npy file, or the first of a .npz file."""
+    try:
+        with path.open("rb") as file:
+            saved = np.load(file)
+            patches = saved if isinstance(saved, np.ndarray) else next(iter(saved.values()), np.empty(0, np.uint8))
+        images.check_bytes(patches, "its array")
+    except (ValueError, TypeError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        raise ValueError(f"{path} is not a usable file of patches: {error}") from None
+    return patches
 
 
 def read_positives(source: Any, window: tuple[int, int] | None) -> NDArray:
@@ -113,10 +119,9 @@ def read_positives(source: Any, window: tuple[int, int] | None) -> NDArray:
         if path.suffix.lower() == ".vec":
             return read_vec(path, window)
         if path.suffix.lower() in (".npy", ".npz"):
-            source = np.load(path)
-            source = source if isinstance(source, np.ndarray) else source[source.files[0]]
+            source = _saved_patches(path)
         elif path.is_dir():
-            source = [_resized(read_grey(file), window or DEFAULT_WINDOW) for file in _folder(path)]
+            source = [_resized(read_grey(file), window or DEFAULT_WINDOW) for file in images.images_in(path)]
         else:
             source = list(_annotated(path, window or DEFAULT_WINDOW))
     if isinstance(source, np.ndarray) and source.ndim < 3:
@@ -172,8 +177,8 @@ class Backgrounds:
         if isinstance(source, (str, os.PathLike)):
             path = Path(source)
             if path.is_dir():
-                source = _folder(path)
-            elif path.suffix.lower() in IMAGE_SUFFIXES:
+                source = images.images_in(path)
+            elif images.is_image_name(path):
                 source = [path]
             else:
                 source = [_locate(line, [Path(), path.parent], place) for place, line in _lines(path)]

@@ -8,6 +8,8 @@ from typing import Any
 
 from fastboost._optional import require
 from fastboost.cascade import Cascade, images, pyramid
+from fastboost.persistence.container import MAGIC
+from fastboost.persistence.saving import load
 
 
 def _size(text: str) -> tuple[int, int]:
@@ -21,8 +23,8 @@ def add_command(commands: Any) -> None:
     parser = commands.add_parser(
         "detect", help="find objects in images", description="Prints a JSON line for each image."
     )
-    parser.add_argument("cascade", help="an OpenCV cascade file")
-    parser.add_argument("images", nargs="+", type=Path, metavar="image")
+    parser.add_argument("cascade", type=Path, help="an OpenCV cascade file, or a model file of ours")
+    parser.add_argument("images", nargs="+", type=Path, metavar="image", help="a file, or a folder of them")
     parser.add_argument("--scale-factor", type=float, default=1.1, help="between scanned sizes (default: 1.1)")
     parser.add_argument("--min-neighbors", type=int, default=3, help="a box needs more windows than this (default: 3)")
     parser.add_argument("--min-size", type=_size, metavar="WxH")
@@ -46,13 +48,23 @@ def _draw(image: Any, boxes: list[list[int]], folder: Path, stem: str) -> str:
     return str(path)
 
 
+def _read_detector(path: Path) -> Cascade:
+    with path.open("rb") as file:
+        is_ours = file.read(len(MAGIC)) == MAGIC
+    detector = load(path) if is_ours else Cascade.from_opencv(path)
+    if not isinstance(detector, Cascade):
+        raise ValueError(f"{path} holds a {type(detector).__name__}, which is not a detector")
+    return detector
+
+
 def _detect(options: argparse.Namespace) -> int:
-    cascade, status = Cascade.from_opencv(options.cascade), 0
+    cascade, status = _read_detector(options.cascade), 0
     # This checks the options, so that a bad one is reported once and not for every image.
     pyramid.scales(cascade.window, (0, 0), options.scale_factor, options.min_size, options.max_size)
     if options.draw:
         options.draw.mkdir(parents=True, exist_ok=True)
-    for path in options.images:
+    paths = [path for given in options.images for path in (images.images_in(given) if given.is_dir() else [given])]
+    for path in paths:
         try:
             image = images.open_image(path)
             found = cascade.detect(

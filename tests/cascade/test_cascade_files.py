@@ -1,8 +1,11 @@
 """Broken cascade files, and the detect command."""
 
+import gzip
+import io
 import json
 import re
 
+import cv2
 import numpy as np
 import pytest
 from cascades import FACES, photo, tiny_cascade
@@ -10,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from fastboost.cascade import Cascade, CascadeClassifier, opencv_xml
+import fastboost as fb
+from fastboost.cascade import Cascade, CascadeClassifier, opencv_xml, samples
 from fastboost.cli import main
 
 NOISE = np.random.default_rng(0).integers(0, 256, (40, 50), np.uint8)
@@ -89,11 +93,13 @@ def test_the_command_reads_pictures_as_a_person_sees_them(tmp_path, capsys):
     inverted.putpalette(np.arange(255, -1, -1).repeat(3).tolist())
     inverted.save(tmp_path / "palette.png")
     Image.fromarray(pixels.astype(np.uint16) * 257).save(tmp_path / "deep.png")
+    Image.fromarray((pixels / 255 * 4095).round().astype(np.uint16)).save(tmp_path / "twelve.png")
+    picture.convert("I").save(tmp_path / "widened.tif")
     Image.fromarray(np.dstack([0 * pixels] * 3 + [255 - pixels])).save(tmp_path / "ink.png")
     assert main(["detect", FACES, *map(str, tmp_path.iterdir())]) == 0
     records = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
     expected = Cascade.from_opencv(FACES).detect(pixels)
-    assert [(r["boxes"], r["scores"]) for r in records] == [(expected.boxes.tolist(), expected.scores.tolist())] * 5
+    assert [(r["boxes"], r["scores"]) for r in records] == [(expected.boxes.tolist(), expected.scores.tolist())] * 7
 
 
 def test_the_command_goes_on_past_an_unreadable_file_and_overwrites_nothing(tmp_path, capsys):
@@ -129,3 +135,62 @@ def test_errors_count_the_blank_lines_at_the_top(tmp_path):
     (tmp_path / "a.xml").write_text("\n\n" + tiny_cascade().replace("-0.02", "-0,02"))
     with pytest.raises(ValueError, match="<internalNodes> on line 13 must hold numbers"):
         Cascade.from_opencv(tmp_path / "a.xml")
+
+
+@pytest.mark.parametrize("comment", [b"<!------ a\nb ------>", b"<!-- a -- b -->", b"<!-- Jos\xe9 -->"])
+@pytest.mark.parametrize(("name", "pack"), [("a.xml", bytes), ("a.xml.gz", gzip.compress)])
+def test_what_opencv_loads_is_loaded(comment, name, pack, tmp_path):
+    (tmp_path / "plain.xml").write_text(tiny_cascade())
+    (tmp_path / name).write_bytes(pack(tiny_cascade().encode().replace(b"<opencv_s", comment + b"\n<opencv_s")))
+    assert not cv2.CascadeClassifier(str(tmp_path / name)).empty()
+    plain, other = (Cascade.from_opencv(tmp_path / one).detect(NOISE, min_neighbors=0) for one in ("plain.xml", name))
+    np.testing.assert_equal(other, plain)
+
+
+@pytest.mark.parametrize("spoil", [lambda packed: packed[:-30], lambda packed: packed[:20] + bytes(9) + packed[29:]])
+def test_a_broken_gzipped_file_is_named(spoil, tmp_path):
+    (tmp_path / "a.xml.gz").write_bytes(spoil(gzip.compress(tiny_cascade().encode())))
+    with pytest.raises(ValueError, match="a.xml.gz is not a usable cascade"):
+        Cascade.from_opencv(tmp_path / "a.xml.gz")
+
+
+def test_the_command_takes_a_model_file_and_a_folder(tmp_path, capsys):
+    (tmp_path / ".photos" / ".ipynb_checkpoints").mkdir(parents=True)
+    for name in ("a.png", "b.JFIF", ".c.png", ".ipynb_checkpoints/a.png", "d.pdf"):
+        Image.fromarray(photo("astronaut")[:250, 100:400]).save(tmp_path / ".photos" / name)
+    Cascade.from_opencv(FACES).save(tmp_path / "faces.fb")
+    assert main(["detect", str(tmp_path / "faces.fb"), str(tmp_path / ".photos")]) == 0
+    records = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
+    assert [(record["image"][-5:], bool(record["boxes"])) for record in records] == [("a.png", True), (".JFIF", True)]
+    fb.DecisionTreeClassifier().fit([[0], [1]], [0, 1]).save(tmp_path / "tree.fb")
+    assert main(["detect", str(tmp_path / "tree.fb"), str(tmp_path / ".photos")]) == 2
+    assert "not a detector" in capsys.readouterr().err
+
+
+def test_a_box_that_runs_over_the_edge_is_clipped(tmp_path):
+    Image.fromarray(NOISE).save(tmp_path / "a.png")
+    (tmp_path / "list.txt").write_text("a.png 2 -1 -2 25 26 26 16 25 25")
+    patches = samples.read_positives(tmp_path / "list.txt", (24, 24))
+    np.testing.assert_array_equal(patches, [NOISE[:24, :24], NOISE[16:, 26:]])
+
+
+def saved(save, *arrays):
+    save(file := io.BytesIO(), *arrays)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("a.npy", saved(np.save, np.zeros((3, 9, 9))), "must be uint8, not float64"),
+        ("a.npy", saved(np.save, np.zeros((0, 9, 9), np.uint8)), "no positives"),
+        ("a.npy", b"", "a.npy is not a usable"),
+        ("a.npz", saved(np.savez, NOISE[None])[:-40], "a.npz is not a usable"),
+        ("a.npz", saved(np.savez), "must have shape"),
+    ],
+    ids=["floats", "no patches", "no bytes", "cut short", "no arrays"],
+)
+def test_a_bad_file_of_patches_is_named_with_its_fault(name, content, message, tmp_path):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        samples.read_positives(tmp_path / name, None)
