@@ -24,7 +24,6 @@ from fastboost.boosting.trials import Outcome
 from fastboost.data.dataset import Dataset
 from fastboost.data.folds import deal_folds
 from fastboost.learners.base_learner import Trees
-from fastboost.learners.factory import LearnerFactory
 from fastboost.learners.refitting import RefitFactory
 from fastboost.learners.sampling import Sampler
 from fastboost.model.ensemble import Ensemble, Model, Term
@@ -216,7 +215,7 @@ class BaseAutoBoost(BaseBoosting):
         """The same splits, with leaves from all the rows. If a round no longer helps, the old leaves stay."""
         data = data.by_column()
         threads = _, n_threads = self._threads(data, len(loop.rounds[0]))
-        factories: list[LearnerFactory] = [RefitFactory(data, terms, n_threads) for terms in zip(*loop.rounds)]
+        factories = [RefitFactory(data, terms, n_threads) for terms in zip(*loop.rounds)]
         bag = Bag([Member(self._booster(data, one, n_threads, **steps), data) for one in factories], *threads)
         again = BoostingLoop(bag)
         again.resume([loop.start], self._evaluator(data))

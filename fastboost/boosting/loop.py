@@ -193,7 +193,7 @@ class BoostingLoop:
         """Boost until there are `n_rounds` rounds or `enough()`, or `callback` says so. Returns why it stopped."""
         reason = self._boost(n_rounds, verbose, enough, report_to, callback)
         if self.validation and self.validation.goes_back and self.validation.patience < math.inf:
-            # However the fit ended, its best round is the last one kept.
+            # However the fit ended, its best round decides which are kept.
             for series in (self.rounds, self.training, self.validated, self.validation_scores):
                 del series[max(int(self.validation.overrun * self._best_round), self.n_kept) :]
         return reason

@@ -24,8 +24,8 @@ def signs(is_positive: NDArray) -> NDArray:
     return 2 * is_positive.astype(np.int8).ravel() - 1
 
 
-def _log_loss(link: Link, scores: NDArray, data: Dataset) -> float:
-    """For early stopping. Under the exponential cost, the worst of a row's many margins would decide alone."""
+def log_loss(link: Link, scores: NDArray, data: Dataset) -> float:
+    """Early stopping watches this under the exponential cost, where a row's worst margin would decide alone."""
     own = link.probabilities(scores)[np.arange(len(scores)), data.labels]
     return -float(data.mean(np.log(np.maximum(own, 1e-300))))
 
@@ -67,7 +67,7 @@ class Hamming(Descent):
         return Metrics(self.rows.cost, float(self._data.mean(misclassified(margins, self._data.labels))))
 
     def loss(self) -> float:
-        return _log_loss(self._settings.cost.link, self.scores.reshape(len(self._data.rows), -1), self._data)
+        return log_loss(self._settings.cost.link, self.scores.reshape(len(self._data.rows), -1), self._data)
 
 
 class OneVsRest(Booster):
@@ -105,7 +105,7 @@ class OneVsRest(Booster):
     def loss(self) -> float | None:
         if not getattr(self._parts[0], "is_exponential", False):
             return None
-        return _log_loss(Exponential.link, np.column_stack([part.scores for part in self._parts]), self._data)
+        return log_loss(Exponential.link, np.column_stack([part.scores for part in self._parts]), self._data)
 
     def report(self, n_rounds: int) -> dict[str, Any]:
         reports = [part.report(n_rounds) for part in self._parts]

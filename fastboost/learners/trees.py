@@ -107,9 +107,8 @@ class LeastSquaresLearner(_Growing):
         hessian = gradient if statistics.hessian is None else statistics.hessian
         leaves_fit = leaves.dtype == np.uint16
         if leaves_fit:
-            hessians = sums_by_leaf(gradient[None], hessian[None], leaves, rows, len(sums), self._grower.n_threads)[
-                0, :, 1
-            ]
+            by_leaf = sums_by_leaf(gradient[None], hessian[None], leaves, rows, len(sums), self._grower.n_threads)
+            hessians = by_leaf[0, :, 1]
         else:
             seen = slice(None) if rows is None else rows
             hessians = np.bincount(leaves[seen], np.abs(hessian[seen]), len(sums))

@@ -3,7 +3,6 @@
 import math
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from fastboost import costs, optimizers
@@ -14,7 +13,7 @@ from fastboost.boosting.classifiers.base import BoostedClassifier
 from fastboost.boosting.classifiers.gradient_boosting import HESSIAN_FLOOR
 from fastboost.boosting.descent import Descent, DescentSettings
 from fastboost.boosting.loop import Booster
-from fastboost.boosting.multiclass import multinomial, signs
+from fastboost.boosting.multiclass import log_loss, multinomial, signs
 from fastboost.boosting.trials import Outcome
 from fastboost.data.dataset import Dataset
 from fastboost.learners.factory import LearnerFactory
@@ -165,7 +164,6 @@ class AutoBoostClassifier(BaseAutoBoost, BoostedClassifier):
         return factor, 0.0, {"temperature_": 1 / factor}
 
     def _held_out_figures(self, outcome: Outcome, link: Link) -> tuple[float, float]:
-        rows, probabilities = outcome.rows, link.probabilities(outcome.scores)
-        own = np.maximum(probabilities[np.arange(len(rows.rows)), rows.labels], 1e-300)
-        loss, accuracy = rows.mean([-np.log(own), probabilities.argmax(axis=1) == rows.labels]).tolist()
-        return loss, accuracy
+        rows, scores = outcome
+        is_right = link.probabilities(scores).argmax(axis=1) == rows.labels
+        return log_loss(link, scores, rows), float(rows.mean(is_right))
